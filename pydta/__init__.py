@@ -1,0 +1,30 @@
+"""Meta-analysis of diagnostic test accuracy, cross-checked against R."""
+
+from importlib import import_module
+from typing import Any
+
+from pydta._version import __version__
+from pydta.errors import FitError, InputError, PydtaError, RUnavailableError
+
+# Imported on first use, so that a command loads only what it needs.
+_HOMES = {
+    "Studies": "pydta.data.studies",
+    "read": "pydta.data.read",
+    "example": "pydta.data.examples",
+    "bivariate": "pydta.models.bivariate",
+    "reitsma": "pydta.models.reitsma",
+    "crosscheck": "pydta.parity.crosscheck",
+}
+
+__all__ = ["FitError", "InputError", "PydtaError", "RUnavailableError", "__version__", *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'pydta' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(_HOMES[name]), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,1 @@
+"""Likelihoods, integration and optimisation on plain arrays."""

@@ -1,0 +1,1 @@
+"""One module a model: data, design, engine, result."""

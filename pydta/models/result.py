@@ -1,0 +1,57 @@
+"""What every result can do: summarise, tabulate, export and report itself."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from pydta._version import __version__
+from pydta.report.document import Document
+from pydta.report.files import PathLike, write_text
+from pydta.report.plain import plain
+from pydta.report.text import Summary
+
+FORMAT_VERSION = 1
+
+
+class Result(ABC):
+    """Base of all results. Subclasses are frozen dataclasses with `repr=False, eq=False`."""
+
+    @abstractmethod
+    def tidy(self) -> pd.DataFrame:
+        """The estimates, one a row."""
+
+    @abstractmethod
+    def _content(self) -> Mapping[str, Any]:
+        """What `to_dict` exports, keyed as the attributes are named."""
+
+    @abstractmethod
+    def _summary(self) -> Document:
+        """The short account that `summary` shows."""
+
+    def _report(self) -> Document:
+        """The full account, with figures, that `report` writes."""
+        return self._summary()
+
+    def summary(self) -> Summary:
+        """The main results as text; a notebook shows them as tables."""
+        return Summary.of(self._summary())
+
+    def to_dict(self) -> dict[str, Any]:
+        """The results as standard JSON values; undefined and infinite numbers are None."""
+        stamp = {"format_version": FORMAT_VERSION, "pydta_version": __version__}
+        return stamp | plain(self._content())
+
+    def report(self, path: PathLike) -> Path:
+        """Write one self-contained HTML page."""
+        from pydta.report.html import to_page
+
+        return write_text(path, to_page(self._report()))
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()

@@ -1,0 +1,25 @@
+import os
+from pathlib import Path
+
+import matplotlib
+import pytest
+from hypothesis import HealthCheck, settings
+
+matplotlib.use("Agg")
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=25,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def external_data():
+    """The folder of real tables whose licences keep them out of this repository."""
+    if not os.environ.get("PYDTA_DATA"):
+        pytest.skip("not run: set PYDTA_DATA to the folder of external data")
+    return Path(os.environ["PYDTA_DATA"])

@@ -1,0 +1,88 @@
+"""Cells as people type them, read as text or numbers."""
+
+import math
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from pydta.arrays import Array
+
+# Case matters in text: "Na" and "Nan" are surnames.
+MISSING_TEXT = frozenset(["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "NULL", "."])
+_MISSING_NUMBER = {text.casefold() for text in MISSING_TEXT} | {"-", "--", "–", "—", "?", "nr"}
+_MISSING_NUMBER |= {"n.a.", "n.r.", "none", "missing", "unknown", "not reported"}
+
+_DECIMAL = re.compile(r"[+-]?(?:[0-9]+([.,])?[0-9]*|([.,])[0-9]+)(?:[eE][+-]?[0-9]+)?")
+_EITHER = re.compile(r"[+-]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
+_GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}([.,'’\s])[0-9]{3}(?:\1[0-9]{3})*(?:([.,])[0-9]+)?")
+_LONGEST_NUMBER = 64
+
+NOT_A_NUMBER = "is not a number. Give a number, or leave the cell empty"
+AMBIGUOUS = "could have decimals or a thousands separator. Write it without a thousands separator"
+
+
+def as_text(cell: object) -> str:
+    """The cell without padding; a spreadsheet's 2004.0 is "2004"."""
+    if isinstance(cell, str):
+        return cell.replace("\xa0", " ").replace("\u200b", "").replace("\ufeff", "").strip()
+    if pd.api.types.is_scalar(cell) and pd.isna(cell):
+        return ""
+    if isinstance(cell, float | np.floating) and float(cell).is_integer():
+        return str(int(cell))
+    return str(cell)
+
+
+def parse_numbers(
+    cells: Sequence[object], *, separator: str = "", whole: bool = False
+) -> tuple[Array, dict[int, str]]:
+    """One column's values (NaN where missing), and what is wrong at each unreadable position.
+
+    Whether "1,234" has decimals is settled by the column's other cells, then by the file's
+    `separator`. With `whole`, the cells are counts, in which "1.000" is no less ambiguous.
+    """
+    values = np.full(len(cells), np.nan)
+    faults: dict[int, str] = {}
+    undecided: list[tuple[int, str]] = []
+    marks: set[str] = set()
+    for i, cell in enumerate(cells):
+        if not isinstance(cell, str) and isinstance(cell, Real | Decimal):
+            if isinstance(cell, bool) or abs(cell) > 1e300:
+                faults[i] = NOT_A_NUMBER
+            else:
+                values[i] = cell
+            continue
+        text = as_text(cell).replace("−", "-")
+        if len(text) > _LONGEST_NUMBER:
+            faults[i] = NOT_A_NUMBER
+        elif _EITHER.fullmatch(text):
+            undecided.append((i, text))
+        elif match := _DECIMAL.fullmatch(text):
+            marks.add(match[1] or match[2] or "")
+            values[i] = number = float(text.replace(",", "."))
+            if math.isinf(number):
+                faults[i] = NOT_A_NUMBER
+        elif (match := _GROUPED.fullmatch(text)) and match[1] != match[2]:
+            marks.add(match[2] or {",": ".", ".": ","}.get(match[1], ""))
+            values[i] = float(text.replace(match[1], "").replace(",", "."))
+        elif text.casefold() not in _MISSING_NUMBER:
+            faults[i] = NOT_A_NUMBER
+    marks.discard("")
+    decimal = marks or _likely_marks({text[-4] for _, text in undecided}, separator, whole)
+    for i, text in undecided:
+        mark = text[-4]
+        if len(decimal) != 1 or (whole and not marks and mark in decimal):
+            faults[i] = AMBIGUOUS
+        else:
+            values[i] = float(text.replace(mark, "." if mark in decimal else ""))
+    return values, faults
+
+
+def _likely_marks(used: set[str], separator: str, whole: bool) -> set[str]:
+    """The decimal mark of a column in which no cell shows it beyond doubt."""
+    if whole:
+        return {"."} if separator == "," else set()
+    return used if used == {"."} or separator == ";" else set()

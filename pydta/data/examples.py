@@ -1,0 +1,59 @@
+"""The bundled data sets. Each is a CSV file in bundled/, described by NAME.toml beside it."""
+
+import tomllib
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from pydta.data.read import read
+from pydta.errors import check_choice
+
+_FOLDER = Path(__file__).with_name("bundled")
+
+
+@dataclass(frozen=True)
+class Example:
+    """The keys of an example's TOML file. `kind` is "studies" for one 2x2 table a row."""
+
+    version: int
+    file: str
+    kind: str
+    description: str
+    citation: str
+
+    @property
+    def path(self) -> Path:
+        return _FOLDER / self.file
+
+
+def examples() -> dict[str, Example]:
+    """Every bundled example, by name."""
+    return {
+        path.stem: Example(**tomllib.loads(path.read_text(encoding="utf-8")))
+        for path in sorted(_FOLDER.glob("*.toml"))
+    }
+
+
+def find_example(name: str) -> Example:
+    known = examples()
+    name = name.lower() if isinstance(name, str) else name
+    check_choice("example", name, known)
+    return known[name]
+
+
+def example(name: str) -> Any:
+    """A bundled data set: Studies if it has one 2x2 table a row, else a DataFrame.
+
+    The citation is the Studies' `source`, or the DataFrame's `attrs["citation"]`.
+
+    >>> len(example("pet"))
+    43
+    """
+    found = find_example(name)
+    if found.kind == "studies":
+        return replace(read(found.path), source=f"Example {name} ({found.citation.rstrip('.')})")
+    frame = pd.read_csv(found.path)
+    frame.attrs.update(description=found.description, citation=found.citation)
+    return frame

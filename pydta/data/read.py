@@ -1,0 +1,193 @@
+"""From a reviewer's file to checked Studies."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pydta.arrays import Array
+from pydta.data import layout, names
+from pydta.data.cells import as_text
+from pydta.data.formats import Source, read_table
+from pydta.data.names import CELLS, GROUPS, listing
+from pydta.data.studies import MAX_STUDIES, Studies
+from pydta.data.table import MAX_COUNT, Table, unique_names
+from pydta.errors import InputError
+
+__all__ = ["Table", "read", "read_table"]
+
+_TOTAL = re.compile(
+    r"^((grand |sub-?)?totals?|sum|summary|overall|pooled|combined|all( studies)?)( ?\(.*\))?:?$",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+def read(
+    path: Source,
+    *,
+    columns: Mapping[str, str] | None = None,
+    sheet: str | int | None = None,
+    where: Mapping[str, Any] | None = None,
+    encoding: str | None = None,
+) -> Studies:
+    """Read one 2x2 table a row from a file as it was saved, or from a DataFrame.
+
+    Reads CSV, TSV, Excel, ODS, Stata, SPSS, SAS, .rds, .rda and RevMan 5 files. Columns are
+    found by name, in any order, case or usual spelling.
+
+    `columns` maps TP, FP, FN, TN, diseased, healthy or study to the file's own names. `sheet`
+    is a sheet (or an object of an .rda file), by name or counted from 1. `where` keeps the
+    rows with the given values. `encoding` is that of a text file, if it is not UTF-8.
+
+    >>> read("review.xlsx", sheet="Data", where={"test": "CT"})  # doctest: +SKIP
+    """
+    plain = columns is None and sheet is None and where is None
+    if plain and isinstance(path, pd.DataFrame) and (studies := _from_clean_frame(path)):
+        return studies
+    mapping = layout.checked_mapping(columns)
+    table = read_table(
+        path, sheet=sheet, encoding=encoding, expect=lambda row: layout.is_header(row, mapping)
+    )
+    sets: list[dict[str, str]] = []
+    if not mapping.keys() - {"study"}:
+        table, sets = layout.stack_tests(table)
+    sets = sets or [layout.count_columns(table, mapping)]
+    used = {name for found in sets for name in found.values()}
+    label = table.find(mapping["study"]) if "study" in mapping else layout.label_column(table, used)
+    table, label, spent = _with_labels(table, label)
+    table = table.where(where)
+    _check_size(table)
+    counts = np.full((len(table), 4), np.nan)
+    for found in sets:
+        counts = np.fmax(counts, _counts(table, found))
+    table, counts = _usable_rows(table, counts)
+    labels, notes = _labels(table)
+    others = [name for name in table.columns if name not in {*used, *spent}]
+    frame = replace(table, frame=table.frame[others]).to_frame()
+    frame.columns = unique_names([*CELLS, *others])[4:]
+    return Studies(labels, counts, notes, table.source, frame, tuple(frame.columns), label)
+
+
+def _from_clean_frame(frame: pd.DataFrame) -> Studies | None:
+    """The result for a frame that needs no parsing and no notes, at a fraction of the cost."""
+    header = frame.columns.tolist()
+    if not 0 < len(frame) <= MAX_STUDIES or frame.index.dtype.kind != "i" or frame.index.name:
+        return None
+    if header != unique_names(header) or any(map(names.tagged_role, header)):
+        return None
+    roles = [names.count_role(name) for name in header]
+    if any(roles.count(cell) != 1 for cell in CELLS):
+        return None
+    if "study" not in header and len(header) > 4:
+        return None
+    if sum(names.label_rank(name) == 0 for name in header) > 1:
+        return None
+    cells = frame.to_numpy()
+    positions = [roles.index(cell) for cell in CELLS]
+    counts = cells[:, positions]
+    if counts.dtype.kind != "i" and set(map(type, counts.flat)) != {int}:
+        return None
+    if counts.min() < 0 or counts.max() > MAX_COUNT:
+        return None
+    counts = counts.astype(np.int64)
+    if "study" in header:
+        positions.append(header.index("study"))
+        labels = tuple(map(as_text, cells[:, positions[-1]].tolist()))
+    else:
+        labels = tuple(f"Study {row}" for row in range(1, len(frame) + 1))
+    if not counts.any(axis=1).all() or not all(labels) or _TOTAL.search("\n".join(labels)):
+        return None
+    others = tuple(name for i, name in enumerate(header) if i not in positions)
+    return Studies(labels, counts, (), "The table", frame.copy() if others else None, others)
+
+
+def _with_labels(table: Table, label: str | None) -> tuple[Table, str, set[str]]:
+    """The table with labels in a column "study"; their name; the columns that hold only them."""
+    frame = table.frame
+    if label is None:
+        numbered = [f"Study {row}" for row in pd.factorize(table.rows)[0] + 1]
+        return replace(table, frame=frame.assign(study=numbered)), "study", {"study"}
+    labels = table.text(label, missing=())
+    spent = {"study", label}
+    year = next(filter(names.is_year, table.columns), None)
+    if year and names.is_author(label):
+        # One author's papers of different years are different studies.
+        pairs = zip(labels, table.text(year), strict=True)
+        labels = np.array([f"{a} {y}" if a and y and y not in a else a for a, y in pairs], object)
+        spent.remove(label)
+    elif names.label_rank(label) is None and not label.startswith("column "):
+        spent.remove(label)
+    if label != "study":
+        frame = frame.rename(columns={"study": "study (2)"})
+    return replace(table, frame=frame.assign(study=labels)), label, spent
+
+
+def _check_size(table: Table) -> None:
+    if not len(table):
+        raise InputError(f"{table.source} has column names but no rows of data.")
+    if len(table) > MAX_STUDIES:
+        raise InputError(
+            f"{table.source} has {len(table):,} rows; the limit is {MAX_STUDIES:,} studies."
+        )
+
+
+def _counts(table: Table, found: Mapping[str, str]) -> Array:
+    values = {role: table.counts(name) for role, name in found.items()}
+    for total, cells in GROUPS.items():
+        if not values.keys() >= set(cells):
+            known, other = cells if cells[0] in values else cells[::-1]
+            values[other] = values[total] - values[known]
+            if (excess := values[other] < 0).any():
+                problem = f"is more than its group's total in column {found[total]!r}"
+                table.refuse(int(excess.argmax()), found[known], problem)
+    return np.column_stack([values[cell] for cell in CELLS])
+
+
+def _usable_rows(table: Table, counts: Array) -> tuple[Table, Array]:
+    labels = table.text("study", missing=())
+    missing = np.isnan(counts).any(axis=1)
+    zeros = (counts == 0).all(axis=1)
+    totals = _total_rows(table, labels, counts) & ~missing & ~zeros
+    notes = []
+    for rows, reason in (
+        (missing, "missing counts"),
+        (zeros, "four zero counts"),
+        (totals, "being the total of the other rows"),
+    ):
+        if rows.any():
+            pairs = zip(labels[rows], table.rows[rows], strict=True)
+            named = (f"{label} (row {row})" if label else f"row {row}" for label, row in pairs)
+            notes.append(f"Left out for {reason}: {'; '.join(named)}.")
+    keep = ~(missing | zeros | totals)
+    if not keep.any():
+        raise InputError(f"{table.source} has no row with all four counts, not all zero.")
+    return replace(table.take(keep), notes=(*table.notes, *notes)), counts[keep]
+
+
+def _total_rows(table: Table, labels: Array, counts: Array) -> Array:
+    """Rows that sum the others, which would count everyone twice."""
+    named = np.array([bool(label and _TOTAL.match(label)) for label in labels])
+    sums = (2 * counts == np.nansum(counts, axis=0)).all(axis=1)
+    if (doubtful := named & ~sums & (np.nan_to_num(counts.sum(axis=1)) > 0)).any():
+        problem = "looks like a total, not a study. Delete the row, or rename the study"
+        table.refuse(int(doubtful.argmax()), "study", problem)
+    return sums & (named | (pd.isna(labels) & (len(table) > 2)))
+
+
+def _labels(table: Table) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    labels = table.text("study", missing=())
+    blank = pd.isna(labels)
+    if not blank.any():
+        return tuple(labels), table.notes
+    tests = [n for n in table.columns if names.is_test_column(n) and len(set(table.text(n))) > 1]
+    if tests and not blank.all():
+        raise InputError(
+            f"{table.source}, row {table.rows[blank][0]} has no study name. It may be another "
+            f"{tests[0]!r} of the study above, so give the study's name on every row."
+        )
+    labels[blank] = [f"Row {row}" for row in table.rows[blank]]
+    note = f"Studies with no name are named by their row: {listing(labels[blank], 5)}."
+    return tuple(labels), (*table.notes, note)

@@ -1,0 +1,235 @@
+"""The 2x2 tables of a review: what every study-level model takes."""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from pydta.arrays import Array, frozen
+from pydta.data.names import CELLS, find_name, is_test_column, key, listing, matching
+from pydta.data.table import Table, choose_rows
+from pydta.errors import InputError
+
+MAX_STUDIES = 100_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Studies:
+    """Checked, immutable counts, one row a study, with labels and covariates.
+
+    Make one with `pydta.read`, `pydta.example` or `Studies.from_counts`. `counts` has the
+    columns TP, FP, FN, TN; `notes` records every row that was left out or chosen.
+
+    >>> studies = Studies.from_counts(tp=[9, 20], fp=[2, 5], fn=[1, 4], tn=[30, 41])
+    >>> studies.tp.tolist()
+    [9, 20]
+    """
+
+    labels: tuple[str, ...]
+    counts: Array
+    notes: tuple[str, ...]
+    source: str
+    # A private frame and which of its columns are covariates: most fits never ask for them.
+    _frame: Any
+    _covariate_names: tuple[str, ...]
+    _label_name: str = "study"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "counts", frozen(self.counts, np.int64))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Through __init__, since an unpickled array is writeable.
+        return Studies, tuple(vars(self).values())
+
+    @classmethod
+    def from_counts(
+        cls,
+        tp: ArrayLike,
+        fp: ArrayLike,
+        fn: ArrayLike,
+        tn: ArrayLike,
+        labels: Sequence[object] | None = None,
+        covariates: pd.DataFrame | Mapping[str, Any] | None = None,
+    ) -> "Studies":
+        """Studies from four sequences of counts. Everything is matched by position."""
+        columns: dict[str, Any] = {} if labels is None else {"study": labels}
+        columns.update(zip(CELLS, (tp, fp, fn, tn), strict=True))
+        for name, values in ({} if covariates is None else covariates).items():
+            if name in columns:
+                raise InputError(f"A covariate cannot be named {name!r}. Rename it.")
+            columns[name] = values
+        return as_studies(columns)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def tp(self) -> Array:
+        return self.counts[:, 0]
+
+    @property
+    def fp(self) -> Array:
+        return self.counts[:, 1]
+
+    @property
+    def fn(self) -> Array:
+        return self.counts[:, 2]
+
+    @property
+    def tn(self) -> Array:
+        return self.counts[:, 3]
+
+    @property
+    def covariates(self) -> pd.DataFrame:
+        """A copy of every column other than the labels and counts."""
+        if not self._covariate_names:
+            return pd.DataFrame(index=pd.RangeIndex(len(self)))
+        chosen = self._frame[list(self._covariate_names)]
+        return chosen.reset_index(drop=True).infer_objects().copy()
+
+    def to_frame(self) -> pd.DataFrame:
+        """The columns study, TP, FP, FN, TN, then the covariates."""
+        own = pd.DataFrame({"study": self.labels, **dict(zip(CELLS, self.counts.T, strict=True))})
+        return pd.concat([own, self.covariates], axis=1) if self._covariate_names else own
+
+    def column(self, name: str) -> pd.Series:
+        """One column, in any letter case; the labels are "study", or their name in the file."""
+        found = self._find(name)
+        if found in self._covariate_names:
+            return self._frame[found].reset_index(drop=True).infer_objects().copy()
+        if found in CELLS:
+            return pd.Series(self.counts[:, CELLS.index(found)], name=found, copy=True)
+        return pd.Series(self.labels, name=found)
+
+    def take(self, indices_or_mask: ArrayLike, note: str | None = None) -> "Studies":
+        """The rows at these positions, or under this mask, with `note` added to `notes`."""
+        chosen = np.asarray(indices_or_mask)
+        try:
+            rows = np.arange(len(self))[chosen if chosen.size else []].reshape(-1)
+        except IndexError as error:
+            raise InputError(f"Cannot take these rows of {len(self)} studies: {error}.") from error
+        if not rows.size:
+            raise InputError("No studies are left. Choose at least one row.")
+        return replace(
+            self,
+            labels=tuple(self.labels[row] for row in rows.tolist()),
+            counts=self.counts[rows],
+            notes=(*self.notes, note) if note else self.notes,
+            _frame=self._frame.take(rows) if self._covariate_names else None,
+        )
+
+    def where(self, mapping: Mapping[str, Any] | None = None, **values: Any) -> "Studies":
+        """The rows with these values: `where(test="CT")`, `where({"cut-off": [20, 40]})`."""
+        if not isinstance(mapping, Mapping | None):
+            raise InputError("Give column values, as in where(test='CT'); for a mask use take().")
+        conditions = {self._find(name): v for name, v in {**(mapping or {}), **values}.items()}
+        if not conditions:
+            return self
+        frame = pd.DataFrame({name: self.column(name) for name in conditions})
+        return self.take(*choose_rows(Table.from_frame(frame, self.source), conditions))
+
+    def with_notes(self, *notes: str) -> "Studies":
+        return replace(self, notes=(*self.notes, *notes))
+
+    def __repr__(self) -> str:
+        table = self.to_frame().to_string(index=False, max_rows=20, max_cols=10)
+        return "\n".join([self._title(), table, *(f"Note: {note}" for note in self.notes)])
+
+    def _repr_html_(self) -> str:
+        table = self.to_frame().to_html(index=False, max_rows=20, max_cols=20, border=0)
+        notes = "".join(f"<p>Note: {escape(note)}</p>" for note in self.notes)
+        return f"<div><p><b>{escape(self._title())}</b></p>{table}{notes}</div>"
+
+    def _title(self) -> str:
+        return f"{self.source}: {len(self):,} {'study' if len(self) == 1 else 'studies'}"
+
+    def _find(self, name: str) -> str:
+        names = dict.fromkeys(["study", self._label_name, *CELLS, *self._covariate_names])
+        return find_name(name, list(names), self.source)
+
+
+def as_studies(data: Any) -> Studies:
+    """Studies from Studies, a DataFrame, a mapping of columns or the path of a file."""
+    if isinstance(data, Studies):
+        return data
+    if isinstance(data, Mapping):
+        data = _frame_of(data)
+    if not isinstance(data, pd.DataFrame | str | os.PathLike):
+        raise InputError(
+            "Give the studies as a DataFrame or mapping with the columns TP, FP, FN and TN, "
+            f"or as the path of a file; got {type(data).__name__}."
+        )
+    from pydta.data.read import read
+
+    return read(data)
+
+
+def _frame_of(columns: Mapping[str, Any]) -> pd.DataFrame:
+    by_position = {}
+    for name, values in columns.items():
+        if isinstance(values, Mapping):
+            values = list(values.values())
+        if not pd.api.types.is_list_like(values):
+            values = [values]
+        if getattr(values, "ndim", 1) != 1:
+            raise InputError(f"Column {name!r} must be a flat sequence, one value a study.")
+        by_position[name] = values.array if isinstance(values, pd.Series) else list(values)
+    if len({len(values) for values in by_position.values()}) > 1:
+        sizes = ", ".join(f"{name} has {len(values)}" for name, values in by_position.items())
+        raise InputError(f"Every column needs one value a study, but {sizes}.")
+    return pd.DataFrame(by_position)
+
+
+def pooling_notes(studies: Studies, *, explained: Collection[str] = ()) -> tuple[str, ...]:
+    """The note that study labels repeat, if they do.
+
+    Raises InputError where they repeat because a test or threshold column varies within a
+    study, unless the columns in `explained` (those the model adjusts for) account for that.
+    """
+    folded = [label.casefold() for label in studies.labels]
+    if len(set(folded)) == len(folded):
+        return ()
+    labels = pd.Series(folded)
+    names = studies._covariate_names
+    adjusted = {name for given in explained for name in matching(given, names)}
+    tests = [name for name in names if is_test_column(name)]
+    # Two tests seldom share a threshold, so adjusting for the test accounts for that too.
+    groups = [labels, *(_codes(studies, name) for name in sorted(adjusted))]
+    varying = [
+        name
+        for name in tests
+        if name not in adjusted and _codes(studies, name).groupby(groups).nunique().max() > 1
+    ]
+    if varying:
+        raise InputError(_pooling_refusal(studies, varying))
+    repeated = dict.fromkeys(studies.labels[row] for row in np.flatnonzero(labels.duplicated()))
+    return (f"Study labels repeat ({listing(repeated, 5)}); each row counts as its own study.",)
+
+
+def _codes(studies: Studies, name: str) -> pd.Series:
+    return pd.Series(pd.factorize(studies.column(name).astype(str).str.casefold())[0])
+
+
+def _pooling_refusal(studies: Studies, varying: list[str]) -> str:
+    # The test is chosen before its threshold.
+    name, *others = sorted(varying, key=lambda name: "cut" in key(name) or "thres" in key(name))
+    values = studies.column(name).dropna().drop_duplicates().tolist()
+    plain = name.isidentifier()
+    choice = f"{name}={values[0]!r}" if plain else repr({name: values[0]})
+    option = f"{name}={values[0]}"
+    option = option if option.replace("=", "").isalnum() else f'"{option}"'
+    formula = f'"~ {name}"' if plain else f"'~ `{name}`'"
+    also = f" (as does {listing(others)})" if others else ""
+    return (
+        f"{studies.source}: studies repeat because column {name!r} varies within them{also}, "
+        f"so one summary would mix different tests or thresholds: {listing(values, 12)}. "
+        f"Choose one with studies.where({choice}) or --where {option}; "
+        f'adjust with mods={formula} or --mods {formula}, adding paired="study" or '
+        "--paired study where the same studies report both; "
+        "or pool anyway with pool=True or --pool."
+    )

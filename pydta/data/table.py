@@ -1,0 +1,190 @@
+"""A table as it was saved, with typed access whose errors name the file, row and column."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from pydta.arrays import Array
+from pydta.data.cells import MISSING_TEXT, as_text, parse_numbers
+from pydta.data.names import find_name, listing, matching
+from pydta.errors import InputError
+
+MAX_COUNT = 1_000_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Cells under unique column names. Every accessor finds its column in any letter case.
+
+    `rows` holds each row's number as a spreadsheet shows it, or its position counted from 1
+    where the source has no header row. `typed` says that the source declares its columns'
+    types, so that text there stays text.
+    """
+
+    frame: pd.DataFrame
+    rows: Array
+    source: str
+    notes: tuple[str, ...] = ()
+    separator: str = ""
+    typed: bool = False
+
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame, source: str = "The table") -> "Table":
+        """A named index, or one of text, becomes a column."""
+        index = frame.index
+        if any(name is not None and name not in frame.columns for name in index.names):
+            frame = frame.reset_index(allow_duplicates=True)
+        elif index.inferred_type == "string" and not index.astype(str).str.isdigit().all():
+            frame = frame.reset_index(names="", allow_duplicates=True)
+        frame = frame.reset_index(drop=True).set_axis(unique_names(frame.columns), axis=1)
+        return cls(frame, np.arange(1, len(frame) + 1), source, typed=True)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def columns(self) -> list[str]:
+        return self.frame.columns.tolist()
+
+    def has(self, name: str) -> bool:
+        return bool(matching(name, self.columns))
+
+    def find(self, name: str) -> str:
+        """The column's name as the table spells it."""
+        return find_name(name, self.columns, self.source)
+
+    def take(self, rows: Array, note: str | None = None) -> "Table":
+        """The rows at these positions, or under this mask."""
+        frame = self.frame.iloc[rows].reset_index(drop=True)
+        notes = (*self.notes, note) if note else self.notes
+        return replace(self, frame=frame, rows=self.rows[rows], notes=notes)
+
+    def where(self, conditions: Mapping[str, Any] | None) -> "Table":
+        """The rows in which each column has the value, or one of the values, given."""
+        if not conditions:
+            return self
+        return self.take(*choose_rows(self, conditions))
+
+    def refuse(self, position: int, name: str, problem: str) -> NoReturn:
+        """Raise an error about one cell; `problem` continues a sentence that begins with it."""
+        name = self.find(name)
+        cell = listing([as_text(self.frame[name].iloc[position])])
+        place = f"{self.source}, row {self.rows[position]}, column {name!r}"
+        raise InputError(f"{place}: {cell} {problem}.")
+
+    def text(self, name: str, *, missing: Iterable[str] = MISSING_TEXT) -> Array:
+        """An object array of stripped strings, with None where the cell is missing."""
+        codes, cells = self._distinct(name)
+        absent = {"", *missing}
+        texts = [None if text in absent else text for text in map(as_text, cells)]
+        return np.array(texts, dtype=object)[codes]
+
+    def numbers(self, name: str) -> Array:
+        """Finite floats, with NaN where the cell is missing."""
+        return self._numbers(name, whole=False)
+
+    def counts(self, name: str) -> Array:
+        """Whole numbers from 0 up, as floats so that a missing cell can be NaN."""
+        values = self._numbers(name, whole=True)
+        nearest = np.rint(values)
+        for wrong, problem in (
+            (values < 0, "is negative. A count is a whole number from 0 up"),
+            (values > MAX_COUNT, f"is above the limit of {MAX_COUNT:,} for a count"),
+            # A spreadsheet formula such as 0.07 * 100 misses 7 by rounding error alone.
+            (
+                np.abs(values - nearest) > 1e-9,
+                "is not a whole number. Give counts of people, with no continuity correction",
+            ),
+        ):
+            if wrong.any():
+                self.refuse(int(wrong.argmax()), name, problem)
+        return nearest
+
+    def values(self, name: str) -> pd.Series:
+        """The column as numbers if every cell is a number or missing, else as text."""
+        column = self.frame[self.find(name)]
+        if self.typed:
+            return column.infer_objects()
+        codes, cells = self._distinct(name)
+        numbers, faults = parse_numbers(cells, separator=self.separator)
+        if faults or np.isnan(numbers).all():
+            return pd.Series(self.text(name), name=column.name).infer_objects()
+        numbers = numbers[codes]
+        whole = ((numbers == np.rint(numbers)) & (np.abs(numbers) < 2**53)).all()
+        return pd.Series(numbers.astype(np.int64) if whole else numbers, name=column.name)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Every column as `values` gives it."""
+        columns = {name: self.values(name) for name in self.columns}
+        return pd.DataFrame(columns, index=pd.RangeIndex(len(self)))
+
+    def _distinct(self, name: str) -> tuple[Array, list[object]]:
+        """Codes into the distinct cells, so that a long column is parsed once a value."""
+        column = self.frame[self.find(name)]
+        if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
+            # Among mixed cells True would pass for 1, and a list cannot be hashed.
+            return np.arange(len(column)), column.tolist()
+        codes, cells = pd.factorize(column)
+        return codes, [*cells.tolist(), None]
+
+    def _numbers(self, name: str, whole: bool) -> Array:
+        column = self.frame[self.find(name)]
+        if column.dtype.kind in "iuf":
+            values = column.to_numpy(dtype=float, na_value=np.nan, copy=True)
+            if not np.isinf(values).any():
+                return values
+        codes, cells = self._distinct(name)
+        values, faults = parse_numbers(cells, separator=self.separator, whole=whole)
+        if faults:
+            position = int(np.isin(codes, list(faults)).argmax())
+            self.refuse(position, name, faults[codes[position]])
+        return values[codes]
+
+
+def unique_names(header: Iterable[object]) -> list[str]:
+    """A blank name becomes "column 3"; a second "TP" becomes "TP (2)"."""
+    names: dict[str, None] = {}
+    for position, cell in enumerate(header, 1):
+        name = stem = " ".join(as_text(cell).split()) or f"column {position}"
+        copy = 1
+        while name in names:
+            copy += 1
+            name = f"{stem} ({copy})"
+        names[name] = None
+    return list(names)
+
+
+def choose_rows(table: Table, conditions: Mapping[str, Any]) -> tuple[Array, str]:
+    """The mask of rows that meet every condition, and the note that records the choice.
+
+    Text matches in any letter case, and "0.50" matches the number 0.5.
+    """
+    if not isinstance(conditions, Mapping):
+        raise InputError(f"where must be like {{'test': 'CT'}}; got {conditions!r}.")
+    keep = np.ones(len(table), dtype=bool)
+    made: list[str] = []
+    for column, choice in conditions.items():
+        name = table.find(column)
+        wanted = list(choice) if pd.api.types.is_list_like(choice) else [choice]
+        codes, distinct = pd.factorize(table.text(name, missing=()))
+        texts = [*distinct, ""]
+        folded = np.array([text.casefold() for text in texts], dtype=object)
+        numbers = parse_numbers(texts, separator=table.separator)[0]
+        chosen = np.zeros(len(table), dtype=bool)
+        for value in wanted or [[]]:
+            same = (folded == as_text(value).casefold()) | (numbers == parse_numbers([value])[0])
+            found = same[codes] & keep
+            if not found.any():
+                among = f" among the rows with {' and '.join(made)}" if made else ""
+                present = listing(texts[code] for code in pd.unique(codes[keep]))
+                raise InputError(
+                    f"{table.source}: no row has {name} = {value!r}{among}. "
+                    f"The values are {present}."
+                )
+            chosen |= found
+        keep = chosen
+        made.append(f"{name} = {' or '.join(map(as_text, wanted))}")
+    return keep, f"Chose the {keep.sum():,} of {len(table):,} rows with {' and '.join(made)}."

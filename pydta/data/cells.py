@@ -3,8 +3,6 @@
 import math
 import re
 from collections.abc import Sequence
-from decimal import Decimal
-from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -49,11 +47,8 @@ def parse_numbers(
     undecided: list[tuple[int, str]] = []
     marks: set[str] = set()
     for i, cell in enumerate(cells):
-        if not isinstance(cell, str) and isinstance(cell, Real | Decimal):
-            if isinstance(cell, bool) or abs(cell) > 1e300:
-                faults[i] = NOT_A_NUMBER
-            else:
-                values[i] = cell
+        if isinstance(cell, float) and not math.isinf(cell):
+            values[i] = cell
             continue
         text = as_text(cell).replace("−", "-")
         if len(text) > _LONGEST_NUMBER:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -18,7 +18,7 @@ from pydta.data.names import find_name, listing, matching
 from pydta.data.table import Table
 from pydta.errors import InputError, PydtaError
 
-Source = str | os.PathLike[str] | pd.DataFrame
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 Sheet = str | int | None
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -201,7 +201,7 @@ def _read_r(path: Path, sheet: Sheet, is_header: HeaderTest, encoding: str | Non
 
 
 def _from_saved_frame(frame: pd.DataFrame, source: str) -> Table:
-    grid.check_extent(*frame.shape, source)
+    grid.check_extent(len(frame), frame.shape[1], source)
     table = Table.from_frame(frame, source)
     frame = table.frame.copy()
     for name, column in table.frame.items():

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from itertools import filterfalse
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from pydta.data.names import CELLS, GROUPS, listing
 from pydta.data.table import Table, unique_names
 from pydta.errors import InputError
 
+_LEGEND = re.compile(r"\b[TF][PN] ?= ?(true|false)", re.IGNORECASE)
 _HOW_TO_MAP = "columns={'TP': 'its name', ...} or --column TP=NAME"
 
 
@@ -34,7 +36,8 @@ def checked_mapping(columns: Mapping[str, str] | None) -> dict[str, str]:
 def is_header(cells: Sequence[str], mapping: Mapping[str, str]) -> bool:
     """Whether a row names three of the four counts: enough to say which one is missing."""
     roles = {role for role, name in mapping.items() if names.matching(name, cells)}
-    for cell in cells:
+    # A legend such as "TP = true positives" is not a column name.
+    for cell in filterfalse(_LEGEND.search, cells):
         roles.add(names.count_role(cell) or (names.tagged_role(cell) or [""])[0])
     return len(roles - {"", "study"}) >= 3
 
@@ -45,7 +48,7 @@ def count_columns(table: Table, mapping: Mapping[str, str]) -> dict[str, str]:
     if len(set(found.values())) < len(found):
         raise InputError(f"{table.source}: each count needs a column of its own; got {mapping}.")
     free = [name for name in table.columns if name not in found.values()]
-    chosen = {}
+    chosen: dict[str, str] = {}
     for total, cells in GROUPS.items():
         group = {role: found[role] for role in (*cells, total) if role in found}
         for role in (*cells, total):

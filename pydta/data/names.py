@@ -99,6 +99,10 @@ def is_test_column(name: str) -> bool:
     return any(map(_TEST_WORD.fullmatch, parts)) or bool(_TEST_COMPOUND.fullmatch("".join(parts)))
 
 
+def is_threshold(name: str) -> bool:
+    return "cut" in key(name) or "thres" in key(name)
+
+
 def matching(wanted: object, names: Sequence[str]) -> list[str]:
     """The names equal to `wanted`: exactly, else but for case, else but for punctuation."""
     text = str(wanted).strip()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -21,8 +22,9 @@ __all__ = ["Table", "read", "read_table"]
 
 _TOTAL = re.compile(
     r"^((grand |sub-?)?totals?|sum|summary|overall|pooled|combined|all( studies)?)( ?\(.*\))?:?$",
-    re.IGNORECASE | re.MULTILINE,
+    re.IGNORECASE,
 )
+_NO_COVARIATES = pd.DataFrame()
 
 
 def read(
@@ -58,6 +60,8 @@ def read(
     used = {name for found in sets for name in found.values()}
     label = table.find(mapping["study"]) if "study" in mapping else layout.label_column(table, used)
     table, label, spent = _with_labels(table, label)
+    if "study" in mapping:
+        spent.add(label)
     table = table.where(where)
     _check_size(table)
     counts = np.full((len(table), 4), np.nan)
@@ -73,35 +77,42 @@ def read(
 
 def _from_clean_frame(frame: pd.DataFrame) -> Studies | None:
     """The result for a frame that needs no parsing and no notes, at a fraction of the cost."""
-    header = frame.columns.tolist()
-    if not 0 < len(frame) <= MAX_STUDIES or frame.index.dtype.kind != "i" or frame.index.name:
+    index = frame.index
+    if not 0 < len(index) <= MAX_STUDIES or index.dtype.kind != "i" or index.name is not None:
         return None
-    if header != unique_names(header) or any(map(names.tagged_role, header)):
+    plan = _clean_layout(tuple(frame.columns.tolist()))
+    if plan is None:
+        return None
+    positions, label, others = plan
+    cells = frame.to_numpy()
+    flat = cells[:, positions].ravel().tolist()
+    if set(map(type, flat)) != {int} or min(flat) < 0 or max(flat) > MAX_COUNT:
+        return None
+    counts = np.array(flat).reshape(-1, 4)
+    if label is None:
+        labels = tuple(f"Study {row}" for row in range(1, len(index) + 1))
+    else:
+        labels = tuple(map(as_text, cells[:, label].tolist()))
+    if not counts.any(axis=1).all() or not all(labels) or any(map(_TOTAL.match, labels)):
+        return None
+    kept = frame.copy() if others else _NO_COVARIATES
+    return Studies(labels, counts, (), "The table", kept, others)
+
+
+@lru_cache(maxsize=64)
+def _clean_layout(header: tuple[str, ...]) -> tuple[list[int], int | None, tuple[str, ...]] | None:
+    """Positions of the counts and labels, and the other names, if the names leave no doubt."""
+    if list(header) != unique_names(header) or any(map(names.tagged_role, header)):
         return None
     roles = [names.count_role(name) for name in header]
+    labels = [i for i, name in enumerate(header) if names.label_rank(name) == 0]
     if any(roles.count(cell) != 1 for cell in CELLS):
         return None
-    if "study" not in header and len(header) > 4:
+    if len(header) > 4 and [header[i].casefold() for i in labels] != ["study"]:
         return None
-    if sum(names.label_rank(name) == 0 for name in header) > 1:
-        return None
-    cells = frame.to_numpy()
     positions = [roles.index(cell) for cell in CELLS]
-    counts = cells[:, positions]
-    if counts.dtype.kind != "i" and set(map(type, counts.flat)) != {int}:
-        return None
-    if counts.min() < 0 or counts.max() > MAX_COUNT:
-        return None
-    counts = counts.astype(np.int64)
-    if "study" in header:
-        positions.append(header.index("study"))
-        labels = tuple(map(as_text, cells[:, positions[-1]].tolist()))
-    else:
-        labels = tuple(f"Study {row}" for row in range(1, len(frame) + 1))
-    if not counts.any(axis=1).all() or not all(labels) or _TOTAL.search("\n".join(labels)):
-        return None
-    others = tuple(name for i, name in enumerate(header) if i not in positions)
-    return Studies(labels, counts, (), "The table", frame.copy() if others else None, others)
+    others = tuple(name for i, name in enumerate(header) if i not in positions + labels)
+    return positions, labels[0] if labels else None, others
 
 
 def _with_labels(table: Table, label: str | None) -> tuple[Table, str, set[str]]:

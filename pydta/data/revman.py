@@ -37,7 +37,8 @@ def read_revman(path: Path) -> Table:
         raise InputError(f"{path} has no test data. Is it a diagnostic test accuracy review?")
     header = unique_names(["study", *CELLS, "test", "year", *(name for name, _ in extras)])
     frame = pd.DataFrame(rows, columns=header, dtype=object)
-    return Table(frame, np.arange(1, len(rows) + 1), str(path))
+    notes = [f"No values were found for {name!r}." for name, v in extras if not any(v.values())]
+    return Table(frame, np.arange(1, len(rows) + 1), str(path), tuple(notes))
 
 
 def _name(element: Element) -> str:

@@ -1,6 +1,7 @@
 """The 2x2 tables of a review: what every study-level model takes."""
 
 import os
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from html import escape
@@ -11,7 +12,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pydta.arrays import Array, frozen
-from pydta.data.names import CELLS, find_name, is_test_column, key, listing, matching
+from pydta.data.cells import as_text
+from pydta.data.names import CELLS, find_name, is_test_column, is_threshold, listing, matching
 from pydta.data.table import Table, choose_rows
 from pydta.errors import InputError
 
@@ -35,7 +37,7 @@ class Studies:
     notes: tuple[str, ...]
     source: str
     # A private frame and which of its columns are covariates: most fits never ask for them.
-    _frame: Any
+    _frame: pd.DataFrame
     _covariate_names: tuple[str, ...]
     _label_name: str = "study"
 
@@ -120,7 +122,7 @@ class Studies:
             labels=tuple(self.labels[row] for row in rows.tolist()),
             counts=self.counts[rows],
             notes=(*self.notes, note) if note else self.notes,
-            _frame=self._frame.take(rows) if self._covariate_names else None,
+            _frame=self._frame.take(rows) if self._covariate_names else self._frame,
         )
 
     def where(self, mapping: Mapping[str, Any] | None = None, **values: Any) -> "Studies":
@@ -194,30 +196,31 @@ def pooling_notes(studies: Studies, *, explained: Collection[str] = ()) -> tuple
     folded = [label.casefold() for label in studies.labels]
     if len(set(folded)) == len(folded):
         return ()
-    labels = pd.Series(folded)
-    names = studies._covariate_names
-    adjusted = {name for given in explained for name in matching(given, names)}
-    tests = [name for name in names if is_test_column(name)]
-    # Two tests seldom share a threshold, so adjusting for the test accounts for that too.
-    groups = [labels, *(_codes(studies, name) for name in sorted(adjusted))]
-    varying = [
-        name
-        for name in tests
-        if name not in adjusted and _codes(studies, name).groupby(groups).nunique().max() > 1
-    ]
+    tests = [name for name in studies._covariate_names if is_test_column(name)]
+    adjusted = {name for given in explained for name in matching(given, studies._covariate_names)}
+    varying = []
+    for name in tests:
+        # A test accounts for its own threshold; a threshold does not account for the test.
+        by = [t for t in tests if t in adjusted and (is_threshold(name) or not is_threshold(t))]
+        groups = list(zip(folded, *(_levels(studies, other) for other in by), strict=True))
+        if len(set(zip(groups, _levels(studies, name), strict=True))) > len(set(groups)):
+            varying.append(name)
     if varying:
         raise InputError(_pooling_refusal(studies, varying))
-    repeated = dict.fromkeys(studies.labels[row] for row in np.flatnonzero(labels.duplicated()))
+    spelling = dict(zip(folded, studies.labels, strict=True))
+    repeated = [spelling[label] for label, times in Counter(folded).items() if times > 1]
     return (f"Study labels repeat ({listing(repeated, 5)}); each row counts as its own study.",)
 
 
-def _codes(studies: Studies, name: str) -> pd.Series:
-    return pd.Series(pd.factorize(studies.column(name).astype(str).str.casefold())[0])
+def _levels(studies: Studies, name: str) -> list[str]:
+    return [as_text(cell).casefold() for cell in studies.column(name).tolist()]
 
 
 def _pooling_refusal(studies: Studies, varying: list[str]) -> str:
-    # The test is chosen before its threshold.
-    name, *others = sorted(varying, key=lambda name: "cut" in key(name) or "thres" in key(name))
+    # The test is chosen before its threshold, and by its name before its number.
+    name, *others = sorted(
+        varying, key=lambda name: (is_threshold(name), studies.column(name).dtype.kind != "O")
+    )
     values = studies.column(name).dropna().drop_duplicates().tolist()
     plain = name.isidentifier()
     choice = f"{name}={values[0]!r}" if plain else repr({name: values[0]})

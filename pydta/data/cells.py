@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,6 +14,10 @@ from pydta.arrays import Array
 MISSING_TEXT = frozenset(["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "NULL", "."])
 _MISSING_NUMBER = {text.casefold() for text in MISSING_TEXT} | {"-", "--", "–", "—", "?", "nr"}
 _MISSING_NUMBER |= {"n.a.", "n.r.", "none", "missing", "unknown", "not reported"}
+_MISSING_NUMBER |= {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+
+# Invisible marks go; full-width digits and their signs become ASCII.
+_PLAIN = {0x200B: None, 0xFEFF: None, **{c: c - 0xFEE0 for c in range(0xFF0B, 0xFF1A)}}
 
 _DECIMAL = re.compile(r"[+-]?(?:[0-9]+([.,])?[0-9]*|([.,])[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _EITHER = re.compile(r"[+-]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
@@ -26,12 +31,19 @@ AMBIGUOUS = "could have decimals or a thousands separator. Write it without a th
 def as_text(cell: object) -> str:
     """The cell without padding; a spreadsheet's 2004.0 is "2004"."""
     if isinstance(cell, str):
-        return cell.replace("\xa0", " ").replace("\u200b", "").replace("\ufeff", "").strip()
+        return " ".join((cell if cell.isascii() else cell.translate(_PLAIN)).split())
     if pd.api.types.is_scalar(cell) and pd.isna(cell):
         return ""
     if isinstance(cell, float | np.floating) and float(cell).is_integer():
         return str(int(cell))
     return str(cell)
+
+
+def fold(text: str) -> str:
+    """What two spellings of one value share, such as "O'Neil" and "o’neil."."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).replace("’", "'").replace("–", "-")
+    return text.casefold().removesuffix(".")
 
 
 def parse_numbers(

@@ -11,7 +11,7 @@ import pandas as pd
 
 from pydta.arrays import Array
 from pydta.data import layout, names
-from pydta.data.cells import as_text
+from pydta.data.cells import as_text, fold
 from pydta.data.formats import Source, read_table
 from pydta.data.names import CELLS, GROUPS, listing
 from pydta.data.studies import MAX_STUDIES, Studies
@@ -25,6 +25,7 @@ _TOTAL = re.compile(
     re.IGNORECASE,
 )
 _NO_COVARIATES = pd.DataFrame()
+_COPY_ON_WRITE = not pd.__version__.startswith("2.")
 
 
 def read(
@@ -71,6 +72,8 @@ def read(
     labels, notes = _labels(table)
     others = [name for name in table.columns if name not in {*used, *spent}]
     frame = replace(table, frame=table.frame[others]).to_frame()
+    if not table.typed:
+        notes += _unify_spellings(frame)
     frame.columns = unique_names([*CELLS, *others])[4:]
     return Studies(labels, counts, notes, table.source, frame, tuple(frame.columns), label)
 
@@ -95,7 +98,7 @@ def _from_clean_frame(frame: pd.DataFrame) -> Studies | None:
         labels = tuple(map(as_text, cells[:, label].tolist()))
     if not counts.any(axis=1).all() or not all(labels) or any(map(_TOTAL.match, labels)):
         return None
-    kept = frame.copy() if others else _NO_COVARIATES
+    kept = frame.copy(deep=not _COPY_ON_WRITE) if others else _NO_COVARIATES
     return Studies(labels, counts, (), "The table", kept, others)
 
 
@@ -134,6 +137,18 @@ def _with_labels(table: Table, label: str | None) -> tuple[Table, str, set[str]]
     if label != "study":
         frame = frame.rename(columns={"study": "study (2)"})
     return replace(table, frame=frame.assign(study=labels)), label, spent
+
+
+def _unify_spellings(frame: pd.DataFrame) -> tuple[str, ...]:
+    """Respell in place, so that "CT" and "ct" do not enter a model as two tests."""
+    notes = []
+    for name in frame.select_dtypes(exclude="number"):
+        first: dict[str, str] = {}
+        spelling = {text: first.setdefault(fold(text), text) for text in frame[name].dropna()}
+        if changes := [f"{a!r} as {b!r}" for a, b in spelling.items() if a != b]:
+            frame[name] = frame[name].map(spelling)
+            notes.append(f"In column {name!r}, read {', '.join(changes)}.")
+    return tuple(notes)
 
 
 def _check_size(table: Table) -> None:

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pydta.arrays import Array, frozen
-from pydta.data.cells import as_text
+from pydta.data.cells import as_text, fold
 from pydta.data.names import CELLS, find_name, is_test_column, is_threshold, listing, matching
 from pydta.data.table import Table, choose_rows
 from pydta.errors import InputError
@@ -193,7 +193,7 @@ def pooling_notes(studies: Studies, *, explained: Collection[str] = ()) -> tuple
     Raises InputError where they repeat because a test or threshold column varies within a
     study, unless the columns in `explained` (those the model adjusts for) account for that.
     """
-    folded = [label.casefold() for label in studies.labels]
+    folded = list(map(fold, studies.labels))
     if len(set(folded)) == len(folded):
         return ()
     tests = [name for name in studies._covariate_names if is_test_column(name)]
@@ -213,7 +213,7 @@ def pooling_notes(studies: Studies, *, explained: Collection[str] = ()) -> tuple
 
 
 def _levels(studies: Studies, name: str) -> list[str]:
-    return [as_text(cell).casefold() for cell in studies.column(name).tolist()]
+    return [fold(as_text(cell)) for cell in studies.column(name).tolist()]
 
 
 def _pooling_refusal(studies: Studies, varying: list[str]) -> str:

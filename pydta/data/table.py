@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pydta.arrays import Array
-from pydta.data.cells import MISSING_TEXT, as_text, parse_numbers
+from pydta.data.cells import MISSING_TEXT, as_text, fold, parse_numbers
 from pydta.data.names import find_name, listing, matching
 from pydta.errors import InputError
 
@@ -171,11 +171,11 @@ def choose_rows(table: Table, conditions: Mapping[str, Any]) -> tuple[Array, str
         wanted = list(choice) if pd.api.types.is_list_like(choice) else [choice]
         codes, distinct = pd.factorize(table.text(name, missing=()))
         texts = [*distinct, ""]
-        folded = np.array([text.casefold() for text in texts], dtype=object)
+        folded = np.array([fold(text) for text in texts], dtype=object)
         numbers = parse_numbers(texts, separator=table.separator)[0]
         chosen = np.zeros(len(table), dtype=bool)
         for value in wanted or [[]]:
-            same = (folded == as_text(value).casefold()) | (numbers == parse_numbers([value])[0])
+            same = (folded == fold(as_text(value))) | (numbers == parse_numbers([value])[0])
             found = same[codes] & keep
             if not found.any():
                 among = f" among the rows with {' and '.join(made)}" if made else ""

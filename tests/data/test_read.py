@@ -214,3 +214,12 @@ def test_generic_table(saved):
         table.where({"centre": "B"}).numbers("centre")
     with pytest.raises(InputError, match="no column 'age'.*'Centre', 'Marker'"):
         read_table(path, expect=["age"]).numbers("age")
+
+
+def test_spellings_of_one_value_are_one_level(saved):
+    rows = [f"S{i},{test},９,1,1,1" for i, test in enumerate(["CT", "ct", "CT.", "ＣＴ", "MRI"])]
+    path = saved("\n".join(["study,test,TP,FP,FN,TN", *rows]))
+    studies = read(path)
+    assert studies.column("test").tolist() == ["CT"] * 4 + ["MRI"]
+    assert "'ct' as 'CT'" in studies.notes[0]
+    assert read(path, where={"test": "CT"}).tp.tolist() == [9] * 4

@@ -13,6 +13,7 @@ _HOMES = {
     "example": "pydta.data.examples",
     "bivariate": "pydta.models.bivariate",
     "reitsma": "pydta.models.reitsma",
+    "hsroc": "pydta.models.hsroc",
     "crosscheck": "pydta.parity.crosscheck",
 }
 

@@ -1,0 +1,120 @@
+"""Covariance structures, as a factor F that is linear in its parameters: Sigma = F Fᵀ.
+
+Zero variance and correlation ±1 are then ordinary points. An unstructured block uses the
+symmetric square root. Unlike a Cholesky factor it treats its effects alike, and has no flat
+valley where the first variance is near zero.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from pydta.arrays import Array
+
+KINDS = ("unstructured", "diagonal", "zero")
+SINGULAR = 1e-4  # A standard deviation below this is zero, as in lme4's isSingular.
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """`basis` is (parameters, effects, dimensions); `blocks` lists the independent effects."""
+
+    basis: Array
+    blocks: tuple[tuple[int, ...], ...]
+
+    @property
+    def size(self) -> int:
+        return len(self.basis)
+
+    @property
+    def effects(self) -> int:
+        return self.basis.shape[1]
+
+    @property
+    def dimensions(self) -> int:
+        return self.basis.shape[2]
+
+    @cached_property
+    def flat(self) -> Array:
+        """The basis as (dimensions × effects, parameters)."""
+        return self.basis.T.reshape(self.dimensions * self.effects, self.size)
+
+    @cached_property
+    def same_block(self) -> Array:
+        mask = np.zeros((self.effects, self.effects), dtype=bool)
+        for block in self.blocks:
+            mask[np.ix_(block, block)] = True
+        return mask
+
+    def factor(self, theta: Array) -> Array:
+        """F for parameters shaped (..., size)."""
+        shape = (*theta.shape[:-1], self.dimensions, self.effects)
+        return (theta @ self.flat.T).reshape(shape).swapaxes(-1, -2)
+
+    def covariance(self, theta: Array) -> Array:
+        factor = self.factor(theta)
+        return factor @ factor.swapaxes(-1, -2) * self.same_block
+
+    def parameters(self, covariance: Array) -> Array:
+        """The inverse of `covariance`; the nearest parameters if the structure cannot hold it."""
+        values, vectors = np.linalg.eigh(covariance * self.same_block)
+        scaled = vectors * np.sqrt(np.maximum(values, 0))[..., None, :]
+        return self._project(scaled @ vectors.swapaxes(-1, -2) @ self._placement)
+
+    def snap(self, theta: Array) -> tuple[Array, Array]:
+        """Put nearly singular estimates, (B, size), on the boundary. Also says which are there."""
+        factor = self.factor(theta).copy()
+        singular = np.zeros(len(theta), dtype=bool)
+        for block in self.blocks:
+            left, values, right = np.linalg.svd(factor[:, block], full_matrices=False)
+            vanishing = values < SINGULAR
+            singular |= vanishing.any(axis=1)
+            factor[:, block] = left * np.where(vanishing, 0, values)[:, None] @ right
+        if not singular.any():
+            return theta, singular
+        silent = np.abs(factor).max(axis=2, keepdims=True) < SINGULAR / 100
+        snapped = self._project(np.where(silent, 0, factor))
+        snapped[np.abs(snapped) < SINGULAR / 100] = 0
+        return np.where(singular[:, None], snapped, theta), singular
+
+    def owned_by(self, block: Sequence[int]) -> Array:
+        """Which parameters belong to a block."""
+        return self.basis[:, list(block)].any(axis=(1, 2))
+
+    @cached_property
+    def _placement(self) -> Array:
+        """Which dimension each effect's own column of the root goes to."""
+        placement = np.zeros((self.effects, self.dimensions))
+        for block in self.blocks:
+            used = np.flatnonzero(self.basis[:, list(block)].any(axis=(0, 1)))
+            placement[list(block[: len(used)]), used] = 1
+        return placement
+
+    def _project(self, factor: Array) -> Array:
+        return np.einsum("...rq,trq->...t", factor, self.basis) / (self.basis**2).sum(axis=(1, 2))
+
+
+@lru_cache(maxsize=64)
+def structure(kind: str, sizes: tuple[int, ...], exclusive: bool = False) -> Structure:
+    """Independent blocks of one kind.
+
+    `exclusive` says that no group has effects from two blocks. They then share the dimensions
+    of the integral, which keeps quadrature cheap.
+    """
+    effects = sum(sizes)
+    if kind == "zero" or not effects:
+        return Structure(np.zeros((0, effects, 1)), ())
+    dimensions = max(sizes) if exclusive else effects
+    basis, blocks, first = [], [], 0
+    for size in filter(None, sizes):
+        column = 0 if exclusive else first
+        for i, j in zip(*np.tril_indices(size), strict=True):
+            if i == j or kind == "unstructured":
+                element = np.zeros((effects, dimensions))
+                element[first + i, column + j] = element[first + j, column + i] = 1
+                basis.append(element)
+        blocks.append(tuple(range(first, first + size)))
+        first += size
+    return Structure(np.array(basis), tuple(blocks))

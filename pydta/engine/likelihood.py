@@ -1,0 +1,122 @@
+"""The likelihood of a mixed model with one grouping factor, for many data sets at once."""
+
+from collections.abc import Iterator
+from copy import copy
+from typing import NamedTuple
+
+import numpy as np
+
+from pydta.arrays import Array
+from pydta.engine.families import Family
+from pydta.engine.integrate import Groups, Integral, integrate
+from pydta.engine.layout import Rectangle, arrange
+from pydta.engine.optimise import Point
+from pydta.engine.predictors import Predictor
+from pydta.engine.rules import Rule
+
+
+class Posterior(NamedTuple):
+    """At one set of parameters: each group's log-likelihood, mode of u and its covariance.
+
+    Also each source row's linear predictor at the mode, and its conditional variance.
+    """
+
+    value: Array
+    mode: Array
+    spread: Array
+    eta: Array
+    eta_variance: Array
+
+
+class MixedLikelihood:
+    """An objective for `maximise`. Counts `y` and totals `n` are (rows, data sets).
+
+    The data sets share the design; `group` numbers each row's group from zero.
+    """
+
+    def __init__(
+        self, family: Family, predictor: Predictor, y: Array, n: Array, group: Array
+    ) -> None:
+        self.family = family
+        self.layout = layout = arrange(group)
+        self.predictor = predictor.take(layout.rows)
+        real = layout.real[:, None].astype(float)
+        self.y, self.n = y[layout.rows] * real, n[layout.rows] * real
+        self.rule: Rule | None = None
+        self.cells, self.datasets = self.y.shape
+        self._rows, self._groups = len(group), int(group.max()) + 1
+        self._constants = [family.constant(y, n) for y, n in self._counts()]
+        self._constant = sum(c.reshape(-1, self.datasets).sum(axis=0) for c in self._constants)
+
+    def using(self, rule: Rule | None) -> "MixedLikelihood":
+        other = copy(self)
+        other.rule = rule
+        return other
+
+    def start(self) -> tuple[Array, Array]:
+        """Rough parameters for each data set, and a first guess of the modes."""
+        etas, weights = [], []
+        for y, n in self._counts():
+            eta = self.family.start(y, n)
+            weight = self.family.slopes(y, n, eta)[1]
+            etas.append(eta.reshape(-1, self.datasets))
+            weights.append(self.family.weigh(n, weight, np.ones_like(eta)).reshape(etas[-1].shape))
+        eta = np.concatenate(etas)
+        return self.predictor.start(eta, np.concatenate(weights)), eta
+
+    def __call__(self, params: Array, datasets: Array, guess: Array) -> Point:
+        count = len(params)
+        value = self._constant.take(datasets)
+        d_offset, d_loadings, eta = [], [], []
+        for _, _, integral in self._integrals(params, datasets, guess):
+            value += integral.value.reshape(-1, count).sum(axis=0)
+            d_offset.append(integral.d_offset.reshape(-1, count))
+            d_loadings.append(integral.d_loadings.reshape(len(integral.mode), -1, count))
+            eta.append(integral.eta.reshape(-1, count))
+        gradient = self.predictor.pull_back(params, _join(d_offset, 0), _join(d_loadings, 1))
+        return Point(value, gradient, _join(eta, 0))
+
+    def posterior(self, params: Array, guess: Array | None = None) -> Posterior:
+        """Details for the first data set, at one vector of parameters."""
+        guess = (self.start()[1] if guess is None else guess)[:, :1]
+        q = self.predictor.structure.dimensions
+        value, mode = np.zeros(self._groups), np.zeros((self._groups, q))
+        spread = np.tile(np.eye(q), (self._groups, 1, 1))
+        eta, variance = np.empty((2, self.cells))
+        with np.errstate(all="ignore"):
+            parts = list(self._integrals(params[None], np.zeros(1, dtype=int), guess))
+        for (where, loadings, integral), constant in zip(parts, self._constants, strict=True):
+            value[where.groups] = integral.value + constant[:: self.datasets]
+            mode[where.groups] = integral.mode.T
+            spread[where.groups] = integral.spread.transpose(2, 0, 1)
+            eta[where.cells] = integral.eta.ravel()
+            spreads = np.einsum("amn,abn,bmn->mn", loadings, integral.spread, loadings)
+            variance[where.cells] = spreads.ravel()
+        by_row = np.empty((2, self._rows))
+        real = self.layout.real
+        by_row[:, self.layout.rows[real]] = eta[real], variance[real]
+        return Posterior(value, mode, spread, *by_row)
+
+    def _counts(self) -> Iterator[tuple[Array, Array]]:
+        for cells, height, _ in self.layout.rectangles:
+            yield self.y[cells].reshape(height, -1), self.n[cells].reshape(height, -1)
+
+    def _integrals(
+        self, params: Array, datasets: Array, guess: Array
+    ) -> Iterator[tuple[Rectangle, Array, Integral]]:
+        offset, loadings = self.predictor.predict(params)
+        y, n = self.y.take(datasets, axis=1), self.n.take(datasets, axis=1)
+        for where in self.layout.rectangles:
+            cells, shape = where.cells, (where.height, -1)
+            groups = Groups(
+                self.family,
+                y[cells].reshape(shape),
+                n[cells].reshape(shape),
+                offset[cells].reshape(shape),
+                loadings[:, cells].reshape(len(loadings), *shape),
+            )
+            yield where, groups.loadings, integrate(groups, guess[cells].reshape(shape), self.rule)
+
+
+def _join(parts: list[Array], axis: int) -> Array:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=axis)

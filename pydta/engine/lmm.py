@@ -1,0 +1,85 @@
+"""Estimating the covariance of the normal model: by likelihood, or by moments."""
+
+from functools import partial
+
+import numpy as np
+
+from pydta.arrays import Array
+from pydta.engine.glmm import Solution
+from pydta.engine.normal import NormalLikelihood
+from pydta.engine.optimise import Optima
+from pydta.engine.search import FEW_GROUPS, rises_again, search
+
+
+def maximum_likelihood(likelihood: NormalLikelihood) -> Solution:
+    """ML or REML for every data set. The solution holds the covariance parameters only."""
+    predictor, count = likelihood.predictor, likelihood.datasets
+    weight = likelihood.present / likelihood.variance
+    start = predictor.start(likelihood.y, weight)[:, predictor.fixed :]
+    informed = likelihood.present.reshape(likelihood.height, -1, count).sum(axis=1)
+    few = informed[:2].min(axis=0) < FEW_GROUPS
+    nothing = np.zeros((0, count))
+    doubts = partial(_doubts, likelihood)
+    found = search(likelihood, predictor.structure, start, nothing, few, doubts).distinct(np.inf)
+    best = found.best()
+    theta, boundary = predictor.structure.snap(best.params)
+    exact = np.ones(count, dtype=int), np.zeros(count)
+    return Solution(theta, *best[2:], boundary, *exact, np.bincount(found.datasets))
+
+
+def _doubts(likelihood: NormalLikelihood, first: Optima) -> Array:
+    return rises_again(likelihood, first.params, first.datasets)
+
+
+def method_of_moments(x: Array, y: Array, weight: Array) -> Array:
+    """The matrix estimator of Jackson, White and Riley (2013), for two responses a study.
+
+    `x` is (2, k, p); `y` and `weight` are (2, k), with weight zero where a response is absent.
+    Q = Σ W e eᵀ, from the common-effect residuals e, is set equal to its expectation, which is
+    linear in Sigma.
+    """
+    cov_beta = np.linalg.inv(np.einsum("aip,ai,aiq->pq", x, weight, x))
+    weighted = x * weight[..., None]
+    residual = y - x @ (cov_beta @ np.einsum("aip,ai->p", weighted, y))
+    present = weight > 0
+    observed = np.einsum("ai,ai,bi->ab", weight, residual, residual * present)
+
+    def expected(v: Array) -> Array:
+        """E(Q) when study i's responses have covariance v[:, :, i]."""
+        hat = np.einsum("aip,pq,ciq,cbi->abi", x, cov_beta, weighted, v)
+        spread = cov_beta @ np.einsum("aip,abi,biq->pq", weighted, v, weighted) @ cov_beta
+        residuals = v - hat - hat.transpose(1, 0, 2) + np.einsum("aip,pq,biq->abi", x, spread, x)
+        return np.einsum("ai,abi,bi->ab", weight, residuals, present)
+
+    within = np.eye(2)[:, :, None] / np.where(present, weight, 1)
+    units = np.eye(4).reshape(4, 2, 2, 1) * np.ones(y.shape[1])
+    system = np.array([expected(unit).ravel() for unit in units]).T
+    sigma = np.linalg.lstsq(system, (observed - expected(within)).ravel())[0].reshape(2, 2)
+    return _truncated((sigma + sigma.T) / 2)
+
+
+def variance_components(x: Array, y: Array, weight: Array) -> tuple[Array, bool]:
+    """Residual covariance less mean sampling variance, iterated with weighted least squares.
+
+    Shapes as in `method_of_moments`, with no response absent. Also says whether it settled.
+    """
+    k, per_response = y.shape[1], x.shape[2] / 2
+    within = np.eye(2) / weight.T[:, None]
+    sigma = np.zeros((2, 2))
+    for _ in range(1000):
+        precision = np.linalg.inv(within + sigma)
+        information = np.einsum("aip,iab,biq->pq", x, precision, x)
+        beta = np.linalg.solve(information, np.einsum("aip,iab,bi->p", x, precision, y))
+        residual = y - x @ beta
+        previous, sigma = (
+            sigma,
+            _truncated(residual @ residual.T / (k - per_response) - within.mean(0)),
+        )
+        if np.abs(sigma - previous).max() < 1e-12 * (1 + np.abs(sigma).max()):
+            return sigma, True
+    return sigma, False
+
+
+def _truncated(sigma: Array) -> Array:
+    values, axes = np.linalg.eigh(sigma)
+    return axes * np.maximum(values, 0) @ axes.T

@@ -1,0 +1,92 @@
+"""The normal likelihood with known sampling variances, profiled over the fixed effects.
+
+Each group's responses have covariance V = Z Sigma Zᵀ + diag(variance). This is Reitsma's
+model, and also a cheap likeness of the binomial one that the search uses to look around.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pydta.arrays import Array
+from pydta.engine.optimise import Point
+from pydta.engine.predictors import Linear
+from pydta.engine.stacked import inverse, log_determinant, product, times
+
+
+class Profile(NamedTuple):
+    """Generalised least squares at given covariance parameters; the last axis runs over them."""
+
+    value: Array
+    beta: Array
+    cov_beta: Array
+    precision: Array
+    weighted_residual: Array
+    factor: Array
+
+
+class NormalLikelihood:
+    """An objective in the covariance parameters alone.
+
+    `predictor`, `y` and `weight` (1 / variance) are arranged in one rectangle of `height` rows
+    a group; the last two are (cells, data sets). A cell of weight zero is absent.
+    """
+
+    def __init__(
+        self, predictor: Linear, y: Array, weight: Array, height: int, restricted: bool
+    ) -> None:
+        self.predictor, self.height, self.restricted = predictor, height, restricted
+        self.cells, self.datasets = y.shape
+        self.present = weight > 0
+        self._complete = bool(self.present.all())
+        self.y = np.where(self.present, y, 0)
+        self.variance = 1 / np.where(self.present, weight, 1)
+        self._xx, self._zz = _pairs(predictor.x, height), _pairs(predictor.z, height)
+        observations = self.present.sum(axis=0) - restricted * predictor.fixed
+        self._constant = observations * np.log(2 * np.pi)
+
+    def profile(self, theta: Array, datasets: Array) -> Profile:
+        x, structure = self.predictor.x, self.predictor.structure
+        count, m, p = len(theta), self.height, x.shape[1]
+        factor = (structure.flat @ theta.T).reshape(structure.dimensions, -1, count)
+        sigma = np.einsum("qan,qbn->abn", factor, factor).reshape(-1, count)
+        covariance = (self._zz @ sigma).reshape(m, m, -1)
+        if not self._complete:
+            present = self.present.take(datasets, axis=1).reshape(m, -1)
+            both = present[:, None] & present
+            covariance *= both
+        diagonal = covariance.reshape(m * m, -1)[:: m + 1]
+        diagonal += self.variance.take(datasets, axis=1).reshape(m, -1)
+        precision = inverse(covariance)
+        if not self._complete:
+            precision *= both
+
+        y = self.y.take(datasets, axis=1)
+        information = (self._xx.T @ precision.reshape(-1, count)).reshape(p, p, count)
+        cov_beta = inverse(information)
+        beta = times(cov_beta, x.T @ times(precision, y.reshape(m, -1)).reshape(-1, count))
+        residual = (y - x @ beta).reshape(m, -1)
+        weighted = times(precision, residual)
+        by_group = log_determinant(covariance) + (residual * weighted).sum(axis=0)
+        deviance = by_group.reshape(-1, count).sum(axis=0) + self._constant.take(datasets)
+        if self.restricted:
+            deviance += log_determinant(information)
+        return Profile(-0.5 * deviance, beta, cov_beta, precision, weighted, factor)
+
+    def __call__(self, params: Array, datasets: Array, guess: Array) -> Point:
+        value, _, cov_beta, precision, weighted, factor = self.profile(params, datasets)
+        count, effects = len(params), factor.shape[1]
+        slope = weighted[:, None] * weighted - precision
+        if self.restricted:
+            leverage = (self._xx @ cov_beta.reshape(-1, count)).reshape(precision.shape)
+            slope += product(product(precision, leverage), precision)
+        d_sigma = (self._zz.T @ slope.reshape(-1, count)).reshape(effects, effects, count)
+        d_factor = product(factor, d_sigma).reshape(-1, count)
+        return Point(value, d_factor.T @ self.predictor.structure.flat, guess)
+
+
+def _pairs(matrix: Array, height: int) -> Array:
+    """Outer products of every two rows of a group: (height × height × groups, columns²)."""
+    stacked = matrix.reshape(height, -1, matrix.shape[1])
+    outer = stacked[:, None, :, :, None] * stacked[None, :, :, None, :]
+    return outer.reshape(height * len(matrix), -1)

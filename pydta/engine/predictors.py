@@ -1,0 +1,113 @@
+"""Maps from a model's parameters to each row's offset and loadings, and back for gradients.
+
+Parameters are shaped (B, P): the fixed effects, then those of the covariance structure.
+Offsets are (rows, B) and loadings (dimensions, rows, B).
+"""
+
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import numpy as np
+
+from pydta.arrays import Array
+from pydta.engine.covariance import Structure
+
+
+class Predictor(Protocol):
+    @property
+    def structure(self) -> Structure: ...
+
+    @property
+    def fixed(self) -> int:
+        """The number of fixed effects."""
+
+    def take(self, rows: Array) -> Self: ...
+
+    def predict(self, params: Array) -> tuple[Array, Array]: ...
+
+    def pull_back(self, params: Array, d_offset: Array, d_loadings: Array) -> Array: ...
+
+    def start(self, eta: Array, weight: Array) -> Array:
+        """Rough parameters from each row's own eta and its precision, both (rows, B)."""
+
+
+@dataclass(frozen=True, eq=False)
+class Linear:
+    """eta = X beta + Z F u."""
+
+    x: Array
+    z: Array
+    structure: Structure
+
+    @property
+    def fixed(self) -> int:
+        return self.x.shape[1]
+
+    def take(self, rows: Array) -> "Linear":
+        return Linear(self.x[rows], self.z[rows], self.structure)
+
+    def predict(self, params: Array) -> tuple[Array, Array]:
+        columns, structure = params.T, self.structure
+        factor = structure.flat @ columns[self.fixed :]
+        shape = (structure.dimensions, structure.effects, len(params))
+        return self.x @ columns[: self.fixed], self.z @ factor.reshape(shape)
+
+    def pull_back(self, params: Array, d_offset: Array, d_loadings: Array) -> Array:
+        d_factor = (self.z.T @ d_loadings).reshape(-1, len(params))
+        return np.concatenate([self.x.T @ d_offset, self.structure.flat.T @ d_factor]).T
+
+    def start(self, eta: Array, weight: Array) -> Array:
+        # Weighting as if the between-group variance were a half suits most reviews.
+        shrunk = weight / (1 + 0.5 * weight)
+        information = np.einsum("ia,ib,in->nab", self.x, self.x, shrunk)
+        ridge = 1e-9 * np.eye(self.fixed)
+        beta = np.linalg.solve(information + ridge, (self.x.T @ (shrunk * eta)).T[..., None])[
+            ..., 0
+        ]
+        excess = shrunk * (shrunk * (eta - self.x @ beta.T) ** 2 - 1)
+        z2 = self.z.T**2
+        variance = np.clip(0.5 + z2 @ excess / (z2**2 @ shrunk**2 + 1e-9), 0.1, 4)
+        diagonal = variance.T[:, :, None] * np.eye(len(z2))
+        return np.hstack([beta, self.structure.parameters(diagonal)])
+
+
+@dataclass(frozen=True, eq=False)
+class Scaled:
+    """eta = exp(W delta) (X beta + Z F u), the form of the HSROC model. Delta follows beta."""
+
+    linear: Linear
+    w: Array
+
+    @property
+    def structure(self) -> Structure:
+        return self.linear.structure
+
+    @property
+    def fixed(self) -> int:
+        return self.linear.fixed + self.w.shape[1]
+
+    def take(self, rows: Array) -> "Scaled":
+        return Scaled(self.linear.take(rows), self.w[rows])
+
+    def predict(self, params: Array) -> tuple[Array, Array]:
+        inner, scale = self._split(params)
+        offset, loadings = self.linear.predict(inner)
+        return offset * scale, loadings * scale
+
+    def pull_back(self, params: Array, d_offset: Array, d_loadings: Array) -> Array:
+        inner, scale = self._split(params)
+        offset, loadings = self.linear.predict(inner)
+        d_offset, d_loadings = d_offset * scale, d_loadings * scale
+        d_delta = (d_offset * offset + (d_loadings * loadings).sum(axis=0)).T @ self.w
+        return self._join(self.linear.pull_back(inner, d_offset, d_loadings), d_delta)
+
+    def start(self, eta: Array, weight: Array) -> Array:
+        inner = self.linear.start(eta, weight)
+        return self._join(inner, np.zeros((len(inner), self.w.shape[1])))
+
+    def _split(self, params: Array) -> tuple[Array, Array]:
+        delta = slice(self.linear.fixed, self.fixed)
+        return np.delete(params, delta, axis=1), np.exp(self.w @ params[:, delta].T)
+
+    def _join(self, inner: Array, delta: Array) -> Array:
+        return np.hstack([inner[:, : self.linear.fixed], delta, inner[:, self.linear.fixed :]])

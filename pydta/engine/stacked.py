@@ -1,0 +1,78 @@
+"""Algebra on stacks of small symmetric positive definite matrices, shaped (q, q, N).
+
+The stack is the last axis, so the closed forms for q <= 2 are a few contiguous passes;
+LAPACK would pay a call for each matrix.
+"""
+
+import numpy as np
+
+from pydta.arrays import Array
+
+_ADJUGATE_SIGNS = np.array([[1.0, -1.0], [-1.0, 1.0]])[:, :, None]
+
+
+def inverse(matrices: Array) -> Array:
+    if len(matrices) == 1:
+        return 1 / matrices
+    if len(matrices) == 2:
+        adjugate = matrices[::-1, ::-1] * _ADJUGATE_SIGNS
+        adjugate /= _determinant(matrices)
+        return adjugate
+    return _stack_last(np.linalg.inv(_stack_first(matrices)))
+
+
+def log_determinant(matrices: Array) -> Array:
+    if len(matrices) == 1:
+        return np.log(matrices[0, 0])
+    if len(matrices) == 2:
+        return np.log(_determinant(matrices))
+    return np.linalg.slogdet(_stack_first(matrices))[1]
+
+
+def upper_root(matrices: Array) -> Array:
+    """The upper triangular C with C Cᵀ equal to each matrix."""
+    if len(matrices) == 1:
+        return np.sqrt(matrices)
+    if len(matrices) == 2:
+        root = np.zeros_like(matrices)
+        root[1, 1] = np.sqrt(matrices[1, 1])
+        root[0, 1] = matrices[0, 1] / root[1, 1]
+        root[0, 0] = np.sqrt(matrices[0, 0] - root[0, 1] ** 2)
+        return root
+    return _stack_last(np.linalg.cholesky(_stack_first(matrices[::-1, ::-1])))[::-1, ::-1]
+
+
+def times(matrices: Array, vectors: Array) -> Array:
+    """M v, for M (a, b, N) and v (b, N)."""
+    return np.einsum("abn,bn->an", matrices, vectors)
+
+
+def transposed_times(matrices: Array, vectors: Array) -> Array:
+    """Mᵀ v, for M (a, b, N) and v (a, N)."""
+    return np.einsum("abn,an->bn", matrices, vectors)
+
+
+def product(left: Array, right: Array) -> Array:
+    """L R, for L (a, b, N) and R (b, c, N)."""
+    return np.einsum("abn,bcn->acn", left, right)
+
+
+def cross(left: Array, right: Array) -> Array:
+    """L Rᵀ, for L (a, b, N) and R (c, b, N)."""
+    return np.einsum("abn,cbn->acn", left, right)
+
+
+def _determinant(matrices: Array) -> Array:
+    return matrices[0, 0] * matrices[1, 1] - matrices[0, 1] * matrices[1, 0]
+
+
+def _stack_first(matrices: Array) -> Array:
+    # LAPACK raises on NaN; the optimiser rejects such a point by its value instead.
+    stack = matrices.transpose(2, 0, 1)
+    return np.where(
+        np.isfinite(stack).all(axis=(1, 2), keepdims=True), stack, np.eye(len(matrices))
+    )
+
+
+def _stack_last(matrices: Array) -> Array:
+    return np.ascontiguousarray(matrices.transpose(1, 2, 0))

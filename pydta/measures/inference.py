@@ -1,0 +1,101 @@
+"""Ways to put an interval on any function of a model's parameters.
+
+A `Quantity` maps parameter vectors, (n, P), to n values on a scale where they are roughly
+normal; `back` takes that scale to the reported one, so limits never leave its range.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from pydta.arrays import Array
+from pydta.measures.estimate import UNDEFINED, Estimate, critical_value
+
+Quantity = Callable[[Array], Array]
+Back = Callable[[Array], Array]
+_STEP = 1e-5
+
+
+class Inference(Protocol):
+    @property
+    def params(self) -> Array: ...
+
+    @property
+    def cov(self) -> Array: ...
+
+    @property
+    def level(self) -> float: ...
+
+    def estimate(self, quantity: Quantity, back: Back = np.asarray) -> Estimate:
+        """The quantity with its interval."""
+
+    def sample(self) -> Array:
+        """Parameter vectors that show their uncertainty, for a quantity that is not smooth."""
+
+
+@np.errstate(all="ignore")
+def linearise(quantity: Quantity, params: Array) -> tuple[Array, Array]:
+    """The value, and by central differences the gradient, with parameters on its first axis."""
+    steps = _STEP * np.eye(len(params))
+    values = quantity(np.vstack([params, params + steps, params - steps]))
+    return values[0], (values[1 : len(params) + 1] - values[len(params) + 1 :]) / (2 * _STEP)
+
+
+@dataclass(frozen=True, eq=False)
+class Wald:
+    """The delta method, with normal quantiles or Student's on `df` degrees of freedom."""
+
+    params: Array
+    cov: Array
+    level: float
+    df: float | None = None
+
+    @np.errstate(all="ignore")
+    def estimate(self, quantity: Quantity, back: Back = np.asarray) -> Estimate:
+        value, gradient = linearise(quantity, self.params)
+        if np.isnan(value):
+            return UNDEFINED
+        se = np.sqrt(max(gradient @ self.cov @ gradient, 0))
+        half = critical_value(self.level, self.df) * se
+        point, low, high, up, down = back(value + np.array([0, -half, half, _STEP, -_STEP]))
+        slope = abs(up - down) / (2 * _STEP)
+        return Estimate(float(point), float(slope * se), *map(float, np.sort([low, high])))
+
+    def sample(self) -> Array:
+        values, axes = np.linalg.eigh(self.cov)
+        root = axes * np.sqrt(np.maximum(values, 0)) @ axes.T
+        return self.params + np.random.default_rng(0).standard_normal((20_000, len(root))) @ root
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """Percentiles over bootstrap or posterior draws.
+
+    The estimate is the value at `params`, or the median of the draws if `median` is set.
+    """
+
+    params: Array
+    draws: Array
+    level: float
+    median: bool = False
+
+    @property
+    def cov(self) -> Array:
+        return np.atleast_2d(np.cov(self.draws, rowvar=False))
+
+    @np.errstate(all="ignore")
+    def estimate(self, quantity: Quantity, back: Back = np.asarray) -> Estimate:
+        point = back(quantity(self.params[None]))[0]
+        values = back(quantity(self.draws))
+        values = values[~np.isnan(values)]
+        if np.isnan(point) or not len(values):
+            return UNDEFINED
+        tail = (1 - self.level) / 2
+        lower, middle, upper = np.quantile(values, [tail, 0.5, 1 - tail], method="inverted_cdf")
+        point = middle if self.median else point
+        return Estimate(float(point), float(values.std(ddof=1)), float(lower), float(upper))
+
+    def sample(self) -> Array:
+        return self.draws

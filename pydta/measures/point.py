@@ -1,0 +1,256 @@
+"""Summary accuracy at one set of covariate values, and all that follows from it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import chdtri, expit, fdtri, logit
+
+from pydta.arrays import Array
+from pydta.data.formula import level_name
+from pydta.errors import FitError, InputError, check_choice, check_fraction
+from pydta.measures import sroc
+from pydta.measures.estimate import UNDEFINED, Estimate
+from pydta.measures.inference import Back, Inference, linearise
+from pydta.measures.moments import Moments
+
+MEASURES = {
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "lr_positive": "Positive likelihood ratio",
+    "lr_negative": "Negative likelihood ratio",
+    "dor": "Diagnostic odds ratio",
+    "auc": "Area under the SROC curve",
+}
+# The logarithms of Se, 1 - Se, Sp and 1 - Sp.
+LogFunction = Callable[[Array, Array, Array, Array], Array]
+
+
+@dataclass(frozen=True, eq=False)
+class OperatingPoint:
+    """Accuracy in the typical (median) study, at the covariate values `values`.
+
+    `locate` takes the model's parameter vectors to their `Moments` here. `exact` holds a margin
+    that is 0 or 1, with its exact limit. `counts` has the TP, FP, FN and TN of the
+    `study_count` studies that this point describes.
+    """
+
+    values: Mapping[str, Any]
+    inference: Inference
+    locate: Callable[[Array], Moments]
+    links: sroc.Links
+    exact: tuple[Estimate | None, Estimate | None]
+    counts: Array
+    study_count: int
+
+    @property
+    def label(self) -> str:
+        return ", ".join(
+            f"{name} = {f'{value:.6g}' if isinstance(value, float) else level_name(value)}"
+            for name, value in self.values.items()
+        )
+
+    @property
+    def level(self) -> float:
+        return self.inference.level
+
+    @cached_property
+    def moments(self) -> Moments:
+        return Moments(*(part[0] for part in self.locate(self.inference.params[None])))
+
+    @property
+    def mean(self) -> Array:
+        """Sensitivity and specificity on the link scale."""
+        return np.array(self.moments[:2])
+
+    @property
+    def cov_mean(self) -> Array:
+        """The sampling covariance V of `mean`."""
+        gradient = linearise(lambda p: np.stack(self.locate(p)[:2], 1), self.inference.params)[1]
+        return gradient.T @ self.inference.cov @ gradient
+
+    @property
+    def cov_between(self) -> Array:
+        """The between-study covariance Σ on the link scale."""
+        m = self.moments
+        return np.array([[m.var_sens, m.cov], [m.cov, m.var_spec]])
+
+    @property
+    def correlation(self) -> float:
+        """Between studies, of sensitivity with specificity; NaN if either variance is zero."""
+        scale = self.moments.sd_product
+        return float(np.clip(self.moments.cov / scale, -1, 1)) if scale > 0 else np.nan
+
+    def derive(self, function: Callable[[Moments], Array], back: Back = np.asarray) -> Estimate:
+        """Any function of the moments, with an interval formed before `back` is applied."""
+        return self.inference.estimate(lambda params: function(self.locate(params)), back)
+
+    def derive_non_negative(
+        self, function: Callable[[Moments], Array], back: Back = np.exp
+    ) -> Estimate:
+        """The same on the log scale. An estimate of zero still gets an upper limit."""
+        with np.errstate(all="ignore"):
+            value = function(self.locate(self.inference.params[None]))[0]
+            if value != 0:
+                return self.derive(lambda m: np.log(function(m)), back)
+            upper = np.nanquantile(
+                np.r_[0, function(self.locate(self.inference.sample()))], self.level
+            )
+            return Estimate(0.0, np.nan, 0.0, float(back(np.log(upper))))
+
+    def derive_from_rates(self, function: LogFunction, back: Back = np.exp) -> Estimate:
+        """A function of log Se, log(1 - Se), log Sp and log(1 - Sp), monotone in Se and Sp.
+
+        Where a margin is 0 or 1 there is no standard error, and the limits are the function's
+        extremes over the two intervals, which is conservative.
+        """
+        if self.exact == (None, None):
+            first, second = self.links
+            return self.derive(lambda m: function(*first.logs(m.sens), *second.logs(m.spec)), back)
+        se, sp = self.sensitivity, self.specificity
+        sens = np.array([se.estimate, se.lower, se.lower, se.upper, se.upper])
+        spec = np.array([sp.estimate, sp.lower, sp.upper, sp.lower, sp.upper])
+        with np.errstate(all="ignore"):
+            values = back(function(np.log(sens), np.log1p(-sens), np.log(spec), np.log1p(-spec)))
+        if np.isnan(values[0]):
+            return UNDEFINED
+        return Estimate(
+            float(values[0]), np.nan, float(np.nanmin(values)), float(np.nanmax(values))
+        )
+
+    @cached_property
+    def sensitivity(self) -> Estimate:
+        return self.exact[0] or self.derive(lambda m: m.sens, self.links[0].inverse)
+
+    @cached_property
+    def specificity(self) -> Estimate:
+        return self.exact[1] or self.derive(lambda m: m.spec, self.links[1].inverse)
+
+    @cached_property
+    def lr_positive(self) -> Estimate:
+        return self.derive_from_rates(lambda tp, fn, tn, fp: tp - fp)
+
+    @cached_property
+    def lr_negative(self) -> Estimate:
+        return self.derive_from_rates(lambda tp, fn, tn, fp: fn - tn)
+
+    @cached_property
+    def dor(self) -> Estimate:
+        return self.derive_from_rates(lambda tp, fn, tn, fp: tp - fn + tn - fp)
+
+    @cached_property
+    def auc(self) -> Estimate:
+        """The true area under the whole Rutter-Gatsonis curve; NaN where there is no curve."""
+        return self.area()
+
+    @cached_property
+    def partial_auc(self) -> Estimate:
+        """The mean sensitivity of that curve over the observed false positive rates."""
+        low, high = self.fpr_range
+        return self.area(low, high) if low < high else UNDEFINED
+
+    @property
+    def fpr_range(self) -> tuple[float, float]:
+        """The least and greatest false positive rate observed."""
+        healthy = self.counts[:, 1] + self.counts[:, 3]
+        rates = self.counts[healthy > 0, 1] / healthy[healthy > 0]
+        return (float(rates.min()), float(rates.max())) if len(rates) else (0.0, 0.0)
+
+    def area(self, low: float = 0, high: float = 1, line: str = "rutter_gatsonis") -> Estimate:
+        """The area under a line between two false positive rates, divided by their distance."""
+        if not 0 <= low < high <= 1:
+            raise InputError(f"Give false positive rates 0 <= low < high <= 1; got {low}, {high}.")
+        if self.why_no_curve(line):
+            return UNDEFINED
+        slope = sroc.SLOPES[line]
+        return self.derive(lambda m: logit(sroc.area(m, slope(m), self.links, low, high)), expit)
+
+    @cached_property
+    def hsroc(self) -> sroc.Hsroc:
+        """The same model in Rutter and Gatsonis's terms; NaN where there is no curve."""
+        if self.why_no_curve():
+            return sroc.Hsroc(*[UNDEFINED] * 5)
+        return sroc.Hsroc(
+            *map(self.derive, (sroc.accuracy, sroc.threshold, sroc.shape)),
+            *map(self.derive_non_negative, (sroc.var_accuracy, sroc.var_threshold)),
+        )
+
+    def why_no_curve(self, line: str = "rutter_gatsonis") -> str:
+        """The reason that this SROC line is undefined, or an empty string."""
+        check_choice("line", line, sroc.SLOPES)
+        with np.errstate(all="ignore"):
+            slope = sroc.SLOPES[line](self.moments)
+        if not np.isfinite(self.mean).all():
+            return "sensitivity or specificity is at the end of its range"
+        if np.isfinite(slope):
+            return ""
+        flat = [n for n, v in zip(MEASURES, self.moments[2:4], strict=False) if v == 0]
+        if flat:
+            return f"the between-study variance of {' and of '.join(flat)} is zero"
+        return "this line is vertical at the estimated correlation"
+
+    def sroc(self, fpr: ArrayLike | None = None, line: str = "rutter_gatsonis") -> pd.DataFrame:
+        """The SROC curve, by default over the observed false positive rates."""
+        if reason := self.why_no_curve(line):
+            raise FitError(f"The SROC curve is undefined: {reason}.")
+        low, high = self.fpr_range
+        crowded_at_ends = low + (high - low) * (1 - np.cos(np.linspace(0, np.pi, 201))) / 2
+        rates = np.clip(crowded_at_ends, 0, 1) if fpr is None else np.array(fpr, float, ndmin=1)
+        if not ((rates >= 0) & (rates <= 1)).all():
+            raise InputError("False positive rates must lie between 0 and 1.")
+        with np.errstate(all="ignore"):
+            slope = sroc.SLOPES[line](self.moments)
+            sens = self.links[0].inverse(sroc.height(self.moments, slope, self.links, 1 - rates))
+        return pd.DataFrame({"fpr": rates, "specificity": 1 - rates, "sensitivity": sens})
+
+    def confidence_region(
+        self, level: float | None = None, distribution: str = "F", points: int = 200
+    ) -> pd.DataFrame:
+        """The outline of the joint region for the summary point: 2·F(2, k - 2), or "chi2"."""
+        return self._region(self.cov_mean, level, distribution, points)
+
+    def prediction_region(
+        self, level: float | None = None, distribution: str = "F", points: int = 200
+    ) -> pd.DataFrame:
+        """The outline of the region for a new study's true accuracy."""
+        return self._region(self.cov_mean + self.cov_between, level, distribution, points)
+
+    def region_radius(self, level: float | None = None, distribution: str = "F") -> float:
+        level = self.level if level is None else level
+        check_fraction("level", level)
+        check_choice("distribution", distribution, ("F", "chi2"))
+        if distribution == "chi2":
+            return float(np.sqrt(chdtri(2, 1 - level)))
+        if self.study_count < 3:
+            raise FitError('A region from the F distribution needs 3 studies; use "chi2".')
+        return float(np.sqrt(2 * fdtri(2, self.study_count - 2, level)))
+
+    def using(self, inference: Inference) -> "OperatingPoint":
+        return replace(self, inference=inference)
+
+    def estimates(self) -> dict[str, Estimate]:
+        return {name: getattr(self, name) for name in MEASURES}
+
+    def __repr__(self) -> str:
+        lines = [f"{MEASURES[name]}: {value}" for name, value in self.estimates().items()]
+        return "\n".join([f"At {self.label}"] * bool(self.values) + lines)
+
+    def _region(
+        self, covariance: Array, level: float | None, distribution: str, points: int
+    ) -> pd.DataFrame:
+        radius = self.region_radius(level, distribution)
+        if not np.isfinite(self.mean).all():
+            raise FitError(
+                "The region is undefined: sensitivity or specificity is at the end of its range. "
+                "Use their separate intervals."
+            )
+        values, axes = np.linalg.eigh(covariance)
+        angle = np.linspace(0, 2 * np.pi, points)
+        circle = radius * np.array([np.cos(angle), np.sin(angle)])
+        outline = self.mean[:, None] + axes * np.sqrt(np.maximum(values, 0)) @ axes.T @ circle
+        sens, spec = (link.inverse(row) for link, row in zip(self.links, outline, strict=True))
+        return pd.DataFrame({"fpr": 1 - spec, "specificity": spec, "sensitivity": sens})

@@ -1,0 +1,271 @@
+"""The result of every model of sensitivity and specificity together."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import product
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from pydta.data.studies import Studies
+from pydta.engine.links import Link
+from pydta.errors import InputError, check_choice, check_fraction
+from pydta.measures.estimate import Estimate, estimates_frame
+from pydta.measures.inference import Inference, Wald
+from pydta.measures.point import OperatingPoint
+from pydta.measures.sroc import Hsroc
+from pydta.models.estimation import Estimation, Locator, OptimizerRecord
+from pydta.models.fit_notes import estimation_notes
+from pydta.models.result import Result
+from pydta.models.rows import Design, Setting
+from pydta.report.document import Document
+
+if TYPE_CHECKING:
+    from pydta.plots.fit import FitPlots
+
+INTERVALS = ("wald", "t")
+SMALL_REVIEW = 20
+_MOST_POINTS = 12
+
+
+def check_interval(level: float, ci: str) -> None:
+    check_fraction("level", level)
+    check_choice("ci", ci, INTERVALS)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AccuracyFit(Result):
+    """A fitted bivariate, Reitsma or HSROC model.
+
+    `sensitivity`, `specificity` and the measures derived from them describe the typical
+    (median) study. With covariates they are at `point.values`: each category's first level and
+    each number's mean. `at()` gives them anywhere else.
+    """
+
+    studies: Studies
+    layout: Design
+    estimation: Estimation
+    links: tuple[Link, Link]
+    _settings: dict[str, Any]
+    _notes: tuple[str, ...]
+    _fitter: Callable[..., AccuracyFit]
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        """The model's name and every option of the call."""
+        return MappingProxyType(
+            {k: dict(v) if isinstance(v, Mapping) else v for k, v in self._settings.items()}
+        )
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """Everything that was left out, corrected, or deserves care in reading."""
+        return (*self._notes, *estimation_notes(self.estimation, self.points))
+
+    @property
+    def params(self) -> pd.Series:
+        """The fixed effects, on the scale of the link."""
+        return pd.Series([value.estimate for value in self._coefficients], self._names)
+
+    @property
+    def bse(self) -> pd.Series:
+        return pd.Series(np.sqrt(np.diag(self.cov_params())), self._names)
+
+    def cov_params(self) -> pd.DataFrame:
+        """The sampling covariance of `params`; NaN for one that is not finite."""
+        model = self.estimation.model
+        fixed = model.transform.shape[1]
+        cov = model.transform @ self.inference().cov[:fixed, :fixed] @ model.transform.T
+        finite = np.isfinite(model.coefficients(self.estimation.params))
+        return pd.DataFrame(
+            np.where(finite & finite[:, None], cov, np.nan), self._names, self._names
+        )
+
+    def confint(self) -> pd.DataFrame:
+        limits = [(value.lower, value.upper) for value in self._coefficients]
+        return pd.DataFrame(limits, self._names, ["lower", "upper"])
+
+    @property
+    def cov_re(self) -> pd.DataFrame:
+        """The between-study covariance of the random effects."""
+        names = list(self.layout.rows.effects)
+        return pd.DataFrame(self.estimation.model.between(self.estimation.params), names, names)
+
+    @property
+    def design(self) -> pd.DataFrame:
+        """The matrix of fixed effects: the sensitivity rows, then the specificity rows."""
+        rows = self.layout.rows
+        matrix = rows.x if rows.scale is None else np.hstack([rows.x, rows.scale])
+        return pd.DataFrame(matrix, columns=self._names, copy=True)
+
+    @property
+    def llf(self) -> float:
+        return self.estimation.llf
+
+    @property
+    def df_model(self) -> int:
+        """The number of parameters, fixed and covariance."""
+        return self.estimation.model.parameter_count
+
+    @property
+    def nobs(self) -> int:
+        """The sample size in BIC: two a study, less the empty groups."""
+        return int((self.layout.rows.n > 0).sum())
+
+    @property
+    def aic(self) -> float:
+        return 2 * self.df_model - 2 * self.llf
+
+    @property
+    def bic(self) -> float:
+        return self.df_model * float(np.log(self.nobs)) - 2 * self.llf
+
+    @property
+    def converged(self) -> bool:
+        return self.estimation.record.converged
+
+    @property
+    def boundary(self) -> bool:
+        """Whether a variance is 0, a correlation is ±1, or a margin is 0 or 1."""
+        return self.estimation.boundary
+
+    @property
+    def optimizer(self) -> OptimizerRecord:
+        return self.estimation.record
+
+    @cached_property
+    def point(self) -> OperatingPoint:
+        return self.at()
+
+    @cached_property
+    def points(self) -> tuple[OperatingPoint, ...]:
+        """One for each combination of the categories; of the first alone if there are many."""
+        levels = dict(self.layout.levels)
+        if np.prod([float(len(found)) for found in levels.values()]) > _MOST_POINTS:
+            levels = dict([next(iter(levels.items()))])
+        combinations = list(product(*levels.values()))[1:]
+        return self.point, *(self.at(dict(zip(levels, c, strict=True))) for c in combinations)
+
+    def at(self, values: Mapping[str, Any] | None = None, /, **more: Any) -> OperatingPoint:
+        """Accuracy at chosen covariate values: `fit.at(test="MRI").sensitivity`."""
+        setting, model = self.layout.at({**(values or {}), **more}), self.estimation.model
+        return OperatingPoint(
+            MappingProxyType(dict(setting.values)),
+            self.inference(setting=setting),
+            Locator(model.predictor(setting), model.limits(setting.x)),
+            self.links,
+            model.exact(setting, self._settings["level"]),
+            self.studies.counts[setting.studies],
+            setting.study_count,
+        )
+
+    def inference(self, ci: str | None = None, setting: Setting | None = None) -> Inference:
+        """The way intervals are formed: the fit's own, or another."""
+        ci, level = ci or self._settings["ci"], self._settings["level"]
+        check_interval(level, ci)
+        df = max((setting or self.layout.at({})).df, 1) if ci == "t" else None
+        return Wald(self.estimation.params, self.estimation.cov, level, df)
+
+    def small_sample(self, point: OperatingPoint | None = None) -> OperatingPoint:
+        """A point with the interval that the summary adds for a small review."""
+        point = point or self.point
+        return point.using(self.inference("t", self.layout.at(point.values)))
+
+    @property
+    def sensitivity(self) -> Estimate:
+        return self.point.sensitivity
+
+    @property
+    def specificity(self) -> Estimate:
+        return self.point.specificity
+
+    @property
+    def lr_positive(self) -> Estimate:
+        return self.point.lr_positive
+
+    @property
+    def lr_negative(self) -> Estimate:
+        return self.point.lr_negative
+
+    @property
+    def dor(self) -> Estimate:
+        return self.point.dor
+
+    @property
+    def auc(self) -> Estimate:
+        return self.point.auc
+
+    @property
+    def partial_auc(self) -> Estimate:
+        return self.point.partial_auc
+
+    @property
+    def hsroc(self) -> Hsroc:
+        return self.point.hsroc
+
+    def sroc(self, fpr: ArrayLike | None = None, line: str = "rutter_gatsonis") -> pd.DataFrame:
+        return self.point.sroc(fpr, line)
+
+    def confidence_region(
+        self, level: float | None = None, distribution: str = "F"
+    ) -> pd.DataFrame:
+        return self.point.confidence_region(level, distribution)
+
+    def prediction_region(
+        self, level: float | None = None, distribution: str = "F"
+    ) -> pd.DataFrame:
+        return self.point.prediction_region(level, distribution)
+
+    @property
+    def plot(self) -> FitPlots:
+        from pydta.plots.fit import FitPlots
+
+        return FitPlots(self)
+
+    def loglik_at(self, params: ArrayLike, cov_re: ArrayLike) -> float:
+        """This model's log-likelihood, with the same integration, at any parameters."""
+        coefficients, between = np.asarray(params, dtype=float), np.asarray(cov_re, dtype=float)
+        if coefficients.shape != (len(self._names),) or between.shape != self.cov_re.shape:
+            raise InputError("Give params and cov_re in the shapes that this fit has them.")
+        return self.estimation.loglik_at(self.estimation.model.working(coefficients, between))
+
+    def refit(self, data: Any = None, **changes: Any) -> AccuracyFit:
+        """The same model with other options, or on other data."""
+        options = {name: value for name, value in self._settings.items() if name != "model"}
+        return self._fitter(self.studies if data is None else data, **options | changes)
+
+    def tidy(self) -> pd.DataFrame:
+        """The measures, then the coefficients. `at` gives the covariate values, if any."""
+        frames = [estimates_frame(p.estimates()).assign(at=p.label) for p in self.points]
+        coefficients = dict(zip(self._names, self._coefficients, strict=True))
+        frame = pd.concat([*frames, estimates_frame(coefficients).assign(at="")], ignore_index=True)
+        return frame if self.point.values else frame.drop(columns="at")
+
+    @property
+    def _names(self) -> list[str]:
+        return list(self.layout.rows.names)
+
+    @cached_property
+    def _coefficients(self) -> list[Estimate]:
+        inference, model = self.inference(), self.estimation.model
+        return [inference.estimate(partial(model.coefficient, i)) for i in range(len(self._names))]
+
+    def _content(self) -> Mapping[str, Any]:
+        from pydta.report.fit_summary import content
+
+        return content(self)
+
+    def _summary(self) -> Document:
+        from pydta.report.fit_summary import summary
+
+        return summary(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Cached values are cheap to remake, and hold read-only views that cannot be pickled.
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}

@@ -1,0 +1,63 @@
+"""What a reader must be told about where a fit ended."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pydta.measures.point import OperatingPoint
+from pydta.models.estimation import Estimation
+
+_NOTABLE_ERROR = 1e-3
+_WIDE = 4.0
+
+
+def estimation_notes(estimation: Estimation, points: Sequence[OperatingPoint]) -> list[str]:
+    record, notes = estimation.record, _boundary_notes(estimation)
+    if not record.converged:
+        notes.append("The optimiser did not converge. Do not report this fit; try a simpler model.")
+    if record.integration_error > _NOTABLE_ERROR:
+        notes.append(
+            f"The log-likelihood still moved by {record.integration_error:.2g} at "
+            f"{record.nodes} quadrature nodes, the most that are tried."
+        )
+    widest = np.sqrt(np.max([np.diag(point.cov_between) for point in points]))
+    if widest > _WIDE:
+        notes.append(
+            f"A between-study standard deviation is {widest:.1f} on the link scale: the studies "
+            "disagree so much that one summary value says little."
+        )
+    reasons = dict.fromkeys(point.why_no_curve() for point in points)
+    for reason in filter(None, reasons):
+        where = [point.label for point in points if point.why_no_curve() == reason]
+        scope = f" at {'; '.join(where)}" if len(where) < len(points) else ""
+        notes.append(
+            f"The SROC curve, its area and the HSROC parameters are undefined{scope}: {reason}."
+        )
+    return notes
+
+
+def _boundary_notes(estimation: Estimation) -> list[str]:
+    model = estimation.model
+    if not estimation.boundary or not model.structure.size:
+        return []
+    names = np.array(model.rows.effects)[model.kept]
+    sigma = model.between(estimation.params)[np.ix_(model.kept, model.kept)]
+    found = []
+    for block in model.structure.blocks:
+        varying = [i for i in block if sigma[i, i] > 0]
+        found += [f"the variance of {names[i]} is 0" for i in block if i not in varying]
+        part = sigma[np.ix_(varying, varying)]
+        if len(varying) > 1 and np.linalg.eigvalsh(part)[0] < 1e-9:
+            among = " and ".join(names[varying])
+            found.append(
+                f"the correlation of {among} is {np.sign(part[0, 1]):+.0f}"
+                if len(varying) == 2
+                else f"the covariance of {among} is singular"
+            )
+    if not found:
+        return []
+    return [
+        f"The estimate lies on a boundary: between studies, {', and '.join(found)}. This is the "
+        "best estimate, not a failure, and is common with few studies; the standard errors hold "
+        "the covariance on that boundary."
+    ]

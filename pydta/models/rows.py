@@ -1,0 +1,61 @@
+"""What every model of sensitivity and specificity hands to the engine."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from pydta.arrays import Array
+
+MARGINS = ("sensitivity", "specificity")
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """`y` correct results out of `n`, in the margin (0 sensitivity, 1 specificity) of each row.
+
+    `x` has the fixed effects called `names`, and `z` the random `effects`, which come in
+    independent blocks of `sizes`; no group touches two blocks. `scale` is HSROC's design for
+    the shape, whose coefficients come last in `names`. `plain` marks a design that is just the
+    two margins.
+    """
+
+    y: Array
+    n: Array
+    margin: Array
+    group: Array
+    x: Array
+    names: tuple[str, ...]
+    z: Array
+    effects: tuple[str, ...]
+    sizes: tuple[int, ...]
+    scale: Array | None = None
+    plain: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """The two design rows, sensitivity then specificity, at some covariate values.
+
+    `studies` marks the rows of the review that it describes, `study_count` says how many
+    independent studies those are, and `df` is for Student's interval.
+    """
+
+    values: Mapping[str, Any]
+    x: Array
+    z: Array
+    studies: Array
+    study_count: int
+    df: int
+    scale: Array | None = None
+
+
+class Design(Protocol):
+    @property
+    def rows(self) -> Rows: ...
+
+    @property
+    def levels(self) -> Mapping[str, tuple[Any, ...]]:
+        """The levels of each categorical covariate."""
+
+    def at(self, values: Mapping[str, Any]) -> Setting:
+        """Covariates left out take their first level, or their mean."""

@@ -1,0 +1,158 @@
+"""The summary of an `AccuracyFit`, as a document and as plain values."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, stdtr
+
+from pydta.measures.estimate import number
+from pydta.measures.point import MEASURES, OperatingPoint
+from pydta.models.fit import SMALL_REVIEW, AccuracyFit
+from pydta.report.document import Block, Document, Section, Table, notes_section
+
+_TITLES = {
+    "bivariate": "Bivariate binomial model",
+    "reitsma": "Reitsma model",
+    "hsroc": "HSROC model",
+}
+_METHODS = {
+    "reml": "restricted maximum likelihood",
+    "ml": "maximum likelihood",
+    "fixed": "generalised least squares with a common effect",
+    "mm": "the method of moments",
+    "vc": "the method of variance components",
+}
+INTERVAL_NAMES = {"wald": "Wald", "t": "Student's t"}
+_HSROC = {
+    "accuracy": "Accuracy (Lambda)",
+    "threshold": "Threshold (Theta)",
+    "shape": "Shape (beta)",
+    "var_accuracy": "Variance of accuracy",
+    "var_threshold": "Variance of threshold",
+}
+
+
+def title(fit: AccuracyFit) -> str:
+    return _TITLES[fit.settings["model"]]
+
+
+def estimation_phrase(fit: AccuracyFit) -> str:
+    """Completes "Fitted by ..."."""
+    if fit.settings["model"] == "reitsma":
+        return _METHODS[fit.settings["method"]]
+    if not fit.estimation.model.structure.size:
+        return "maximum likelihood"
+    if fit.optimizer.nodes == 1:
+        return "maximum likelihood with the Laplace approximation"
+    return f"maximum likelihood with adaptive quadrature on {fit.optimizer.nodes} nodes"
+
+
+def summary(fit: AccuracyFit) -> Document:
+    sections = [
+        Section("", [overview(fit)]),
+        accuracy_section(fit),
+        *model_sections(fit),
+        *notes_section(fit.notes),
+    ]
+    return Document(title(fit), sections)
+
+
+def overview(fit: AccuracyFit) -> str:
+    tp, fp, fn, tn = fit.studies.counts.sum(axis=0).tolist()
+    unit = "rows" if fit.settings.get("paired") else "study" if len(fit.studies) == 1 else "studies"
+    text = (
+        f"{fit.studies.source}: {len(fit.studies):,} {unit}, {tp + fn:,} diseased and "
+        f"{tn + fp:,} non-diseased. Fitted by {estimation_phrase(fit)}."
+    )
+    if np.isnan(fit.llf):
+        return text
+    return f"{text} Log-likelihood {fit.llf:.3f}, AIC {fit.aic:.2f}, BIC {fit.bic:.2f}."
+
+
+def accuracy_section(fit: AccuracyFit) -> Section:
+    return Section("Summary accuracy", [_accuracy_table(fit, point) for point in fit.points])
+
+
+def model_sections(fit: AccuracyFit) -> list[Section]:
+    blocks: list[Block] = [_coefficient_table(fit), _variation_table(fit)]
+    curves = [point for point in fit.points if not point.why_no_curve()]
+    if curves:
+        columns = {
+            point.label or _interval_heading(fit): [getattr(point.hsroc, name) for name in _HSROC]
+            for point in curves
+        }
+        blocks.append(Table(pd.DataFrame({"HSROC parameter": list(_HSROC.values()), **columns})))
+    return [Section("Model", blocks)]
+
+
+def content(fit: AccuracyFit) -> dict[str, Any]:
+    names = ("params", "bse", "cov_re", "llf", "aic", "bic", "converged", "boundary", "optimizer")
+    return {
+        "model": fit.settings["model"],
+        "settings": fit.settings,
+        **_point_content(fit, fit.point),
+        **{name: getattr(fit, name) for name in names},
+        "cov_params": fit.cov_params(),
+        "points": [_point_content(fit, point) for point in fit.points] if fit.point.values else [],
+        "notes": fit.notes,
+        "source": fit.studies.source,
+        "n_studies": len(fit.studies),
+        "studies": fit.studies.to_frame().iloc[:, :5],
+    }
+
+
+def _point_content(fit: AccuracyFit, point: OperatingPoint) -> dict[str, Any]:
+    return {
+        "at": point.values,
+        **point.estimates(),
+        "partial_auc": point.partial_auc,
+        "hsroc": point.hsroc,
+        "correlation": point.correlation,
+        "small_sample": fit.small_sample(point).estimates() if _is_small(fit, point) else None,
+    }
+
+
+def _is_small(fit: AccuracyFit, point: OperatingPoint) -> bool:
+    varies = fit.estimation.model.structure.size > 0
+    return varies and fit.settings.get("ci") == "wald" and point.study_count < SMALL_REVIEW
+
+
+def _interval_heading(fit: AccuracyFit) -> str:
+    return (
+        f"Estimate ({100 * fit.settings['level']:g}% {INTERVAL_NAMES[fit.settings['ci']]} interval)"
+    )
+
+
+def _accuracy_table(fit: AccuracyFit, point: OperatingPoint) -> Table:
+    columns = {
+        "Measure": list(MEASURES.values()),
+        _interval_heading(fit): list(point.estimates().values()),
+    }
+    if _is_small(fit, point):
+        df = fit.layout.at(point.values).df
+        columns[f"Small-sample interval (t, {df} df)"] = [
+            f"{number(value.lower)} to {number(value.upper)}" if value.defined else ""
+            for value in fit.small_sample(point).estimates().values()
+        ]
+    return Table(pd.DataFrame(columns), f"At {point.label}" if point.values else "")
+
+
+def _coefficient_table(fit: AccuracyFit) -> Table:
+    frame = pd.DataFrame({"Coefficient": fit.params.index, "Estimate": fit.params, "SE": fit.bse})
+    frame[["Lower", "Upper"]] = fit.confint()
+    if fit.point.values and fit.settings.get("ci") in ("wald", "t"):
+        df, score = getattr(fit.inference(), "df", None), -np.abs(fit.params / fit.bse)
+        frame["p"] = 2 * (ndtr(score) if df is None else stdtr(df, score))
+    return Table(frame)
+
+
+def _variation_table(fit: AccuracyFit) -> Table:
+    rows: dict[tuple[float, ...], list[Any]] = {}
+    for point in fit.points:
+        values = [*np.diag(point.cov_between), point.correlation]
+        rows.setdefault(tuple(point.cov_between.ravel()), [point.label, *values])
+    link = fit.links[0].name if fit.links[0].name == fit.links[1].name else "talpha"
+    columns = ["At", f"Variance of {link} Se", f"Variance of {link} Sp", "Correlation"]
+    frame = pd.DataFrame(list(rows.values()), columns=columns)
+    return Table(frame if len(frame) > 1 else frame.drop(columns="At"), "Between studies")

@@ -14,6 +14,11 @@ _HOMES = {
     "bivariate": "pydta.models.bivariate",
     "reitsma": "pydta.models.reitsma",
     "hsroc": "pydta.models.hsroc",
+    "lrtest": "pydta.models.comparison",
+    "per_study": "pydta.measures.per_study",
+    "univariate": "pydta.models.univariate",
+    "deeks": "pydta.models.deeks",
+    "check_published": "pydta.parity.published",
     "crosscheck": "pydta.parity.crosscheck",
 }
 

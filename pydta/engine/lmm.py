@@ -46,9 +46,10 @@ def method_of_moments(x: Array, y: Array, weight: Array) -> Array:
 
     def expected(v: Array) -> Array:
         """E(Q) when study i's responses have covariance v[:, :, i]."""
-        hat = np.einsum("aip,pq,ciq,cbi->abi", x, cov_beta, weighted, v)
+        before = np.einsum("aip,pq,ciq,cbi->abi", x, cov_beta, weighted, v)
+        after = np.einsum("aci,cip,pq,biq->abi", v, weighted, cov_beta, x)
         spread = cov_beta @ np.einsum("aip,abi,biq->pq", weighted, v, weighted) @ cov_beta
-        residuals = v - hat - hat.transpose(1, 0, 2) + np.einsum("aip,pq,biq->abi", x, spread, x)
+        residuals = v - before - after + np.einsum("aip,pq,biq->abi", x, spread, x)
         return np.einsum("ai,abi,bi->ab", weight, residuals, present)
 
     within = np.eye(2)[:, :, None] / np.where(present, weight, 1)
@@ -61,20 +62,22 @@ def method_of_moments(x: Array, y: Array, weight: Array) -> Array:
 def variance_components(x: Array, y: Array, weight: Array) -> tuple[Array, bool]:
     """Residual covariance less mean sampling variance, iterated with weighted least squares.
 
-    Shapes as in `method_of_moments`, with no response absent. Also says whether it settled.
+    Each study's residuals are first inflated by (I - H)^(-1/2), for its block H of the hat
+    matrix (Kauermann and Carroll 2001). Shapes are as in `method_of_moments`, with no response
+    absent. Also says whether the iteration settled.
     """
-    k, per_response = y.shape[1], x.shape[2] / 2
-    within = np.eye(2) / weight.T[:, None]
-    sigma = np.zeros((2, 2))
+    within, sigma = np.eye(2) / weight.T[:, None], np.zeros((2, 2))
     for _ in range(1000):
         precision = np.linalg.inv(within + sigma)
-        information = np.einsum("aip,iab,biq->pq", x, precision, x)
-        beta = np.linalg.solve(information, np.einsum("aip,iab,bi->p", x, precision, y))
-        residual = y - x @ beta
-        previous, sigma = (
-            sigma,
-            _truncated(residual @ residual.T / (k - per_response) - within.mean(0)),
-        )
+        cov_beta = np.linalg.inv(np.einsum("aip,iab,biq->pq", x, precision, x))
+        residual = y - x @ (cov_beta @ np.einsum("aip,iab,bi->p", x, precision, y))
+        rest = np.eye(2) - np.einsum("aip,biq,pq->iab", x, x, cov_beta) @ precision
+        # The square root of a 2x2 matrix with positive eigenvalues.
+        root_det = np.sqrt(np.maximum(np.linalg.det(rest), 1e-24))[:, None, None]
+        trace = np.maximum(np.trace(rest, axis1=1, axis2=2), 0)[:, None, None]
+        root = (rest + root_det * np.eye(2)) / np.sqrt(trace + 2 * root_det)
+        inflated = np.linalg.solve(root, residual.T[..., None])[..., 0]
+        previous, sigma = sigma, _truncated(inflated.T @ inflated / len(within) - within.mean(0))
         if np.abs(sigma - previous).max() < 1e-12 * (1 + np.abs(sigma).max()):
             return sigma, True
     return sigma, False

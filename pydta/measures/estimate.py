@@ -75,3 +75,16 @@ def estimates_frame(estimates: Mapping[str, Estimate]) -> pd.DataFrame:
     """The columns of every `tidy()`: term, estimate, se, lower, upper."""
     rows = [{"term": term, **value.to_dict()} for term, value in estimates.items()]
     return pd.DataFrame(rows, columns=["term", "estimate", "se", "lower", "upper"])
+
+
+def estimate_columns(estimates: Mapping[str, Estimate]) -> dict[str, float]:
+    """One row of a wide table: `name`, `name_lower` and `name_upper` for each."""
+    return {
+        name + suffix: number
+        for name, value in estimates.items()
+        for suffix, number in (
+            ("", value.estimate),
+            ("_lower", value.lower),
+            ("_upper", value.upper),
+        )
+    }

@@ -57,6 +57,8 @@ class Wald:
         value, gradient = linearise(quantity, self.params)
         if np.isnan(value):
             return UNDEFINED
+        if np.isinf(value):
+            return Estimate(float(back(value)), np.nan, np.nan, np.nan)
         se = np.sqrt(max(gradient @ self.cov @ gradient, 0))
         half = critical_value(self.level, self.df) * se
         point, low, high, up, down = back(value + np.array([0, -half, half, _STEP, -_STEP]))

@@ -6,6 +6,8 @@ import numpy as np
 
 from pydta.arrays import Array
 
+MARGINS = ("sensitivity", "specificity")
+
 
 class Moments(NamedTuple):
     """Means, variances and covariance of sensitivity and specificity; arrays of one shape."""

@@ -13,9 +13,10 @@ from scipy.special import chdtri, expit, fdtri, logit
 from pydta.arrays import Array
 from pydta.data.formula import level_name
 from pydta.errors import FitError, InputError, check_choice, check_fraction
-from pydta.measures import sroc
+from pydta.measures import clinical, sroc
 from pydta.measures.estimate import UNDEFINED, Estimate
-from pydta.measures.inference import Back, Inference, linearise
+from pydta.measures.heterogeneity import Heterogeneity, heterogeneity
+from pydta.measures.inference import Back, Draws, Inference, linearise
 from pydta.measures.moments import Moments
 
 MEASURES = {
@@ -58,6 +59,10 @@ class OperatingPoint:
     def level(self) -> float:
         return self.inference.level
 
+    @property
+    def is_posterior(self) -> bool:
+        return isinstance(self.inference, Draws) and self.inference.median
+
     @cached_property
     def moments(self) -> Moments:
         return Moments(*(part[0] for part in self.locate(self.inference.params[None])))
@@ -71,6 +76,8 @@ class OperatingPoint:
     def cov_mean(self) -> Array:
         """The sampling covariance V of `mean`."""
         gradient = linearise(lambda p: np.stack(self.locate(p)[:2], 1), self.inference.params)[1]
+        if not gradient.size:
+            return np.full((2, 2), np.nan)
         return gradient.T @ self.inference.cov @ gradient
 
     @property
@@ -228,6 +235,31 @@ class OperatingPoint:
         if self.study_count < 3:
             raise FitError('A region from the F distribution needs 3 studies; use "chi2".')
         return float(np.sqrt(2 * fdtri(2, self.study_count - 2, level)))
+
+    @cached_property
+    def heterogeneity(self) -> Heterogeneity:
+        """I², prediction intervals, and accuracy averaged over studies."""
+        return heterogeneity(self)
+
+    def post_test(self, prevalence: float) -> clinical.PostTest:
+        """The probability of disease after each result: p·LR / (1 - p + p·LR)."""
+        return clinical.post_test(self, prevalence)
+
+    def predictive_values(self, prevalence: ArrayLike) -> pd.DataFrame:
+        """PPV and NPV with limits, one row a prevalence."""
+        return clinical.predictive_values(self, prevalence)
+
+    def unconditional_predictive_values(self, low: float, high: float) -> clinical.PredictiveValues:
+        """PPV and NPV averaged over a prevalence that is uniform from `low` to `high`."""
+        return clinical.unconditional_predictive_values(self, low, high)
+
+    def per_1000(self, prevalence: ArrayLike) -> pd.DataFrame:
+        """GRADE's summary of findings: the four outcomes among 1000 people tested."""
+        return clinical.per_1000(self, prevalence)
+
+    def revman(self) -> pd.Series:
+        """The values that RevMan asks for, under its names and in its order."""
+        return clinical.revman(self)
 
     def using(self, inference: Inference) -> "OperatingPoint":
         return replace(self, inference=inference)

@@ -10,8 +10,9 @@ from pydta.engine.glmm import Solution, covariance_of, solve
 from pydta.engine.links import LINKS
 from pydta.engine.rules import MOST_POINTS, rising_nodes
 from pydta.errors import FitError, InputError, check_choice, check_whole
+from pydta.measures.moments import MARGINS
 from pydta.models.estimation import Estimation, OptimizerRecord, WorkingModel, check_rank
-from pydta.models.rows import MARGINS, Rows
+from pydta.models.rows import Rows
 
 MOST_NODES = 161
 _ERRORS = ("false negative", "false positive")

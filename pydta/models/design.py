@@ -12,7 +12,8 @@ from pydta.data.formula import INTERCEPT_ONLY, Coding, learn, level_name, levels
 from pydta.data.names import find_name, listing
 from pydta.data.studies import Studies, as_studies, pooling_notes
 from pydta.errors import FitError, InputError
-from pydta.models.rows import MARGINS, Rows, Setting
+from pydta.measures.moments import MARGINS
+from pydta.models.rows import Rows, Setting
 
 Mods = str | Mapping[str, str] | None
 MOST_ROWS_A_STUDY = 50
@@ -63,6 +64,10 @@ class StudyDesign:
     @property
     def study_count(self) -> int:
         return int(self.pair.max()) + 1
+
+    @property
+    def tables(self) -> Rows:
+        return self.rows
 
     def at(self, values: Mapping[str, Any]) -> Setting:
         chosen = covariate_values(values, self.columns, self.levels)

@@ -102,7 +102,8 @@ class WorkingModel:
         """For each row of `x`: 0, or the infinity that it runs off to, or NaN."""
         if not self.basis.free.size:
             return np.zeros(len(x))
-        return np.array([self.basis.limit(row) for row in x])
+        distinct, where = np.unique(x, axis=0, return_inverse=True)
+        return np.array([self.basis.limit(row) for row in distinct])[where.ravel()]
 
     def coefficients(self, params: Array) -> Array:
         """The named fixed effects, for working parameters shaped (..., P)."""

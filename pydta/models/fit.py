@@ -19,12 +19,14 @@ from pydta.errors import InputError, check_choice, check_fraction
 from pydta.measures.estimate import Estimate, estimates_frame
 from pydta.measures.inference import Inference, Wald
 from pydta.measures.point import OperatingPoint
-from pydta.measures.sroc import Hsroc
+from pydta.models import comparison, diagnostics, refits
+from pydta.models.default_point import AtDefaultPoint
 from pydta.models.estimation import Estimation, Locator, OptimizerRecord
 from pydta.models.fit_notes import estimation_notes
 from pydta.models.result import Result
 from pydta.models.rows import Design, Setting
 from pydta.report.document import Document
+from pydta.report.files import PathLike
 
 if TYPE_CHECKING:
     from pydta.plots.fit import FitPlots
@@ -40,7 +42,7 @@ def check_interval(level: float, ci: str) -> None:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class AccuracyFit(Result):
+class AccuracyFit(AtDefaultPoint, Result):
     """A fitted bivariate, Reitsma or HSROC model.
 
     `sensitivity`, `specificity` and the measures derived from them describe the typical
@@ -177,50 +179,61 @@ class AccuracyFit(Result):
         point = point or self.point
         return point.using(self.inference("t", self.layout.at(point.values)))
 
-    @property
-    def sensitivity(self) -> Estimate:
-        return self.point.sensitivity
-
-    @property
-    def specificity(self) -> Estimate:
-        return self.point.specificity
-
-    @property
-    def lr_positive(self) -> Estimate:
-        return self.point.lr_positive
-
-    @property
-    def lr_negative(self) -> Estimate:
-        return self.point.lr_negative
-
-    @property
-    def dor(self) -> Estimate:
-        return self.point.dor
-
-    @property
-    def auc(self) -> Estimate:
-        return self.point.auc
-
-    @property
-    def partial_auc(self) -> Estimate:
-        return self.point.partial_auc
-
-    @property
-    def hsroc(self) -> Hsroc:
-        return self.point.hsroc
-
-    def sroc(self, fpr: ArrayLike | None = None, line: str = "rutter_gatsonis") -> pd.DataFrame:
-        return self.point.sroc(fpr, line)
-
-    def confidence_region(
-        self, level: float | None = None, distribution: str = "F"
+    def predict(
+        self, values: pd.DataFrame | Mapping[str, Any] | None = None, /, **more: Any
     ) -> pd.DataFrame:
-        return self.point.confidence_region(level, distribution)
+        """The measures at each row of a table, or at every combination of the values given."""
+        table = values if isinstance(values, pd.DataFrame) else {**(values or {}), **more}
+        return comparison.predict(self, table)
 
-    def prediction_region(
-        self, level: float | None = None, distribution: str = "F"
+    def compare(
+        self,
+        covariate: str | None = None,
+        reference: Any = None,
+        at: Mapping[str, Any] | None = None,
     ) -> pd.DataFrame:
-        return self.point.prediction_region(level, distribution)
+        """Each level against the reference: differences and ratios, with intervals."""
+        return comparison.compare(self, covariate, reference, at)
+
+    def lrtest(self, other: AccuracyFit) -> comparison.LikelihoodRatioTest:
+        """The likelihood-ratio test between this fit and one that it contains or is part of."""
+        return comparison.lrtest(self, other)
+
+    def empirical_bayes(self) -> pd.DataFrame:
+        """Each study's shrunken accuracy: posterior modes, with the parameters taken as known."""
+        return diagnostics.empirical_bayes(self)
+
+    def diagnostics(self) -> pd.DataFrame:
+        """Random effects, standardised and deviance residuals, and Cook's distance."""
+        return diagnostics.diagnostics(self)
+
+    def weights(self) -> pd.DataFrame:
+        """Each study's percentage weight in each coefficient, and overall."""
+        return diagnostics.weights(self)
+
+    def leave_one_out(self) -> pd.DataFrame:
+        """The summary at `point.values` without each study in turn."""
+        return refits.leave_one_out(self)
+
+    def cumulative(self, by: str | None = None) -> pd.DataFrame:
+        """The summary from the studies up to each value of a column, by default the year."""
+        return refits.cumulative(self, by)
+
+    def subset(self, kept: ArrayLike) -> AccuracyFit:
+        """The same model on some of `studies`, given as positions or a mask."""
+        return self.refit(self.studies.take(kept))
+
+    def export(self, path: PathLike) -> Any:
+        """Write the tables to an Excel workbook or to CSV."""
+        from pydta.report.export import export
+
+        return export(self, path)
+
+    def to_r(self) -> str:
+        """An R script that holds the data and fits the same model."""
+        from pydta.parity.script import r_script
+
+        return r_script(self)
 
     @property
     def plot(self) -> FitPlots:
@@ -265,6 +278,11 @@ class AccuracyFit(Result):
         from pydta.report.fit_summary import summary
 
         return summary(self)
+
+    def _report(self) -> Document:
+        from pydta.report.review import review
+
+        return review(self)
 
     def __getstate__(self) -> dict[str, Any]:
         # Cached values are cheap to remake, and hold read-only views that cannot be pickled.

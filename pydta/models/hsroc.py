@@ -8,11 +8,12 @@ from pydta.arrays import Array
 from pydta.engine.basis import orthogonal
 from pydta.engine.links import LINKS
 from pydta.errors import FitError
+from pydta.measures.moments import MARGINS
 from pydta.models.binomial import binomial_model, check_options, fit_binomial
 from pydta.models.design import Form, Mods, Part, check_enough_studies, study_design
 from pydta.models.estimation import Estimation, WorkingModel
 from pydta.models.fit import AccuracyFit, check_interval
-from pydta.models.rows import MARGINS, Rows
+from pydta.models.rows import Rows
 
 _ACCURACY = Part("accuracy", "accuracy", (0.5, 0.5))
 _THRESHOLD = Part("threshold", "threshold", (1, -1))

@@ -20,10 +20,11 @@ from pydta.engine.normal import NormalLikelihood
 from pydta.engine.predictors import Linear
 from pydta.errors import FitError, InputError, check_choice
 from pydta.measures.correction import corrected
+from pydta.measures.moments import MARGINS
 from pydta.models.design import Form, Mods, check_enough_studies, study_design
 from pydta.models.estimation import Estimation, OptimizerRecord, WorkingModel, check_rank
 from pydta.models.fit import AccuracyFit, check_interval
-from pydta.models.rows import MARGINS, Rows
+from pydta.models.rows import Rows
 
 METHODS = ("reml", "ml", "fixed", "mm", "vc")
 

@@ -6,8 +6,6 @@ from typing import Any, Protocol
 
 from pydta.arrays import Array
 
-MARGINS = ("sensitivity", "specificity")
-
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -52,6 +50,17 @@ class Setting:
 class Design(Protocol):
     @property
     def rows(self) -> Rows: ...
+
+    @property
+    def tables(self) -> Rows:
+        """One row for each margin of each 2x2 table: all the sensitivities come first."""
+
+    @property
+    def pair(self) -> Array:
+        """Numbers the independent study that each table belongs to."""
+
+    @property
+    def study_count(self) -> int: ...
 
     @property
     def levels(self) -> Mapping[str, tuple[Any, ...]]:

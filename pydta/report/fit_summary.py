@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, stdtr
 
-from pydta.measures.estimate import number
+from pydta.data.formula import level_name
+from pydta.measures.estimate import Estimate, number
 from pydta.measures.point import MEASURES, OperatingPoint
 from pydta.models.fit import SMALL_REVIEW, AccuracyFit
 from pydta.report.document import Block, Document, Section, Table, notes_section
@@ -31,6 +32,15 @@ _HSROC = {
     "var_accuracy": "Variance of accuracy",
     "var_threshold": "Variance of threshold",
 }
+_HETEROGENEITY = {
+    "i2_sensitivity": "I² of sensitivity",
+    "i2_specificity": "I² of specificity",
+    "i2_bivariate": "Bivariate I²",
+    "prediction_sensitivity": "Sensitivity in a new study",
+    "prediction_specificity": "Specificity in a new study",
+    "averaged_sensitivity": "Sensitivity averaged over studies",
+    "averaged_specificity": "Specificity averaged over studies",
+}
 
 
 def title(fit: AccuracyFit) -> str:
@@ -52,7 +62,9 @@ def summary(fit: AccuracyFit) -> Document:
     sections = [
         Section("", [overview(fit)]),
         accuracy_section(fit),
+        *comparison_sections(fit),
         *model_sections(fit),
+        heterogeneity_section(fit),
         *notes_section(fit.notes),
     ]
     return Document(title(fit), sections)
@@ -72,6 +84,33 @@ def overview(fit: AccuracyFit) -> str:
 
 def accuracy_section(fit: AccuracyFit) -> Section:
     return Section("Summary accuracy", [_accuracy_table(fit, point) for point in fit.points])
+
+
+def comparison_sections(fit: AccuracyFit) -> list[Section]:
+    blocks: list[Block] = []
+    for name in fit.layout.levels:
+        found = fit.compare(name)
+        values = [Estimate(*row) for row in found[["estimate", "se", "lower", "upper"]].to_numpy()]
+        pairs = zip(found["level"], found["reference"], strict=True)
+        frame = {
+            name: [f"{level_name(level)} against {level_name(base)}" for level, base in pairs],
+            "Measure": found["measure"].str.capitalize().str.replace("Dor", "DOR"),
+            _interval_heading(fit): values,
+            "p": found["p"],
+        }
+        blocks.append(Table(pd.DataFrame(frame)))
+    return [Section("Comparisons", blocks)] if blocks else []
+
+
+def heterogeneity_section(fit: AccuracyFit) -> Section:
+    columns = {
+        point.label or _interval_heading(fit): [
+            getattr(point.heterogeneity, n) for n in _HETEROGENEITY
+        ]
+        for point in fit.points
+    }
+    frame = pd.DataFrame({"Measure": list(_HETEROGENEITY.values()), **columns})
+    return Section("Heterogeneity", [Table(frame)])
 
 
 def model_sections(fit: AccuracyFit) -> list[Section]:
@@ -95,6 +134,7 @@ def content(fit: AccuracyFit) -> dict[str, Any]:
         **{name: getattr(fit, name) for name in names},
         "cov_params": fit.cov_params(),
         "points": [_point_content(fit, point) for point in fit.points] if fit.point.values else [],
+        "comparisons": {name: fit.compare(name) for name in fit.layout.levels},
         "notes": fit.notes,
         "source": fit.studies.source,
         "n_studies": len(fit.studies),
@@ -109,6 +149,7 @@ def _point_content(fit: AccuracyFit, point: OperatingPoint) -> dict[str, Any]:
         "partial_auc": point.partial_auc,
         "hsroc": point.hsroc,
         "correlation": point.correlation,
+        "heterogeneity": point.heterogeneity,
         "small_sample": fit.small_sample(point).estimates() if _is_small(fit, point) else None,
     }
 

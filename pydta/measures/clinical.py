@@ -1,0 +1,140 @@
+"""What a test's accuracy means for patients. Prevalence is treated as known."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import expit, logit
+
+from pydta.arrays import Array
+from pydta.errors import InputError, check_fraction
+from pydta.measures.estimate import Estimate, estimate_columns
+
+if TYPE_CHECKING:
+    from pydta.measures.point import OperatingPoint
+
+
+@dataclass(frozen=True)
+class PostTest:
+    """The probability of disease after a positive and after a negative result."""
+
+    prevalence: float
+    positive: Estimate
+    negative: Estimate
+
+
+@dataclass(frozen=True)
+class PredictiveValues:
+    ppv: Estimate
+    npv: Estimate
+
+
+def post_test(point: OperatingPoint, prevalence: float) -> PostTest:
+    check_fraction("prevalence", prevalence)
+    ratios = point.lr_positive, point.lr_negative
+    return PostTest(prevalence, *(_after(ratio, prevalence) for ratio in ratios))
+
+
+def predictive_values(point: OperatingPoint, prevalence: ArrayLike) -> pd.DataFrame:
+    rows = []
+    for p in _prevalences(prevalence):
+        after = post_test(point, p)
+        values = {"ppv": after.positive, "npv": complement(after.negative)}
+        rows.append({"prevalence": p, **estimate_columns(values)})
+    return pd.DataFrame(rows)
+
+
+def unconditional_predictive_values(
+    point: OperatingPoint, low: float, high: float
+) -> PredictiveValues:
+    if not 0 <= low <= high <= 1 or high == 0 or low == 1:
+        raise InputError(f"Give prevalences with 0 <= low <= high <= 1; got {low}, {high}.")
+    return PredictiveValues(
+        point.derive_from_rates(lambda tp, fn, tn, fp: _mean_logit(tp - fp, low, high), expit),
+        point.derive_from_rates(
+            lambda tp, fn, tn, fp: _mean_logit(tn - fn, 1 - high, 1 - low), expit
+        ),
+    )
+
+
+def per_1000(point: OperatingPoint, prevalence: ArrayLike) -> pd.DataFrame:
+    rows = []
+    sizes = (point.counts[:, :2] + point.counts[:, 2:]).T
+    for p in _prevalences(prevalence):
+        diseased = round(1000 * p)
+        groups = (
+            ("True positives", "False negatives", diseased, point.sensitivity, sizes[0]),
+            ("True negatives", "False positives", 1000 - diseased, point.specificity, sizes[1]),
+        )
+        for right, wrong, people, rate, size in groups:
+            # Round the correct results and subtract, so that each pair adds up.
+            count, lower, upper = np.rint(
+                people * np.array([rate.estimate, rate.lower, rate.upper])
+            )
+            evidence = int((size > 0).sum()), int(size.sum())
+            rows.append((p, right, count, lower, upper, *evidence))
+            rows.append((p, wrong, people - count, people - upper, people - lower, *evidence))
+    columns = ["prevalence", "outcome", "estimate", "lower", "upper", "studies", "participants"]
+    return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(columns[2:5], "Int64"))
+
+
+def revman(point: OperatingPoint) -> pd.Series:
+    if {link.name for link in point.links} != {"logit"}:
+        raise InputError('RevMan draws the logit model only. Refit with link="logit".')
+    curve, m, v = point.hsroc, point.moments, point.cov_mean
+    return pd.Series(
+        {
+            "Lambda": curve.accuracy.estimate,
+            "Theta": curve.threshold.estimate,
+            "beta": curve.shape.estimate,
+            "Var(accuracy)": curve.var_accuracy.estimate,
+            "Var(threshold)": curve.var_threshold.estimate,
+            "E(logitSe)": m.sens,
+            "E(logitSp)": m.spec,
+            "Var(logitSe)": m.var_sens,
+            "Var(logitSp)": m.var_spec,
+            "Cov(logits)": m.cov,
+            "Corr(logits)": point.correlation,
+            "SE(E(logitSe))": np.sqrt(v[0, 0]),
+            "SE(E(logitSp))": np.sqrt(v[1, 1]),
+            "Cov(Es)": v[0, 1],
+            "Studies": point.study_count,
+        }
+    )
+
+
+def complement(value: Estimate) -> Estimate:
+    return Estimate(1 - value.estimate, value.se, 1 - value.upper, 1 - value.lower)
+
+
+def _prevalences(given: ArrayLike) -> list[float]:
+    values = np.ravel(given).tolist()
+    for value in values:
+        check_fraction("prevalence", value)
+    return values
+
+
+@np.errstate(all="ignore")
+def _after(ratio: Estimate, prevalence: float) -> Estimate:
+    """Bayes's rule is monotone in the likelihood ratio, so its limits carry over."""
+    p, lower, upper = expit(logit(prevalence) + np.log([ratio.estimate, ratio.lower, ratio.upper]))
+    se = p * (1 - p) * ratio.se / np.float64(ratio.estimate)
+    return Estimate(float(p), float(se), float(lower), float(upper))
+
+
+def _mean_logit(log_ratio: Array, low: float, high: float) -> Array:
+    """The logit of the mean of p·LR / (1 - p + p·LR) for p uniform from `low` to `high`."""
+    if low == high:
+        return log_ratio + logit(low)
+    ratio = np.exp(np.clip(log_ratio, -200, 200))
+    start = 1 - low + low * ratio
+    x = (ratio - 1) * (high - low) / start
+    growth = np.log((1 - high + high * ratio) / start)
+    # (x - log(1 + x)) / x², by its series where the test is nearly useless.
+    curve = np.where(np.abs(x) < 1e-4, 0.5 - x / 3 + x * x / 4, (x - growth) / x**2)
+    mean = ratio / start * (low + (high - low) * curve / start)
+    return np.where(np.isinf(log_ratio), log_ratio, logit(np.clip(mean, 0, 1)))

@@ -1,0 +1,73 @@
+"""Differences and ratios between two summary points of one fit."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr, stdtr
+
+from pydta.arrays import Array
+from pydta.measures.estimate import UNDEFINED, Estimate
+from pydta.measures.inference import Quantity, Wald
+from pydta.measures.moments import MARGINS
+from pydta.measures.point import OperatingPoint
+
+
+def contrasts(first: OperatingPoint, second: OperatingPoint) -> list[dict[str, Any]]:
+    """`first` against `second`. `p` tests equality on the link scale, as the coefficients do."""
+    rows = []
+    for margin, name in enumerate(MARGINS):
+        if first.exact[margin] or second.exact[margin]:
+            difference, ratio = _from_limits(getattr(first, name), getattr(second, name))
+            p = np.nan
+        else:
+            link = first.links[margin]
+            rate = _gap(first, second, lambda m, i=margin, g=link: g.inverse(m[i]))  # type: ignore[misc]
+            log_rate = _gap(first, second, lambda m, i=margin, g=link: g.logs(m[i])[0])  # type: ignore[misc]
+            difference = _within_one(first.inference.estimate(rate))
+            ratio = first.inference.estimate(log_rate, np.exp)
+            p = _p_value(first, _gap(first, second, lambda m, i=margin: m[i]))  # type: ignore[misc]
+        rows += [_row(f"{name} difference", difference, p), _row(f"{name} ratio", ratio, p)]
+
+    def log_dor(m: Any) -> Array:
+        (tp, fn), (tn, fp) = first.links[0].logs(m.sens), first.links[1].logs(m.spec)
+        return tp - fn + tn - fp
+
+    if any(first.exact + second.exact):
+        return [*rows, _row("dor ratio", UNDEFINED, np.nan)]
+    gap = _gap(first, second, log_dor)
+    return [*rows, _row("dor ratio", first.inference.estimate(gap, np.exp), _p_value(first, gap))]
+
+
+def _gap(first: OperatingPoint, second: OperatingPoint, function: Callable[..., Array]) -> Quantity:
+    return lambda params: function(first.locate(params)) - function(second.locate(params))
+
+
+def _row(measure: str, value: Estimate, p: float) -> dict[str, Any]:
+    return {"measure": measure, **value.to_dict(), "p": p}
+
+
+def _within_one(value: Estimate) -> Estimate:
+    return Estimate(value.estimate, value.se, max(value.lower, -1), min(value.upper, 1))
+
+
+def _p_value(point: OperatingPoint, gap: Quantity) -> float:
+    inference = point.inference
+    value = Wald(inference.params, inference.cov, inference.level).estimate(gap)
+    if point.is_posterior or not value.se > 1e-9:
+        return np.nan
+    score, df = -abs(value.estimate) / value.se, getattr(inference, "df", None)
+    return float(2 * (ndtr(score) if df is None else stdtr(df, score)))
+
+
+@np.errstate(all="ignore")
+def _from_limits(a: Estimate, b: Estimate) -> tuple[Estimate, Estimate]:
+    """Where a rate is 0 or 1: recover the variances from the two intervals (Zou and Donner)."""
+
+    def combine(x: Array, y: Array) -> Array:
+        down, up = np.hypot(x[0] - x[1], y[2] - y[0]), np.hypot(x[2] - x[0], y[0] - y[1])
+        return x[0] - y[0] + np.array([0, np.nan, -down, up])
+
+    x, y = (np.array([value.estimate, value.lower, value.upper]) for value in (a, b))
+    ratio = np.exp(combine(np.log(x), np.log(y)))
+    return _within_one(Estimate(*combine(x, y).tolist())), Estimate(*ratio.tolist())

@@ -1,0 +1,51 @@
+"""`pydta validate`: the qualification suite."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from pydta.cli.output import emit, output_options
+
+
+@click.command("validate")
+@click.option("--live", is_flag=True, help="Rerun R, and check that the recordings still hold.")
+@click.option("--record", is_flag=True, help="Rerun R and rewrite the recordings (in a checkout).")
+@click.option(
+    "--data",
+    multiple=True,
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="A folder with the data that cannot ship, or with tables of your own. May be repeated.",
+)
+@click.option(
+    "--only",
+    multiple=True,
+    metavar="PATTERN",
+    help="A topic or case, such as reitsma or 'bivariate/*probit'. May be repeated.",
+)
+@click.option(
+    "--progress/--no-progress",
+    default=None,
+    help="Show a progress bar on standard error. [default: on a terminal]",
+)
+@output_options
+def command(
+    live: bool,
+    record: bool,
+    data: tuple[Path, ...],
+    only: tuple[str, ...],
+    progress: bool | None,
+    as_json: bool,
+    report: Path | None,
+) -> None:
+    """Check this installation against R's recorded answers and published results.
+
+    Needs no R unless --live or --record is given. Exit status 1 if a check fails.
+    """
+    from pydta.parity.suite import validate
+
+    progress = sys.stderr.isatty() if progress is None else progress
+    result = validate(live=live, record=record, data=data, only=only, progress=progress)
+    emit(result, as_json, report)
+    sys.exit(0 if result.passed else 1)

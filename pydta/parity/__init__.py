@@ -1,0 +1,1 @@
+"""Comparison with R: the worker, the oracles, the verdicts and the validation suite."""

@@ -1,0 +1,68 @@
+"""Turning each kind of catalogue entry into a plan."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from pydta.parity.calls import Answer, RCall
+from pydta.parity.catalogue import Case, function
+from pydta.parity.checks import AGREE, FAIL, NOT_REPRODUCED, Check, Plan, failure, not_run
+from pydta.parity.dispatch import plan_for
+from pydta.parity.values import compare_printed, compare_values, lookup
+
+
+def plan_case(case: Case, data: pd.DataFrame | None) -> Plan:
+    result = function(case.python)(*([] if data is None else [data.copy()]), **case.args)
+    if case.kind == "crosscheck":
+        return plan_for(result).only(case.oracles)
+    if case.kind == "function":
+        return _function_plan(case, data, result)
+    checks = _published(case, result) if case.kind == "published" else _independent(case, result)
+    return Plan({}, lambda answers: checks)
+
+
+def _function_plan(case: Case, data: pd.DataFrame | None, result: Any) -> Plan:
+    args = case.args if case.r_args is None else case.r_args
+    call = RCall(case.r, {**({} if data is None else {"data": data}), **args})
+    oracle = case.oracle or ", ".join(call.packages) or "base R"
+
+    def judge(answers: Mapping[str, Answer]) -> Iterable[Check]:
+        answer = answers[oracle]
+        if answer.problem:
+            return [(not_run if answer.missing else failure)(oracle, answer.problem)]
+        values = answer.values if isinstance(answer.values, Mapping) else {}
+        compared = {name: value for name, value in values.items() if name != "evidence"}
+        checks = compare_values(oracle, result, compared, case.limits)
+        if not case.explain:
+            return checks
+        explain = function(case.explain)
+        return [(explain(c, result, values) or c) if c.verdict == FAIL else c for c in checks]
+
+    return Plan({oracle: call}, judge)
+
+
+def _published(case: Case, result: Any) -> list[Check]:
+    def printed(name: str, figure: str) -> Check:
+        check = compare_printed("published", name, float(lookup(result, name)), figure)
+        return replace(check, reason=case.source)
+
+    checks = [printed(*item) for item in case.published.items()]
+    for item in case.not_reproduced.items():
+        check = printed(*item)
+        if check.verdict == AGREE:
+            reason = "The catalogue lists this figure as not reproduced, but it is."
+            checks.append(replace(check, verdict=FAIL, reason=reason))
+        else:
+            reason = f"{case.source}. {case.note}".strip()
+            checks.append(replace(check, verdict=NOT_REPRODUCED, reason=reason))
+    return checks
+
+
+def _independent(case: Case, result: Any) -> list[Check]:
+    """`result` is a list of checks, or pydta's result and the values it should have."""
+    if isinstance(result, tuple):
+        ours, reference = result
+        return compare_values(case.oracle or "independent", ours, reference, case.limits)
+    return list(result)

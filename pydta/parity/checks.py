@@ -1,0 +1,159 @@
+"""One compared quantity: both values, the limit and the verdict."""
+
+import math
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pydta.errors import check_choice
+from pydta.parity.calls import Answer, RCall
+from pydta.parity.shipped import entries
+
+AGREE, EXPLAINED, FAIL, NOT_RUN = VERDICTS = ("agree", "explained", "fail", "not run")
+# Only for a published figure that the catalogue lists as one we cannot match.
+NOT_REPRODUCED = "not reproduced"
+# Checks of pydta against itself carry this name in place of an oracle's.
+SELF = "pydta"
+
+
+@cache
+def tolerances() -> Mapping[str, Mapping[str, Any]]:
+    """The table of limits, by name."""
+    return entries("tolerances")
+
+
+@dataclass(frozen=True)
+class Check:
+    """`known` names the entry in the register of differences that `reason` is a case of."""
+
+    oracle: str
+    stage: str
+    quantity: str
+    ours: float = math.nan
+    reference: float = math.nan
+    limit: float = math.nan
+    relative: bool = False
+    verdict: str = NOT_RUN
+    reason: str = ""
+    known: str = ""
+
+    @property
+    def difference(self) -> float:
+        return 0.0 if self.ours == self.reference else self.ours - self.reference
+
+    @property
+    def relative_difference(self) -> float:
+        if self.difference == 0:
+            return 0.0
+        return self.difference / abs(self.reference) if self.reference else math.nan
+
+    @property
+    def digits(self) -> float:
+        """McCullough's log relative error, from 0 to 15; absolute where the reference is 0."""
+        error = abs(self.relative_difference if self.reference else self.difference)
+        return error if math.isnan(error) else max(0.0, -math.log10(max(error, 1e-15)))
+
+    def holds_for(self, value: float) -> bool:
+        """Whether `value` is within this check's limit of the reference."""
+        return bool(_excess(value, self.reference, self.limit, self.relative) <= 1)
+
+    def explained(self, reason: str | None, known: str = "") -> "Check":
+        """This check with a computed reason. Only a failure changes, and only given a reason."""
+        if self.verdict != FAIL or not reason:
+            return self
+        return replace(self, verdict=EXPLAINED, reason=reason, known=known)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to ask R, by oracle name, and how to judge the answers, which have the same keys.
+
+    `data` is checksummed in the report, and `notes` are printed in it.
+    """
+
+    calls: Mapping[str, RCall]
+    judge: Callable[[Mapping[str, Answer]], Iterable[Check]]
+    data: pd.DataFrame | None = None
+    notes: tuple[str, ...] = ()
+
+    def only(self, oracles: Collection[str]) -> "Plan":
+        """This plan with the named oracles alone; with all of them if none is named."""
+        for name in oracles:
+            check_choice("oracle", name, self.calls)
+        calls = {name: call for name, call in self.calls.items() if name in oracles}
+        return replace(self, calls=calls) if oracles else self
+
+
+def compare(
+    oracle: str,
+    quantity: str,
+    ours: Any,
+    reference: Any,
+    limits: str,
+    kind: str = "estimate",
+    *,
+    stage: str = "value",
+    mcse: Any = None,
+) -> Check:
+    """Agree or fail, under the row `limits` of the tolerance table.
+
+    `kind` is its column: "estimate" or "llf" (absolute), "se" (relative), or "correlation" (the
+    "se" limit, absolute). Arrays give one check, for the worst element. Two NaN agree, as do two
+    equal infinities. Under "monte_carlo", `mcse` is the Monte Carlo error of the difference.
+    """
+    check_choice("limits", limits, tolerances())
+    row = tolerances()[limits]
+    if "multiple" in row:
+        limit, relative = row["multiple"] * np.ravel(np.asarray(mcse, dtype=float)), False
+    else:
+        limit, relative = row["se" if kind == "correlation" else kind], kind == "se"
+    return within(oracle, stage, quantity, ours, reference, limit, relative)
+
+
+def within(
+    oracle: str,
+    stage: str,
+    quantity: str,
+    ours: Any,
+    reference: Any,
+    limit: Any,
+    relative: bool = False,
+) -> Check:
+    """As `compare`, for a limit that follows from the reference itself, such as its rounding."""
+    left, right = (np.ravel(np.asarray(side, dtype=float)) for side in (ours, reference))
+    if left.size != right.size or not right.size:
+        reason = f"pydta gives {left.size} values and the reference {right.size}."
+        return Check(oracle, stage, quantity, verdict=FAIL, reason=reason)
+    limits = np.broadcast_to(limit, right.shape)
+    excess = _excess(left, right, limits, relative)
+    worst = int(np.argmax(excess))
+    if right.size > 1:
+        quantity = f"{quantity} (worst of {right.size})"
+    values = float(left[worst]), float(right[worst]), float(limits[worst])
+    return Check(oracle, stage, quantity, *values, relative, AGREE if excess[worst] <= 1 else FAIL)
+
+
+def not_run(oracle: str, reason: str, quantity: str = "all") -> Check:
+    return Check(oracle, "run", quantity, reason=reason)
+
+
+def failure(oracle: str, reason: str, quantity: str = "all") -> Check:
+    return Check(oracle, "run", quantity, verdict=FAIL, reason=reason)
+
+
+def overall(checks: Iterable[Check]) -> str:
+    """The verdict on a group of checks: its worst, and "not run" only if nothing was compared."""
+    seen = {check.verdict for check in checks}
+    return next((v for v in (FAIL, NOT_REPRODUCED, EXPLAINED, AGREE) if v in seen), NOT_RUN)
+
+
+def _excess(ours: Any, reference: Any, limit: Any, relative: bool) -> Any:
+    """The difference as a multiple of the limit."""
+    with np.errstate(all="ignore"):
+        excess = np.abs(np.subtract(ours, reference)) / (limit * np.abs(reference) ** relative)
+    same = np.equal(ours, reference) | (np.isnan(ours) & np.isnan(reference))
+    return np.where(same, 0.0, np.where(np.isnan(excess), np.inf, excess))

@@ -1,0 +1,27 @@
+"""Finding the adapter for a fit."""
+
+import pkgutil
+from importlib import import_module
+from typing import Any
+
+from pydta.errors import InputError
+from pydta.parity import families
+from pydta.parity.checks import Plan
+
+
+def plan_for(fit: Any) -> Plan:
+    """The plan of the one module in `families/` that accepts this fit."""
+    for found in pkgutil.iter_modules(families.__path__):
+        adapter = import_module(f"{families.__name__}.{found.name}")
+        if adapter.accepts(fit):
+            return adapter.plan(fit)
+    raise InputError(
+        f"There is no R oracle for a {type(fit).__name__}. Give a fitted model, such as "
+        "pydta.bivariate(studies)."
+    )
+
+
+def model_of(fit: Any) -> str:
+    """`fit.settings["model"]`, or "" for an object that has none."""
+    settings = getattr(fit, "settings", None)
+    return settings.get("model", "") if hasattr(settings, "get") else ""  # type: ignore[union-attr]

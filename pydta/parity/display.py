@@ -1,0 +1,116 @@
+"""Checks as tables, shared by the cross-check report and the validation report."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from pydta.parity.checks import AGREE, VERDICTS, Check, tolerances
+from pydta.report.document import Section, Table
+
+_COLUMNS = (
+    "oracle stage quantity ours reference difference relative_difference digits limit relative "
+    "verdict reason known"
+).split()
+DISCLAIMER = (
+    "This report is evidence for your own qualification of the software. It is not an approval "
+    "by any regulator and makes no claim of compliance with 21 CFR Part 11. R's output is other "
+    "software, not a certified value: two programs can agree and both be wrong."
+)
+VERDICT_KEY = (
+    "Agree: within the limit. Explained: beyond it, for a reason computed from the numbers. "
+    "Fail: beyond it, with no such reason. Not run: nothing was compared. Only the first counts "
+    "as agreement. Digits are -log10 of the relative difference."
+)
+
+
+def row(check: Check) -> dict[str, Any]:
+    return {name: getattr(check, name) for name in _COLUMNS}
+
+
+def frame(checks: Iterable[Check]) -> pd.DataFrame:
+    return pd.DataFrame(map(row, checks), columns=_COLUMNS)
+
+
+def by_oracle(checks: Iterable[Check]) -> dict[str, list[Check]]:
+    groups: dict[str, list[Check]] = {}
+    for check in checks:
+        groups.setdefault(check.oracle, []).append(check)
+    return groups
+
+
+def tally(verdicts: Iterable[str], names: Sequence[str] = VERDICTS) -> dict[str, int]:
+    counts = Counter(verdicts)
+    return {name: counts[name] for name in names}
+
+
+def table(rows: Iterable[Mapping[str, Any]], caption: str = "") -> Table:
+    return Table(pd.DataFrame(list(rows), dtype=object), caption)
+
+
+def shown(check: Check) -> dict[str, str]:
+    """The numbers of a check as text."""
+    limit = _text(check.limit, ".2g") + (" rel." if check.relative else "")
+    return {
+        "Quantity": check.quantity,
+        "pydta": _text(check.ours, ".9g"),
+        "Reference": _text(check.reference, ".9g"),
+        "Difference": _text(check.difference, ".1e"),
+        "Relative": _text(check.relative_difference, ".1e"),
+        "Digits": _text(check.digits, ".1f"),
+        "Limit": limit,
+        "Verdict": check.verdict.upper() if check.verdict == "fail" else check.verdict,
+    }
+
+
+def reasons(checks: Iterable[Check]) -> list[str]:
+    """One sentence for each oracle and reason, naming the quantities that it covers."""
+    groups: dict[tuple[str, str, str], list[Check]] = {}
+    for check in checks:
+        if check.verdict != AGREE:
+            groups.setdefault((check.oracle, check.verdict, check.reason), []).append(check)
+    lines = []
+    for (oracle, verdict, reason), group in groups.items():
+        names = "; ".join(map(_brief, group[:4])) + (
+            f"; {len(group) - 4} more" if group[4:] else ""
+        )
+        what = "" if names == "all" else f" {names}."
+        lines.append(f"{oracle}, {verdict}:{what} {reason or 'No reason was found.'}")
+    return lines
+
+
+def identity_section(identity: Mapping[str, str]) -> Section:
+    return Section("Versions", [table({"Item": k, "Value": v} for k, v in identity.items())])
+
+
+def limits_section() -> Section:
+    rows = (
+        {
+            "Reference": entry["reference"],
+            "Standing": entry["standing"],
+            "Estimates": entry.get("rule") or f"{entry['estimate']:g}",
+            "SE (relative)": _text(entry.get("se", math.nan), "g"),
+            "Log-likelihood": _text(entry.get("llf", math.nan), "g"),
+            "Why": entry["reason"],
+        }
+        for entry in tolerances().values()
+    )
+    return Section("Acceptance limits", [table(rows, "Set before any comparison was run.")])
+
+
+def signature_section() -> Section:
+    blank = dict.fromkeys(("Name", "Signature", "Date"), "_" * 26)
+    rows = ({"Role": role, **blank} for role in ("Author", "Reviewer"))
+    return Section("Sign-off", [DISCLAIMER, table(rows)])
+
+
+def _brief(check: Check) -> str:
+    if math.isnan(check.ours) and math.isnan(check.reference):
+        return check.quantity
+    return f"{check.quantity} (pydta {check.ours:.7g}, reference {check.reference:.7g})"
+
+
+def _text(value: float, spec: str) -> str:
+    return "" if math.isnan(value) else format(value, spec)

@@ -1,0 +1,75 @@
+"""Reitsma's model against mada and metafor."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from pydta.parity.calls import Answer, RCall
+from pydta.parity.checks import AGREE, SELF, Check, Plan, compare, not_run
+from pydta.parity.dispatch import model_of
+from pydta.parity.layout import Layout, layout_of
+from pydta.parity.two_by_two import Oracle, judge_answers, start_from
+
+_DIRECT = "direct normal"
+
+
+def accepts(fit: Any) -> bool:
+    return model_of(fit) == "reitsma"
+
+
+def plan(fit: Any) -> Plan:
+    layout = layout_of(fit, "method", "correction", "correction_control", "alpha")
+    args = {"spec": layout.spec}
+    calls = {}
+    likelihood = fit.settings["method"] in ("reml", "ml", "fixed")
+    if likelihood:
+        calls[_DIRECT] = RCall("normal:fit_normal", args, start_from(fit, layout))
+        calls["metafor"] = RCall("metafor:fit_metafor", args)
+    obstacle = _beyond_mada(fit, layout, likelihood)
+    if not obstacle:
+        calls["mada"] = RCall("mada_reitsma:fit_mada", args)
+    oracles = {name: Oracle(fit, "normal", name == _DIRECT) for name in calls}
+
+    def judge(answers: Mapping[str, Answer]) -> list[Check]:
+        checks = judge_answers(layout, oracles, answers)
+        if obstacle:
+            return [*checks, not_run("mada", obstacle)]
+        if "mada" not in answers or answers["mada"].problem or not _empty_groups(fit):
+            return checks
+        reason = _filled_in(fit, answers["mada"].values, checks)
+        return [
+            c.explained(reason, "mada-empty-group") if c.oracle == "mada" else c for c in checks
+        ]
+
+    return Plan(calls, judge, layout.data)
+
+
+def _empty_groups(fit: Any) -> int:
+    studies = fit.studies
+    return int((studies.tp + studies.fn == 0).sum() + (studies.tn + studies.fp == 0).sum())
+
+
+def _beyond_mada(fit: Any, layout: Layout, likelihood: bool) -> str:
+    terms, settings = layout.spec["terms"], fit.settings
+    if settings["covariance"] != "unstructured" and settings["method"] != "fixed":
+        return "mada fits an unstructured covariance only."
+    if settings.get("paired") or settings.get("variance_by") or terms["sens"] != terms["spec"]:
+        return "mada has no pairing, separate variances or separate covariates for each margin."
+    if _empty_groups(fit) and not likelihood:
+        return "mada fills in empty groups, so its moment estimate is for other data."
+    return ""
+
+
+def _filled_in(fit: Any, mada: Mapping[str, Any], checks: list[Check]) -> str:
+    """Whether filling in the empty groups gives mada's likelihood, while the rest side with us."""
+    refilled = mada.get("llf_with_empty", math.nan)
+    reproduced = compare("mada", "", refilled, mada["llf"], "normal", "llf").verdict == AGREE
+    others = {c.oracle for c in checks} - {"mada", SELF}
+    allies = [n for n in sorted(others) if all(c.verdict == AGREE for c in checks if c.oracle == n)]
+    if not reproduced or not allies:
+        return ""
+    return (
+        f"mada corrects a group without participants ({_empty_groups(fit)} here) into an observed "
+        f"proportion of 0.5. Doing the same in R gives mada's log-likelihood, {refilled:.6f}; "
+        f"leaving such groups out, pydta agrees throughout with {' and '.join(allies)}."
+    )

@@ -1,0 +1,151 @@
+"""Which known method gives the figures that someone reported?"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from pydta.data.studies import as_studies
+from pydta.errors import FitError, InputError, PydtaError, check_fraction
+from pydta.models.bivariate import bivariate
+from pydta.models.reitsma import reitsma
+from pydta.models.result import Result
+from pydta.parity import display
+from pydta.parity.checks import AGREE, NOT_RUN, Check, not_run, overall
+from pydta.parity.values import compare_printed
+from pydta.report.document import Bullets, Document, Section, notes_section
+
+Figures = str | float | Sequence[str | float]
+_PARTS = ("estimate", "lower", "upper")
+
+
+def check_published(
+    data: Any,
+    *,
+    sensitivity: Figures | None = None,
+    specificity: Figures | None = None,
+    level: float = 0.95,
+    pool: bool = False,
+) -> "PublishedCheck":
+    """Fit the usual methods and say which reproduce the figures to their printed digits.
+
+    Give each measure as its estimate, or as (estimate, lower, upper). Text keeps trailing zeros
+    and may be a percentage: "0.70", "70.0%". Limits are Wald limits. Needs no R.
+
+    >>> check_published(pydta.example("pet"), sensitivity="0.716").passed
+    True
+    """
+    check_fraction("level", level)
+    printed = _figures("sensitivity", sensitivity) | _figures("specificity", specificity)
+    if not printed:
+        raise InputError("Give the published sensitivity, specificity or both.")
+    studies = as_studies(data)
+    checks: list[Check] = []
+    refusals: list[PydtaError] = []
+    notes = studies.notes
+    for method, model, options in _methods():
+        try:
+            fit = model(studies, level=level, ci="wald", pool=pool, **options)
+        except (FitError, InputError) as error:
+            refusals.append(error)
+            checks.append(not_run(method, str(error)))
+            continue
+        checks += [
+            compare_printed(method, f"{measure} {part}", getattr(getattr(fit, measure), part), text)
+            for (measure, part), text in printed.items()
+        ]
+    if overall(checks) == NOT_RUN:
+        raise refusals[0]
+    return PublishedCheck(tuple(checks), notes)
+
+
+def _figures(measure: str, given: Figures | None) -> dict[tuple[str, str], str]:
+    if given is None:
+        return {}
+    texts = [str(each) for each in (given if isinstance(given, list | tuple) else [given])]
+    if len(texts) not in (1, 3):
+        raise InputError(f"Give {measure} as its estimate, or estimate, lower and upper limit.")
+    for text in texts:
+        if not 0 <= compare_printed("", measure, 0, text).reference <= 1:
+            raise InputError(
+                f"{measure} must lie from 0 to 1; got {text}. Write percentages as 71%."
+            )
+    return {(measure, part): text for part, text in zip(_PARTS, texts, strict=False)}
+
+
+def _methods() -> Iterator[tuple[str, Any, dict[str, Any]]]:
+    yield "Bivariate, converged quadrature", bivariate, {}
+    yield "Bivariate, Laplace (lme4, MetaDTA)", bivariate, {"nagq": 1}
+    yield "Bivariate, 5 nodes (metandi)", bivariate, {"nagq": 5}
+    yield "Bivariate, 7 nodes (midas)", bivariate, {"nagq": 7}
+    corrections = {
+        "all": "0.5 added to all studies",
+        "single": "0.5 added where needed",
+        "none": "uncorrected",
+    }
+    for method in ("reml", "ml"):
+        for control, label in corrections.items():
+            options = {"method": method, "correction_control": control}
+            yield f"Reitsma, {method.upper()}, {label}", reitsma, options
+    yield "Separate pooling, quadrature", bivariate, {"covariance": "diagonal"}
+    yield "Separate pooling, Laplace (meta)", bivariate, {"covariance": "diagonal", "nagq": 1}
+    yield "Separate pooling, summed counts", bivariate, {"covariance": "zero"}
+    normal = {"covariance": "diagonal", "correction_control": "single"}
+    yield "Separate pooling, inverse variance, REML", reitsma, normal
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PublishedCheck(Result):
+    """`methods` names those that give every figure; `table` has each method and figure."""
+
+    checks: tuple[Check, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def methods(self) -> list[str]:
+        groups = display.by_oracle(self.checks)
+        return [name for name, checks in groups.items() if overall(checks) == AGREE]
+
+    @property
+    def passed(self) -> bool:
+        return bool(self.methods)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        frame = display.frame(self.checks).rename(
+            columns={"oracle": "method", "reference": "published"}
+        )
+        frame["reproduced"] = frame["verdict"] == AGREE
+        return frame[["method", "quantity", "ours", "published", "limit", "reproduced", "reason"]]
+
+    def tidy(self) -> pd.DataFrame:
+        return self.table
+
+    def _content(self) -> Mapping[str, Any]:
+        return {name: getattr(self, name) for name in ("passed", "methods", "table", "notes")}
+
+    def _summary(self) -> Document:
+        groups = display.by_oracle(c for c in self.checks if c.verdict != NOT_RUN)
+        first = next(iter(groups.values()))
+        rows = [{"Method": "Published", "Matches": "", **_cells(first, "reference", "g")}]
+        for method, checks in groups.items():
+            matches = f"{sum(check.verdict == AGREE for check in checks)} of {len(checks)}"
+            rows.append({"Method": method, "Matches": matches, **_cells(checks, "ours", ".4f")})
+        headline = (
+            f"Reproduced to the printed digits by: {'; '.join(self.methods)}."
+            if self.passed
+            else "No method reproduces every figure. Check that the table is the one analysed."
+        )
+        refused = display.reasons(c for c in self.checks if c.verdict == NOT_RUN)
+        sections = [Section("", [headline, display.table(rows), Bullets(refused)])]
+        return Document("Check of a published result", sections + notes_section(self.notes))
+
+
+def _cells(checks: Sequence[Check], side: str, spec: str) -> dict[str, str]:
+    values: dict[str, list[str]] = {}
+    for check in checks:
+        values.setdefault(check.quantity.split()[0].title(), []).append(
+            format(getattr(check, side), spec)
+        )
+    return {name: v[0] + (f" ({v[1]} to {v[2]})" if v[1:] else "") for name, v in values.items()}

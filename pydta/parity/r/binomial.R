@@ -1,0 +1,175 @@
+# The binomial likelihood of the bivariate model, integrated directly in base R.
+# uses: design
+
+# A margin without a single wrong result has its estimate at infinity and adds nothing to the
+# likelihood. It is set aside unless `keep_perfect`.
+binomial_model <- function(spec, keep_perfect = FALSE) {
+  model <- long_form(spec)
+  rows <- model$rows
+  model$fixed_at <- vapply(1:2, function(margin) with(rows[rows$margin == margin, ],
+    if (keep_perfect) NA else if (all(y == n)) Inf else if (all(y == 0)) -Inf else NA), 0)
+  model$free <- is.na(model$fixed_at)[model$column_margin]
+  model$link <- spec$link
+  keep_rows(model, rows$n > 0 & is.na(model$fixed_at)[rows$margin])
+}
+
+# Log probabilities of a correct and a wrong result, and their slopes in eta.
+link_terms <- function(eta, link, slopes = TRUE) {
+  if (link == "logit") {
+    right <- pmin(eta, 0) - log1p(exp(-abs(eta)))
+    p <- if (slopes) exp(right)
+    return(list(right = right, wrong = right - eta, up = 1 - p, down = p))
+  }
+  if (link == "probit") {
+    right <- pnorm(eta, log.p = TRUE)
+    wrong <- pnorm(-eta, log.p = TRUE)
+    density <- dnorm(eta, log = TRUE)
+  } else {
+    eta <- pmax(pmin(eta, 30), -600)
+    wrong <- -exp(eta)
+    right <- log(-expm1(wrong))
+    return(list(right = right, wrong = wrong, up = exp(eta + wrong - right), down = -wrong))
+  }
+  list(right = right, wrong = wrong, up = exp(density - right), down = exp(density - wrong))
+}
+
+information <- function(eta, terms, y, n, link, expected) {
+  if (expected || link == "logit") return(n * terms$up * terms$down)
+  bend <- if (link == "probit") -eta else 1 - terms$down
+  y * terms$up * (terms$up - bend) + (n - y) * terms$down * (terms$down + bend)
+}
+
+# Each cluster's mode in the standardised random effects, and the curvature there.
+cluster_modes <- function(model, offset, Z, expected) {
+  y <- model$rows$y
+  n <- model$rows$n
+  g <- model$rows$cluster
+  products <- cbind(Z[, 1]^2, Z[, 1] * Z[, 2], Z[, 2]^2)
+  at <- function(u) {
+    eta <- offset + Z[, 1] * u[g, 1] + Z[, 2] * u[g, 2]
+    terms <- link_terms(eta, model$link)
+    height <- rowsum(y * terms$right + (n - y) * terms$wrong, g)[, 1] - (u[, 1]^2 + u[, 2]^2) / 2
+    list(u = u, eta = eta, terms = terms, height = height)
+  }
+  curvature <- function(now, expected) {
+    H <- rowsum(information(now$eta, now$terms, y, n, model$link, expected) * products, g)
+    list(a = H[, 1] + 1, b = H[, 2], c = H[, 3] + 1, det = (H[, 1] + 1) * (H[, 3] + 1) - H[, 2]^2)
+  }
+  now <- at(matrix(0, max(g), 2))
+  for (iteration in 1:200) {
+    score <- rowsum((y * now$terms$up - (n - y) * now$terms$down) * Z, g) - now$u
+    H <- curvature(now, FALSE)
+    step <- cbind(H$c * score[, 1] - H$b * score[, 2], H$a * score[, 2] - H$b * score[, 1]) / H$det
+    done <- max(abs(step)) < 1e-8
+    for (halving in 1:60) {
+      trial <- at(now$u + step)
+      worse <- !(trial$height >= now$height - 1e-10 * (1 + abs(now$height)))
+      if (!any(worse)) break
+      step[worse, ] <- step[worse, ] / 2
+    }
+    now <- trial
+    if (done) break
+  }
+  c(now, curvature(now, expected))
+}
+
+# The trapezoid rule after the substitution z = 3 sinh(t / 3), which reaches far into the tails.
+# It shares nothing with the Gauss-Hermite rule that pydta uses.
+trapezoid_rule <- function(step) {
+  t <- seq(-7.2, 7.2, by = step)
+  list(z = 3 * sinh(t / 3), log_weight = log(step * cosh(t / 3)))
+}
+
+hermite_rule <- function(nodes) {
+  jacobi <- matrix(0, nodes, nodes)
+  jacobi[row(jacobi) == col(jacobi) + 1] <- sqrt(seq_len(nodes - 1))
+  roots <- eigen(jacobi, symmetric = TRUE)
+  list(z = roots$values, log_weight = log(sqrt(2 * pi) * roots$vectors[1, ]^2) + roots$values^2 / 2)
+}
+
+# Laplace's approximation if `rule` is NULL. With `score`, the gradient in beta and L is attached.
+binomial_loglik <- function(model, beta, L, rule = NULL, expected = FALSE, score = FALSE) {
+  rows <- model$rows
+  if (!nrow(rows)) return(0)
+  g <- rows$cluster
+  second <- rows$margin == 2
+  X <- model$X[, model$free, drop = FALSE]
+  offset <- drop(X %*% beta)
+  Z <- cbind(L[cbind(rows$block, rows$margin)], L[rows$block, 3] * second)
+  mode <- cluster_modes(model, offset, Z, expected)
+  constant <- sum(lchoose(rows$n, rows$y)) - sum(log(mode$det)) / 2
+  if (is.null(rule)) return(constant + sum(mode$height))
+
+  z1 <- rep(rule$z, length(rule$z))
+  z2 <- rep(rule$z, each = length(rule$z))
+  u2 <- mode$u[, 2] + outer(sqrt(mode$a / mode$det), z2)
+  u1 <- mode$u[, 1] + outer(1 / sqrt(mode$a), z1) - mode$b / mode$a * (u2 - mode$u[, 2])
+  row_u1 <- u1[g, , drop = FALSE]
+  row_u2 <- u2[g, , drop = FALSE]
+  terms <- link_terms(offset + Z[, 1] * row_u1 + Z[, 2] * row_u2, model$link, score)
+  height <- rowsum(rows$y * terms$right + (rows$n - rows$y) * terms$wrong, g) - (u1^2 + u2^2) / 2
+  weights <- as.vector(outer(rule$log_weight, rule$log_weight, "+"))
+  mass <- exp(height - mode$height + rep(weights, each = nrow(height)))
+  total <- rowSums(mass)
+  value <- constant + sum(mode$height + log(total / (2 * pi)))
+  if (!score) return(value)
+  # Fisher's identity: the score is the posterior mean of the score given the random effects.
+  residual <- (mass / total)[g, , drop = FALSE] * (rows$y * terms$up - (rows$n - rows$y) * terms$down)
+  by_u1 <- rowSums(residual * row_u1)
+  by_L <- crossprod(outer(rows$block, seq_len(model$blocks), "=="),
+                    cbind(by_u1 * !second, by_u1 * second, rowSums(residual * row_u2) * second))
+  structure(value, beta = drop(crossprod(X, rowSums(residual))), L = by_L)
+}
+
+# The coarsest trapezoid rule that a finer one confirms at this point.
+converged_rule <- function(model, beta, L) {
+  steps <- c(0.6, 0.4, 0.24, 0.15, 0.09, 0.06)
+  value <- binomial_loglik(model, beta, L, trapezoid_rule(steps[1]))
+  for (i in seq_along(steps)[-1]) {
+    finer <- binomial_loglik(model, beta, L, trapezoid_rule(steps[i]))
+    if (abs(finer - value) < 2e-7) return(trapezoid_rule(steps[i - 1]))
+    value <- finer
+  }
+  trapezoid_rule(steps[i])
+}
+
+# As fitted_values, for estimates of the free coefficients, with the likelihood recomputed here.
+binomial_values <- function(model, spec, beta, V, Sigma, llf, exact = FALSE, expected = FALSE) {
+  full <- replace(model$fixed_at[model$column_margin], model$free, beta)
+  covariance <- matrix(NaN, length(full), length(full))
+  covariance[model$free, model$free] <- as.matrix(V)
+  reduced <- binomial_model(spec)
+  L <- to_cholesky(Sigma)
+  rule <- if (exact) converged_rule(reduced, full[reduced$free], L)
+  direct <- if (!is.null(llf)) binomial_loglik(reduced, full[reduced$free], L, rule, expected)
+  fitted_values(model, spec, full, covariance, Sigma, llf, direct)
+}
+
+# The data and formula that a mixed-model package takes: one random-effects term a block.
+mixed_formula <- function(model) {
+  if (!any(model$free)) stop("no margin has both correct and wrong results, so there is nothing to fit")
+  data <- cbind(model$rows, setNames(as.data.frame(model$X), paste0("b", seq_len(ncol(model$X)))))
+  data$cluster <- factor(data$cluster)
+  free <- free_entries(model)
+  random <- character()
+  for (block in seq_len(model$blocks)) {
+    effects <- paste0(MARGINS, block)
+    data[effects] <- lapply(1:2, function(m) as.numeric(data$margin == m & data$block == block))
+    effects <- effects[free[block, c(1, 3)]]
+    if (free[block, 2]) effects <- paste(effects, collapse = " + ")
+    random <- c(random, sprintf("(0 + %s | cluster)", effects))
+  }
+  fixed <- paste0("b", which(model$free))
+  list(data = data, fixed = fixed, random = length(random) > 0,
+       formula = reformulate(c("0", fixed, random), quote(cbind(y, n - y))))
+}
+
+# Gathers a package's covariance matrices, whose rows are named sens1, spec1, sens2, ...
+gather_covariance <- function(model, matrices) {
+  entry <- function(row, column) sum(vapply(matrices, function(M)
+    if (all(c(row, column) %in% rownames(M))) M[row, column] else 0, 0))
+  t(vapply(seq_len(model$blocks), function(block) {
+    name <- paste0(MARGINS, block)
+    c(entry(name[1], name[1]), entry(name[1], name[2]), entry(name[2], name[2]))
+  }, numeric(3)))
+}

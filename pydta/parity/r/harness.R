@@ -1,0 +1,52 @@
+# Runs one request inside the worker and collects its value, warnings and error.
+
+.platform <- function() {
+  list(R = as.character(getRversion()), `R platform` = R.version$platform,
+       `R BLAS` = basename(extSoftVersion()[["BLAS"]]), `R LAPACK` = La_version())
+}
+
+.plain <- function(x) {
+  if (is.null(x)) return(NULL)
+  if (is.list(x)) return(lapply(x, .plain))
+  if (is.factor(x)) x <- as.character(x)
+  if (is.matrix(x)) return(lapply(seq_len(nrow(x)), function(i) as.list(.plain(unname(x[i, ])))))
+  values <- if (is.character(x)) ifelse(is.na(x), "NA", enc2utf8(x)) else as.double(x)
+  labels <- names(x)
+  if (is.null(labels) || anyDuplicated(labels) || !all(nzchar(labels))) return(as.vector(values))
+  stats::setNames(as.list(values), labels)
+}
+
+.sourced <- new.env()
+
+.run <- function(request) {
+  loads <- function(name) suppressMessages(suppressWarnings(requireNamespace(name, quietly = TRUE)))
+  packages <- as.character(request$packages)
+  missing <- Filter(Negate(loads), packages)
+  if (length(missing)) return(list(missing = as.list(missing)))
+  warnings <- character()
+  keep <- function(restart) function(condition) {
+    warnings <<- c(warnings, trimws(gsub("\\s+", " ", conditionMessage(condition))))
+    tryInvokeRestart(restart)
+  }
+  evaluate <- function() {
+    key <- paste(request$files, collapse = "\n")
+    if (is.null(.sourced[[key]])) {
+      home <- new.env(parent = globalenv())
+      for (file in request$files) eval(parse(file, encoding = "UTF-8"), home)
+      .sourced[[key]] <- home
+    }
+    set.seed(1)
+    # Passed by name, so that a function that deparses its call does not deparse the data.
+    symbols <- lapply(stats::setNames(nm = names(request$args)), as.name)
+    oracle <- get(request$name, .sourced[[key]], mode = "function")
+    list(values = .plain(do.call(oracle, symbols, envir = list2env(request$args))))
+  }
+  reply <- tryCatch(
+    withCallingHandlers(evaluate(), warning = keep("muffleWarning"), message = keep("muffleMessage")),
+    error = function(e) list(error = trimws(gsub("\\s+", " ", conditionMessage(e))))
+  )
+  reply$warnings <- as.list(unique(warnings))
+  reply$versions <- c(list(R = as.character(getRversion())), lapply(
+    stats::setNames(nm = packages), function(name) utils::packageDescription(name)$Version))
+  reply
+}

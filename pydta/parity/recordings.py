@@ -1,0 +1,110 @@
+"""What R answered, stored one JSON file a topic, so that the suite runs without R."""
+
+import hashlib
+import json
+import math
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from pydta.errors import PydtaError
+from pydta.parity.calls import Answer, RCall
+from pydta.parity.shipped import FORMAT_VERSION
+from pydta.report.files import write_text
+
+
+class RecordingError(PydtaError):
+    """A recording is absent, edited, or was made for other input."""
+
+
+class Recording:
+    """One topic's answers, keyed by case and oracle.
+
+    The integrity checksum shows an edit or a damaged file. It is not a signature: anyone can
+    recompute it, and only `--live` shows that the numbers are R's.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._answers: dict[str, dict[str, Any]] = {}
+        self._damage = ""
+        if path.exists():
+            self._load()
+
+    def answer(self, case: str, oracle: str, call: RCall) -> Answer:
+        entry = self._answers.get(case, {}).get(oracle)
+        if self._damage or entry is None:
+            raise RecordingError(self._damage or f"{self.path.name} has no recording of this case.")
+        if entry["input"] != call.checksum:
+            raise RecordingError(f"The recording in {self.path.name} was made for other input.")
+        return Answer(
+            _restored(entry.get("values")),
+            entry.get("error", ""),
+            tuple(entry.get("warnings", ())),
+            entry["versions"],
+        )
+
+    def replace(self, case: str, answers: dict[str, tuple[RCall, Answer]]) -> None:
+        self._answers[case] = {oracle: _entry(*pair) for oracle, pair in answers.items()}
+
+    def save(self, cases: Collection[str]) -> None:
+        """Write the answers of these cases, one line an answer."""
+        kept = {case: self._answers[case] for case in sorted(cases) if self._answers.get(case)}
+        if not kept and not self.path.exists():
+            return
+        blocks = [
+            f"{json.dumps(case)}:{{\n"
+            + ",\n".join(
+                f" {json.dumps(name)}:{_compact(entry)}" for name, entry in answers.items()
+            )
+            + "}"
+            for case, answers in kept.items()
+        ]
+        head = f'{{"format_version":{FORMAT_VERSION},"integrity":"{_digest(kept)}","answers":{{\n'
+        write_text(self.path, head + ",\n".join(blocks) + "\n}}\n")
+
+    def _load(self) -> None:
+        try:
+            content = json.loads(self.path.read_text(encoding="utf-8"))
+            if content["format_version"] != FORMAT_VERSION:
+                self._damage = f"{self.path.name} has a format that this version cannot read."
+            elif content["integrity"] != _digest(content["answers"]):
+                self._damage = f"{self.path.name} was changed after R's answers were recorded."
+            else:
+                self._answers = content["answers"]
+        except (ValueError, KeyError, TypeError):
+            self._damage = f"{self.path.name} is damaged."
+
+
+def _entry(call: RCall, answer: Answer) -> dict[str, Any]:
+    content = {"values": _stored(answer.values), "error": answer.error, "warnings": answer.warnings}
+    said = {key: value for key, value in content.items() if value not in (None, "", ())}
+    return {"input": call.checksum, "versions": dict(answer.versions), **said}
+
+
+def _compact(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"), allow_nan=False)
+
+
+def _digest(answers: Any) -> str:
+    return hashlib.sha256(_compact(answers).encode()).hexdigest()
+
+
+# Standard JSON has no NaN or infinity.
+_SPECIAL = {f"${value}": value for value in (math.nan, math.inf, -math.inf)}
+
+
+def _stored(value: Any) -> Any:
+    if isinstance(value, float):
+        return float(f"{value:.15g}") if math.isfinite(value) else f"${value}"
+    if isinstance(value, dict):
+        return {key: _stored(item) for key, item in value.items()}
+    return [_stored(item) for item in value] if isinstance(value, list) else value
+
+
+def _restored(value: Any) -> Any:
+    if isinstance(value, str):
+        return _SPECIAL.get(value, value)
+    if isinstance(value, dict):
+        return {key: _restored(item) for key, item in value.items()}
+    return [_restored(item) for item in value] if isinstance(value, list) else value

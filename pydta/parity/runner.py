@@ -1,0 +1,127 @@
+"""Running one case: against recordings, against live R, or both."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from pydta.errors import RUnavailableError
+from pydta.parity.calls import Answer, checksum
+from pydta.parity.cases import plan_case
+from pydta.parity.catalogue import Case, DataAbsentError, load_data, origin
+from pydta.parity.checks import AGREE, EXPLAINED, FAIL, Check, Plan, failure, not_run, overall
+from pydta.parity.recordings import Recording, RecordingError
+from pydta.parity.session import RSession
+
+# Not on conda-forge. A live run without them replays their recordings; any other must be there.
+CRAN_ONLY = frozenset({"mada", "mvmeta", "mixmeta", "GLMMadaptive"})
+DRIFT = "recordings"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One case's checks, with what identifies its input and what R said on the way."""
+
+    name: str
+    kind: str
+    requirements: Sequence[str]
+    call: str
+    data: str = ""
+    origin: str = ""
+    checksum: str = ""
+    checks: Sequence[Check] = ()
+    answers: Mapping[str, Answer] = field(default_factory=dict)
+    r_calls: Mapping[str, str] = field(default_factory=dict)
+    replayed: Sequence[str] = ()
+
+    @property
+    def verdict(self) -> str:
+        return overall(c for c in self.checks if c.stage != DRIFT or c.verdict == FAIL)
+
+
+def run_case(
+    case: Case,
+    recording: Recording,
+    session: RSession | None = None,
+    *,
+    record: bool = False,
+    folders: Sequence[Path] = (),
+) -> Outcome:
+    """With a `session`, R runs live, and its answers are compared with or stored in `recording`."""
+    outcome = Outcome(case.name, case.kind, case.requirements, case.call, case.data)
+    try:
+        data = load_data(case, folders)
+        if data is not None:
+            outcome = replace(outcome, origin=origin(case.data), checksum=checksum(data))
+        with warnings.catch_warnings():
+            warnings.simplefilter("error", RuntimeWarning)
+            return _run(outcome, case, plan_case(case, data), recording, session, record)
+    except DataAbsentError as error:
+        check = not_run("all", str(error))
+    except RecordingError as error:
+        check = failure(DRIFT, f"{error} Reinstall pydta, or record it again with --record.")
+    except RUnavailableError:
+        raise
+    except Exception as error:
+        # One broken case must not hide the verdicts on the others.
+        check = failure("pydta", f"{type(error).__name__}: {error}")
+    return replace(outcome, checks=[check])
+
+
+def _run(
+    outcome: Outcome,
+    case: Case,
+    plan: Plan,
+    recording: Recording,
+    session: RSession | None,
+    record: bool,
+) -> Outcome:
+    live = ask_live(plan, session, case.timeout) if session else {}
+    live = {name: answer for name, answer in live.items() if not answer.missing}
+    if cut := [failure(name, answer.error) for name, answer in live.items() if answer.interrupted]:
+        return replace(outcome, checks=cut)
+    replayed = [name for name in plan.calls if name not in live]
+    needed = replayed if record else plan.calls
+    recorded = {name: recording.answer(case.id, name, plan.calls[name]) for name in needed}
+    answers = {name: live.get(name) or recorded[name] for name in plan.calls}
+    if record:
+        recording.replace(case.id, {name: (plan.calls[name], answers[name]) for name in answers})
+    checks = list(plan.judge(answers)) or [failure("pydta", "The case compares nothing.")]
+    if live and not record:
+        before = list(plan.judge(recorded))
+        checks += [_drift(name, checks, before) for name in live]
+    r_calls = {name: call.target for name, call in plan.calls.items()}
+    return replace(outcome, checks=checks, answers=answers, r_calls=r_calls, replayed=replayed)
+
+
+def ask_live(plan: Plan, session: RSession, timeout: float) -> dict[str, Answer]:
+    answers = {name: session.run(call, timeout) for name, call in plan.calls.items()}
+    absent = {name for answer in answers.values() for name in answer.missing} - CRAN_ONLY
+    if absent:
+        names = " ".join(f"r-{name.lower()}" for name in sorted(absent))
+        raise RUnavailableError(
+            f"A live run needs the R package {', '.join(sorted(absent))}. "
+            f"Install it with `conda install -c conda-forge {names}`."
+        )
+    return answers
+
+
+def _drift(oracle: str, live: Sequence[Check], recorded: Sequence[Check]) -> Check:
+    """Whether R still gives the recorded numbers, each within its own limit."""
+    now, then = (
+        {(c.stage, c.quantity): c for c in checks if c.oracle == oracle}
+        for checks in (live, recorded)
+    )
+    moved = [
+        key
+        for key in now.keys() | then.keys()
+        if key not in now or key not in then or not then[key].holds_for(now[key].reference)
+    ]
+    check = Check(DRIFT, DRIFT, f"the recording of {oracle} still holds", verdict=AGREE)
+    if not moved:
+        return check
+    what = f"R's answer differs from the recording on {min(moved)[1]}"
+    if FAIL in (overall(now.values()), overall(then.values())):
+        return replace(check, verdict=FAIL, reason=f"{what}.")
+    reason = f"{what}, but pydta passes against both: R's own result is not stable here."
+    return replace(check, verdict=EXPLAINED, reason=reason)

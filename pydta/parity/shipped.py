@@ -1,0 +1,35 @@
+"""Where the catalogue and the recordings are, and reading their TOML files."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydta.errors import InputError
+
+FORMAT_VERSION = 1
+_PACKAGE = Path(__file__).parents[1]
+IN_CHECKOUT = (_PACKAGE.parent / "validation" / "cases").is_dir()
+ROOT = _PACKAGE.parent if IN_CHECKOUT else _PACKAGE / "_shipped"
+VALIDATION = ROOT / "validation"
+RECORDINGS = ROOT / "reference_outputs"
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        content = tomllib.loads(path.read_text(encoding="utf-8"))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from error
+    if content.pop("format_version", None) != FORMAT_VERSION:
+        raise InputError(f"{path} must start with `format_version = {FORMAT_VERSION}`.")
+    return content
+
+
+def entries(folder: str) -> dict[str, dict[str, Any]]:
+    """The named tables of every TOML file in `validation/<folder>/`."""
+    found: dict[str, dict[str, Any]] = {}
+    for path in sorted((VALIDATION / folder).glob("*.toml")):
+        for name, entry in read_toml(path).items():
+            if name in found:
+                raise InputError(f"{path}: another file in {folder}/ already defines {name!r}.")
+            found[name] = entry
+    return found

@@ -1,0 +1,59 @@
+"""Cross-checking every table in a user's folder."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from pydta.data.read import read
+from pydta.data.studies import Studies
+from pydta.errors import PydtaError, RUnavailableError
+from pydta.models.bivariate import bivariate
+from pydta.models.reitsma import reitsma
+from pydta.parity.calls import checksum
+from pydta.parity.checks import not_run
+from pydta.parity.dispatch import plan_for
+from pydta.parity.runner import Outcome, ask_live
+from pydta.parity.session import TIME_LIMIT, RSession
+
+TOPIC = "data"
+MODELS = {"bivariate": bivariate, "reitsma": reitsma}
+
+
+def tables_in(folder: Path) -> Iterator[tuple[str, Studies | str]]:
+    """Each file's studies, or why it cannot be read. A column named `table` splits a file."""
+    for path in sorted(folder.iterdir()):
+        if not path.is_file() or path.name.startswith((".", "~$")):
+            continue
+        name = f"{TOPIC}/{folder.resolve().name}/{path.name}"
+        try:
+            studies = read(path)
+        except PydtaError as error:
+            yield name, str(error)
+            continue
+        covariates = studies.covariates.rename(columns=str.casefold)
+        if "table" not in covariates:
+            yield name, studies
+            continue
+        for key, rows in covariates.groupby("table", sort=False, dropna=False).indices.items():
+            yield f"{name}/{key}", studies.take(rows)
+
+
+def run_table(name: str, studies: Studies | str, model: str, session: RSession | None) -> Outcome:
+    """The model at its defaults, with each row as a study of its own."""
+    outcome = Outcome(
+        f"{name}/{model}", "crosscheck", (), f"pydta.{model}({name}, pool=True)", name
+    )
+    if isinstance(studies, str):
+        return replace(outcome, checks=[not_run("all", studies)])
+    outcome = replace(outcome, origin="Given with --data.", checksum=checksum(studies.counts))
+    if session is None:
+        return replace(outcome, checks=[not_run("all", "Your own tables need R; give --live.")])
+    try:
+        plan = plan_for(MODELS[model](studies, pool=True))  # type: ignore[operator]
+        answers = ask_live(plan, session, TIME_LIMIT)
+    except RUnavailableError:
+        raise
+    except PydtaError as error:
+        return replace(outcome, checks=[not_run("all", f"pydta refuses this table: {error}")])
+    r_calls = {oracle: call.target for oracle, call in plan.calls.items()}
+    return replace(outcome, checks=list(plan.judge(answers)), answers=answers, r_calls=r_calls)

@@ -1,0 +1,227 @@
+"""A bivariate or Reitsma fit beside what an oracle built on r/design.R returned."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pydta.arrays import Array
+from pydta.measures.estimate import critical_value
+from pydta.parity.calls import Answer
+from pydta.parity.checks import FAIL, SELF, Check, compare, failure, not_run
+from pydta.parity.layout import Layout, blocks_of, cov_re_of
+from pydta.parity.staged import Rival, judge
+
+_ENTRIES = ("variance of sensitivity", "between-study covariance", "variance of specificity")
+_RATIOS = {"log DOR": "dor", "log LR+": "lr_positive", "log LR-": "lr_negative"}
+
+
+@dataclass(frozen=True)
+class Oracle:
+    """The fit that an oracle is compared with, and the row of the tolerance table."""
+
+    fit: Any
+    limits: str
+    referee: bool = False
+
+
+def start_from(fit: Any, layout: Layout) -> dict[str, Any]:
+    """pydta's estimate as the hint that a referee starts from."""
+    beta = {layout.r_names.get(name, name): value for name, value in fit.params.items()}
+    return {"start": {"beta": beta, "Sigma": blocks_of(fit)}}
+
+
+def judge_answers(
+    layout: Layout, oracles: Mapping[str, Oracle], answers: Mapping[str, Answer]
+) -> list[Check]:
+    """Oracles that share a fit witness each other."""
+    checks: list[Check] = []
+    groups: dict[Any, list[Rival]] = {}
+    for name, answer in answers.items():
+        oracle = oracles[name]
+        if answer.problem:
+            checks.append(not_run(name, answer.problem))
+            continue
+        checks.append(_design(name, oracle.fit, layout, answer.values))
+        if checks[-1].verdict == FAIL:
+            continue
+        theirs = _Theirs.of(oracle.fit, layout, answer.values)
+        compared = list(_quantities(name, oracle, layout, theirs))
+        if math.isnan(oracle.fit.llf) and math.isnan(answer.values["llf"]):
+            checks += compared
+        else:
+            groups.setdefault(oracle.fit, []).append(_rival(name, oracle, theirs, compared))
+    for fit, rivals in groups.items():
+        if not _separated(fit):
+            own, name = fit.loglik_at(fit.params, fit.cov_re), "log-likelihood at its own estimate"
+            checks.append(compare(SELF, name, fit.llf, own, "exact", "llf", stage="likelihood"))
+        checks += judge(rivals)
+    order = [SELF, *answers]
+    return sorted(checks, key=lambda check: order.index(check.oracle))
+
+
+@dataclass(frozen=True)
+class _Theirs:
+    params: pd.Series
+    bse: pd.Series
+    blocks: Array
+    values: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, fit: Any, layout: Layout, values: Mapping[str, Any]) -> "_Theirs":
+        params, bse = (
+            pd.Series({name: values[key][layout.r_names[name]] for name in fit.params.index})
+            for key in ("beta", "se")
+        )
+        return cls(params, bse, np.array(values["Sigma"]), values)
+
+
+def _design(name: str, fit: Any, layout: Layout, values: Mapping[str, Any]) -> Check:
+    wanted = [layout.r_names.get(column, column) for column in fit.design.columns]
+    if sorted(wanted) != sorted(values["design"]):
+        reason = f"R's columns are {list(values['design'])}, and pydta's {wanted}."
+        return replace(failure(name, reason, "design matrix"), stage="design")
+    studies = fit.studies
+    present = np.concatenate([studies.tp + studies.fn, studies.tn + studies.fp]) > 0
+    ours = (np.sin(np.arange(1, len(present) + 1)) * present) @ fit.design.to_numpy()
+    theirs = np.array([values["design"][column] for column in wanted])
+    scale = np.maximum(np.abs(fit.design.to_numpy()).max(axis=0), 1)
+    quantity = "design matrix, weighted column sums"
+    return compare(name, quantity, ours / scale, theirs / scale, "closed_form", stage="design")
+
+
+def _quantities(name: str, oracle: Oracle, layout: Layout, theirs: _Theirs) -> Iterator[Check]:
+    fit = oracle.fit
+    perfect = _perfect_margins(fit)
+
+    def check(
+        stage: str, quantity: str, ours: float, value: float, kind: str, *margins: int
+    ) -> Check:
+        found = compare(name, quantity, ours, value, oracle.limits, kind, stage=stage)
+        undefined = not math.isfinite(ours) or (ours == 0 and stage == "optimum")
+        reason = next((perfect[m] for m in margins if m in perfect and undefined), None)
+        if not reason and not math.isfinite(ours) and _separated(fit):
+            reason = _runs_off(fit, theirs)
+        return found.explained(reason, "perfect-margin")
+
+    margin_of = {term: int(layout.r_names[term].startswith("spec")) for term in fit.params.index}
+    for term, margin in margin_of.items():
+        yield check("optimum", term, fit.params[term], theirs.params[term], "estimate", margin)
+    for block, ours, values in zip(layout.blocks, blocks_of(fit), theirs.blocks, strict=True):
+        for entry, margins in enumerate([(0,), (0, 1), (1,)]):
+            quantity = _ENTRIES[entry] + (block and f" [{block}]")
+            yield check("optimum", quantity, ours[entry], values[entry], "estimate", *margins)
+    for term, margin in margin_of.items():
+        yield check("covariance", f"SE of {term}", fit.bse[term], theirs.bse[term], "se", margin)
+    first, second = layout.leading
+    correlation = float(fit.cov_params().loc[first, second]) / float(
+        fit.bse[first] * fit.bse[second]
+    )
+    quantity = f"correlation of {first} and {second}"
+    yield check(
+        "covariance", quantity, correlation, theirs.values["correlation"], "correlation", 0, 1
+    )
+
+    if "derived" in theirs.values and not perfect:
+        derived = theirs.values["derived"]
+        ours = _derived(fit)
+        for group, kind in (("estimate", "estimate"), ("limits", "estimate"), ("se", "se")):
+            for quantity, value in derived[group].items():
+                if group != "limits" or fit.settings["ci"] == "wald":
+                    yield check("derived", quantity, ours[quantity], value, kind)
+
+
+def _derived(fit: Any) -> dict[str, float]:
+    values = {}
+    for name in ("sensitivity", "specificity"):
+        each = getattr(fit, name)
+        values |= {name: each.estimate, f"{name} lower limit": each.lower}
+        values[f"{name} upper limit"] = each.upper
+    with np.errstate(all="ignore"):
+        for name, attribute in _RATIOS.items():
+            each = getattr(fit, attribute)
+            values |= {
+                name: np.log(each.estimate),
+                f"SE of {name}": np.divide(each.se, each.estimate),
+            }
+    return values
+
+
+def _perfect_margins(fit: Any) -> dict[int, str]:
+    """Why a margin has no finite estimate, read from the counts."""
+    if fit.settings["model"] != "bivariate":
+        return {}
+    studies = fit.studies
+    cells = (
+        (0, studies.fn, "false negative"),
+        (0, studies.tp, "true positive"),
+        (1, studies.fp, "false positive"),
+        (1, studies.tn, "true negative"),
+    )
+    return {
+        margin: f"No study has a {label}, so the likelihood keeps rising as this estimate grows "
+        "and its variance is not identified. R reports wherever its search gave up."
+        for margin, counts, label in cells
+        if not counts.any()
+    }
+
+
+def _separated(fit: Any) -> bool:
+    """Whether covariates send some coefficients of a margin to infinity, but not the margin."""
+    margins = (fit.design.to_numpy()[len(fit.studies) :] != 0).any(axis=0).astype(int)
+    return bool(set(margins[~np.isfinite(fit.params)]) - set(_perfect_margins(fit)))
+
+
+def _runs_off(fit: Any, theirs: _Theirs) -> str:
+    """Whether R's estimate, too, predicts some rows perfectly."""
+    largest = np.abs(fit.design.to_numpy() @ theirs.params.fillna(0).to_numpy()).max()
+    return (
+        "The covariates predict some rows perfectly, so the likelihood keeps rising as this "
+        f"coefficient grows. R gave up at a linear predictor of {largest:.0f}."
+        if largest > (10 if fit.settings["link"] == "logit" else 2.5)
+        else ""
+    )
+
+
+def _rival(name: str, oracle: Oracle, theirs: _Theirs, checks: list[Check]) -> Rival:
+    fit = oracle.fit
+    params = theirs.params
+    ours = fit.params.where(np.isfinite(fit.params), params)
+
+    def loglik(share: float) -> float:
+        """pydta's likelihood this far along the line from its estimate to R's."""
+        blocks = (1 - share) * blocks_of(fit) + share * theirs.blocks
+        moved = params if share == 1 else (1 - share) * ours + share * params
+        return float(fit.loglik_at(moved, cov_re_of(blocks)))
+
+    def evidence(check: Check) -> str:
+        term = check.quantity.removeprefix("SE of ")
+        if term not in fit.params.index or not 0 < check.reference < check.ours:
+            return ""
+        z = critical_value(0.95)
+        moved = ours + z * check.reference * (fit.params.index == term)
+        drop = fit.llf - fit.loglik_at(moved, fit.cov_re)
+        # Holding the other parameters still can only make the fall steeper than the profile's.
+        if not drop < z**2 / 4:
+            return ""
+        return (
+            f"A 95% limit lies where the log-likelihood has fallen by about {z**2 / 2:.2f}; at "
+            f"R's limit it has fallen by only {drop:.2g}."
+        )
+
+    apart = any(check.verdict == FAIL and check.stage == "optimum" for check in checks)
+    return Rival(
+        name,
+        oracle.limits,
+        checks,
+        fit.llf,
+        theirs.values["llf"],
+        at_reference=loglik(1),
+        recomputed=theirs.values.get("llf_direct", math.nan),
+        midway=loglik(0.5) if apart else math.nan,
+        referee=oracle.referee and not _separated(fit),
+        evidence=evidence,
+    )

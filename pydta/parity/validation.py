@@ -1,0 +1,237 @@
+"""The outcome of the validation suite, and its report."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from pydta.models.result import Result
+from pydta.parity import display
+from pydta.parity.checks import (
+    AGREE,
+    EXPLAINED,
+    FAIL,
+    NOT_REPRODUCED,
+    NOT_RUN,
+    VERDICTS,
+    Check,
+    overall,
+)
+from pydta.parity.runner import Outcome
+from pydta.parity.shipped import entries
+from pydta.report.document import Bullets, Code, Document, Section
+
+_ALL_VERDICTS = (*VERDICTS, NOT_REPRODUCED)
+_MOST_LINES = 40
+_SCOPE = (
+    "pydta is intended for meta-analysis of diagnostic test accuracy. This run compares it with R, "
+    "with published figures and with independent calculations, for the requirements below. It "
+    "does not cover file reading, plots, whether a model suits your data, or the bias and "
+    "interval coverage of the methods themselves. To check one analysis, use pydta crosscheck."
+)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Validation(Result):
+    """`outcomes` has one entry a case; `tidy()` one row a compared quantity."""
+
+    outcomes: tuple[Outcome, ...]
+    versions: Mapping[str, str]
+    command: str
+    live: bool
+
+    @property
+    def passed(self) -> bool:
+        """Something was compared, no case failed, and no known difference has gone missing."""
+        counts = self.counts
+        stale = any(entry["verdict"] == FAIL for entry in self.differences)
+        return not counts[FAIL] and not stale and counts[NOT_RUN] < len(self.outcomes)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """Cases by verdict. A case has the worst verdict of its comparisons."""
+        return display.tally((outcome.verdict for outcome in self.outcomes), _ALL_VERDICTS)
+
+    @cached_property
+    def oracles(self) -> dict[str, dict[str, int]]:
+        """For each oracle, its cases by verdict."""
+        verdicts: dict[str, list[str]] = {}
+        for outcome in self.outcomes:
+            for oracle, checks in display.by_oracle(outcome.checks).items():
+                verdicts.setdefault(oracle, []).append(overall(checks))
+        return {name: display.tally(verdicts[name], _ALL_VERDICTS) for name in sorted(verdicts)}
+
+    @cached_property
+    def requirements(self) -> list[dict[str, Any]]:
+        rows = []
+        for name, entry in entries("requirements").items():
+            own = [outcome for outcome in self.outcomes if name in outcome.requirements]
+            counts = display.tally((outcome.verdict for outcome in own), _ALL_VERDICTS)
+            rows.append({"id": name, **entry, "counts": counts, "cases": [o.name for o in own]})
+        return rows
+
+    @cached_property
+    def differences(self) -> list[dict[str, Any]]:
+        """The register. An entry is demonstrated when its case computes that very reason."""
+        by_name = {outcome.name: outcome for outcome in self.outcomes}
+        rows = []
+        for name, entry in entries("differences").items():
+            shown = by_name.get(entry["case"])
+            evidence = [c for c in shown.checks if c.known == name] if shown else []
+            verdict = "demonstrated"
+            if not evidence:
+                # Live R on another machine may take another path and not go wrong.
+                ran = shown is not None and shown.verdict != NOT_RUN
+                verdict = NOT_RUN if not ran else "not seen live" if self.live else FAIL
+            rows.append(
+                {"id": name, **entry, "verdict": verdict, "evidence": display.reasons(evidence)[:1]}
+            )
+        return rows
+
+    def tidy(self) -> pd.DataFrame:
+        return pd.DataFrame(
+            {"case": o.name, **display.row(c)} for o in self.outcomes for c in o.checks
+        )
+
+    def _content(self) -> Mapping[str, Any]:
+        cases = [
+            {
+                **{name: value for name, value in vars(outcome).items() if name != "answers"},
+                "verdict": outcome.verdict,
+                "checks": [display.row(check) for check in outcome.checks],
+                "warnings": {name: a.warnings for name, a in outcome.answers.items() if a.warnings},
+            }
+            for outcome in self.outcomes
+        ]
+        names = "passed counts live command versions oracles requirements differences".split()
+        return {name: getattr(self, name) for name in names} | {"outcomes": cases}
+
+    def _lines(self, *verdicts: str) -> Iterator[str]:
+        for outcome in self.outcomes:
+            for line in display.reasons(c for c in outcome.checks if c.verdict in verdicts):
+                yield f"{outcome.name}: {line}"
+
+    def _overview(self) -> Section:
+        counts = ", ".join(f"{count} {verdict}" for verdict, count in self.counts.items())
+        source = "R's answers are replayed from the recordings."
+        if self.live:
+            replayed = sorted({name for outcome in self.outcomes for name in outcome.replayed})
+            source = "R ran live."
+            if replayed:
+                source += f" Not installed, so replayed from the recordings: {'; '.join(replayed)}."
+        rows = ({"Oracle": name, **tally} for name, tally in self.oracles.items())
+        headline = f"{'PASSED' if self.passed else 'FAILED'}: {len(self.outcomes)} cases: {counts}."
+        return Section("", [f"{headline} {source}", display.table(rows, "Cases by oracle.")])
+
+    def _failures(self) -> list[str]:
+        stale = [entry for entry in self.differences if entry["verdict"] == FAIL]
+        gone = (f"{e['case']} does not show the known difference {e['id']!r}." for e in stale)
+        return [*self._lines(FAIL), *gone]
+
+    def _summary(self) -> Document:
+        sections = [self._overview()]
+        skipped = [o for o in self.outcomes if o.verdict == NOT_RUN]
+        groups = {
+            "Failures": self._failures(),
+            "Published figures not reproduced": list(self._lines(NOT_REPRODUCED)),
+            "Why cases were not run": list(dict.fromkeys(o.checks[0].reason for o in skipped)),
+        }
+        for heading, lines in groups.items():
+            more = (
+                [f"And {len(lines) - _MOST_LINES} more; see --report."]
+                if lines[_MOST_LINES:]
+                else []
+            )
+            if lines:
+                sections.append(Section(heading, [Bullets(lines[:_MOST_LINES] + more)]))
+        return Document("Validation of pydta", sections)
+
+    def _report(self) -> Document:
+        def listing(heading: str, lines: list[str]) -> Section:
+            return Section(heading, [Bullets(lines) if lines else "None."])
+
+        said = [
+            f"{outcome.name}: {name}: {text}"
+            for outcome in self.outcomes
+            for name, answer in outcome.answers.items()
+            for text in answer.warnings
+        ]
+        repeat = "To repeat this run (add --json for a copy with every compared quantity):"
+        sections = [
+            self._overview(),
+            listing("Failures", self._failures()),
+            Section(
+                "Scope", [_SCOPE, repeat, Code(self.command), "Changes are listed in CHANGELOG.md."]
+            ),
+            display.identity_section(self.versions),
+            self._requirements_section(),
+            display.limits_section(),
+            self._register_section(),
+            listing("Published figures not reproduced", list(self._lines(NOT_REPRODUCED))),
+            display.signature_section(),
+            self._data_section(),
+            self._cases_section(),
+            listing("Explained differences", list(self._lines(EXPLAINED))),
+            listing("Not run", list(self._lines(NOT_RUN))),
+            listing("Warnings from R", said),
+        ]
+        return Document("Validation of pydta", sections)
+
+    def _requirements_section(self) -> Section:
+        rows = (
+            {
+                "Id": entry["id"],
+                "Requirement": entry["text"],
+                "Risk": entry["risk"],
+                **entry["counts"],
+            }
+            for entry in self.requirements
+        )
+        caption = "Cases by verdict. Under Cases, each case names its requirements."
+        return Section("Requirements", [display.table(rows, caption)])
+
+    def _register_section(self) -> Section:
+        rows = (
+            {
+                "Difference": entry["title"],
+                "Cause": entry["cause"],
+                "Size and effect": f"{entry['size']} {entry['effect']}",
+                "Evidence": " ".join([f"{entry['case']}: {entry['verdict']}.", *entry["evidence"]]),
+            }
+            for entry in self.differences
+        )
+        return Section("Known differences from R", [display.table(rows)])
+
+    def _data_section(self) -> Section:
+        sets = dict.fromkeys(
+            (o.data, o.origin, o.checksum[:16]) for o in self.outcomes if o.checksum
+        )
+        rows = (dict(zip(("Data", "Origin", "SHA-256 begins"), each, strict=True)) for each in sets)
+        return Section("Data", [display.table(rows)] if sets else [])
+
+    def _cases_section(self) -> Section:
+        blocks: list[Any] = [
+            f"{display.VERDICT_KEY} For each oracle, the table shows the quantity that is nearest "
+            "to its limit, or furthest beyond it. R functions are in pydta/parity/r/; R's seed is 1."
+        ]
+        for outcome in self.outcomes:
+            rows = [
+                {
+                    "Oracle": oracle,
+                    "R function": outcome.r_calls.get(oracle, ""),
+                    "Compared": len(checks),
+                    **display.shown(max(checks, key=_severity)),
+                }
+                for oracle, checks in display.by_oracle(outcome.checks).items()
+            ]
+            needs = "".join(f" [{name}]" for name in outcome.requirements)
+            blocks.append(display.table(rows, f"{outcome.name}{needs}: {outcome.call}"))
+        return Section("Cases", blocks)
+
+
+def _severity(check: Check) -> tuple[int, float]:
+    size = abs(check.relative_difference if check.relative else check.difference)
+    rank = (NOT_RUN, AGREE, EXPLAINED, NOT_REPRODUCED, FAIL).index(check.verdict)
+    return rank, size / check.limit if size > 0 and check.limit > 0 else 0.0

@@ -1,0 +1,38 @@
+"""Hypothesis draws tables, pydta and live R fit them, and any failure shrinks to a small case."""
+
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import pydta
+
+pytestmark = pytest.mark.r
+
+group = st.integers(1, 150).flatmap(lambda n: st.integers(0, n).map(lambda y: (n - y, y)))
+tables = st.lists(st.tuples(group, group), min_size=3, max_size=8).map(
+    lambda rows: pd.DataFrame([(*a, *b) for a, b in rows], columns=["TP", "FN", "TN", "FP"])
+)
+
+
+def assert_matches_r(fit, oracles):
+    check = pydta.crosscheck(fit, oracles=oracles)
+    assert check.passed, check.summary()
+
+
+@settings(max_examples=10)
+@given(tables, st.sampled_from(["unstructured", "diagonal"]))
+def test_quadrature(table, covariance):
+    assert_matches_r(pydta.bivariate(table, covariance=covariance), ["direct integration"])
+
+
+@settings(max_examples=8)
+@given(tables)
+def test_laplace(table):
+    assert_matches_r(pydta.bivariate(table, nagq=1), ["direct Laplace", "glmmTMB", "lme4 strict"])
+
+
+@settings(max_examples=12)
+@given(tables, st.sampled_from(["reml", "ml"]), st.sampled_from(["all", "single"]))
+def test_reitsma(table, method, control):
+    assert_matches_r(pydta.reitsma(table, method=method, correction_control=control), [])

@@ -1,0 +1,143 @@
+"""The catalogue, replayed; and the kinds of case that it can hold."""
+
+import json
+import os
+from dataclasses import replace
+
+import pytest
+from click.testing import CliRunner
+
+from pydta import InputError, RUnavailableError
+from pydta.cli.main import main
+from pydta.parity import calls, catalogue, runner
+from pydta.parity.catalogue import Case
+from pydta.parity.recordings import Recording
+from pydta.parity.runner import run_case
+from pydta.parity.session import shared_session
+from pydta.parity.shipped import entries
+from pydta.parity.suite import validate
+
+DATA = [os.environ["PYDTA_DATA"]] if os.environ.get("PYDTA_DATA") else []
+
+
+@pytest.mark.parametrize("topic", catalogue.topics())
+def test_the_topic_passes_and_shows_its_known_differences(topic):
+    result = validate(only=[topic], data=DATA)
+    if result.counts["not run"] == len(result.outcomes) and not DATA:
+        pytest.skip("not run: set PYDTA_DATA to the folder of external data")
+    assert result.passed, result.summary()
+    own = [entry for entry in result.differences if entry["case"].startswith(f"{topic}/")]
+    assert {entry["verdict"] for entry in own} <= {"demonstrated", *([] if DATA else ["not run"])}
+
+
+def test_the_catalogue_is_complete():
+    cases = [case for topic in catalogue.topics() for case in catalogue.cases(topic)]
+    assert sum(not case.data.startswith("external:") for case in cases) >= 100
+    assert {name for case in cases for name in case.requirements} == set(entries("requirements"))
+    assert {entry["case"] for entry in entries("differences").values()} <= {c.name for c in cases}
+
+
+def test_telomerase_blames_lme4_with_evidence(external_data):
+    (outcome,) = validate(only=["bivariate/real/telomerase"], data=[external_data]).outcomes
+    check = next(
+        c for c in outcome.checks if (c.oracle, c.quantity) == ("lme4 default", "SE of logit_sens")
+    )
+    assert (round(check.reference, 3), round(check.ours, 2)) == (0.005, 0.18)
+    assert check.verdict == "explained"
+    assert all(words in check.reason for words in ("wrong one", "direct Laplace", "fallen by only"))
+
+
+def test_cases_without_their_data_are_not_run_and_do_not_pass():
+    result = validate(only=["bivariate/real"])
+    assert result.counts["not run"] == len(result.outcomes) > 0
+    assert not result.passed
+
+
+def test_the_command_needs_no_r_unless_live(tmp_path, monkeypatch):
+    monkeypatch.setenv("R_HOME", str(tmp_path))
+    page = tmp_path / "validation.html"
+    arguments = ["validate", "--only", "reitsma/method/pet"]
+    done = CliRunner().invoke(main, [*arguments, "--json", "--report", str(page)])
+    assert done.exit_code == 0
+    assert json.loads(done.stdout)["counts"]["fail"] == 0
+    assert "REI-1" in page.read_text(encoding="utf-8")
+    live = CliRunner().invoke(main, [*arguments, "--live"])
+    assert (live.exit_code, "conda-forge" in live.stderr) == (2, True)
+
+
+def test_an_unknown_topic_is_refused():
+    with pytest.raises(InputError, match="The topics are"):
+        validate(only=["reitsmaa"])
+
+
+@pytest.mark.parametrize(
+    ("figures", "verdict"),
+    [
+        ({"published": {"sensitivity.estimate": ".716"}}, "agree"),
+        ({"published": {"sensitivity.estimate": ".71"}}, "fail"),
+        ({"not_reproduced": {"sensitivity.estimate": ".71"}}, "not reproduced"),
+        ({"not_reproduced": {"sensitivity.estimate": ".716"}}, "fail"),
+    ],
+)
+def test_published_cases(tmp_path, figures, verdict):
+    case = Case("t", "c", ["PUB-1"], "pydta:bivariate", "pet", **figures)
+    assert run_case(case, Recording(tmp_path / "t.json")).verdict == verdict
+
+
+@pytest.fixture
+def total(tmp_path, monkeypatch):
+    """A function case, with its R file and its checks file."""
+    (tmp_path / "checks").mkdir()
+    (tmp_path / "checks" / "mock.py").write_text(
+        "def total(data, add): return {'total': data.TP.sum() + add}\n"
+        "def pair(data, add): return total(data, add), {'total': sum(data.TP)}\n"
+        "def why(check, result, r):\n"
+        "    if check.holds_for(result['total'] + r['evidence']): return check.explained('Off.')\n"
+    )
+    source = "total <- function(data, add) list(total = sum(data$TP) + add, evidence = 1)\n"
+    (tmp_path / "mock.R").write_text(source)
+    (tmp_path / "absent.R").write_text(f"# packages: notARealPackage\n{source}")
+    monkeypatch.setattr(calls, "R_FOLDER", tmp_path)
+    monkeypatch.setattr(catalogue, "VALIDATION", tmp_path)
+    return Case("t", "c", ["PUB-1"], "mock:total", "pet", args={"add": 2}, r="mock:total")
+
+
+@pytest.mark.parametrize(("add", "verdict"), [(0, "agree"), (1, "fail")])
+def test_independent_cases(tmp_path, total, add, verdict):
+    case = replace(total, python="mock:pair", r="", independent=True, args={"add": add})
+    assert run_case(case, Recording(tmp_path / "t.json")).verdict == verdict
+
+
+@pytest.mark.r
+@pytest.mark.parametrize(("add", "verdict"), [(2, "agree"), (3, "explained"), (4, "fail")])
+def test_function_cases_record_and_replay(tmp_path, total, add, verdict):
+    case = replace(total, r_args={"add": add}, explain="mock:why")
+    recording = Recording(tmp_path / "t.json")
+    assert run_case(case, recording, shared_session(), record=True).verdict == verdict
+    recording.save([case.id])
+    assert run_case(case, Recording(recording.path)).verdict == verdict
+
+
+@pytest.mark.r
+def test_only_a_package_from_cran_may_be_replayed_in_a_live_run(tmp_path, total, monkeypatch):
+    case = replace(total, r="absent:total", oracle="R")
+    recording = Recording(tmp_path / "t.json")
+    with pytest.raises(RUnavailableError, match="r-notarealpackage"):
+        run_case(case, recording, shared_session())
+
+    monkeypatch.setattr(runner, "CRAN_ONLY", {"notARealPackage"})
+    args = {"data": catalogue.load_data(case), "add": 2}
+    answer = shared_session().run(calls.RCall("mock:total", args))
+    recording.replace(case.id, {"R": (calls.RCall(case.r, args), answer)})
+    outcome = run_case(case, recording, shared_session())
+    assert (outcome.verdict, outcome.replayed) == ("agree", ["R"])
+
+
+@pytest.mark.r
+def test_a_folder_of_tables(tmp_path):
+    table = catalogue.load_data(Case("t", "c", [], "", "ordinary"))
+    table.assign(table=["a", "b"] * 6).to_csv(tmp_path / "two.csv", index=False)
+    (tmp_path / "notes.csv").write_text("not,a\ntable,at all\n")
+    result = validate(live=True, data=[tmp_path], only=["data/*/reitsma"])
+    assert [outcome.verdict == "not run" for outcome in result.outcomes] == [True, False, False]
+    assert result.passed

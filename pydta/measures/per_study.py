@@ -1,0 +1,83 @@
+"""Each study's own accuracy, with intervals."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pydta.arrays import Array
+from pydta.data.names import CELLS
+from pydta.data.studies import as_studies
+from pydta.errors import check_choice, check_fraction
+from pydta.measures.correction import add_correction
+from pydta.measures.estimate import critical_value
+from pydta.measures.proportion import METHODS, proportion_interval
+from pydta.measures.ratios import RATIOS, has_ratio, log_ratio
+
+# The cells of the numerator and of the denominator, as positions in TP, FP, FN, TN.
+_PROPORTIONS = {
+    "sensitivity": ([0], [0, 2]),
+    "specificity": ([3], [1, 3]),
+    "ppv": ([0], [0, 1]),
+    "npv": ([3], [2, 3]),
+    "accuracy": ([0, 3], [0, 1, 2, 3]),
+    "prevalence": ([0, 2], [0, 1, 2, 3]),
+}
+_ORDER = ("sensitivity", "specificity", *RATIOS, "ppv", "npv", "accuracy", "prevalence", "youden")
+
+
+def per_study(studies: Any, level: float = 0.95, interval: str = "wilson") -> pd.DataFrame:
+    """One row a study: the counts, then `<measure>`, `<measure>_lower` and `<measure>_upper`.
+
+    The measures are sensitivity, specificity, lr_positive, lr_negative, dor, ppv, npv, accuracy,
+    prevalence and youden. Proportions take `interval`, "wilson" or "clopper-pearson", and are
+    never corrected. Youden's index combines the limits of sensitivity and specificity by
+    Newcombe's method. Ratios have Wald limits on the log scale; `corrected` marks a study with a
+    zero cell, whose ratios have 0.5 added to its four cells. A measure that is 0/0 is NaN.
+    In R: `binom.test`, `prop.test` and `metafor::escalc`.
+
+    >>> import pydta
+    >>> per_study(pydta.example("pet")).shape
+    (43, 36)
+    """
+    check_fraction("level", level)
+    check_choice("interval", interval, METHODS)
+    studies = as_studies(studies)
+    counts = studies.counts
+    values = {name: study_proportions(counts, name, level, interval) for name in _PROPORTIONS}
+    values["youden"] = _youden(values["sensitivity"], values["specificity"])
+    adjusted, has_zero = add_correction(counts, 0.5, "single")
+    for name in RATIOS:
+        values[name] = np.where(
+            has_ratio(counts, name), study_ratios(adjusted, name, level), np.nan
+        )
+
+    columns = {"study": studies.labels, **dict(zip(CELLS, counts.T, strict=True))}
+    for name in _ORDER:
+        columns |= zip((name, f"{name}_lower", f"{name}_upper"), values[name], strict=True)
+    any_ratio = np.any([~np.isnan(values[name][0]) for name in RATIOS], axis=0)
+    return pd.DataFrame(columns | {"corrected": has_zero & any_ratio})
+
+
+def events_and_totals(counts: Array, measure: str) -> tuple[Array, Array]:
+    above, below = _PROPORTIONS[measure]
+    return counts[:, above].sum(axis=1), counts[:, below].sum(axis=1)
+
+
+@np.errstate(invalid="ignore")
+def study_proportions(counts: Array, measure: str, level: float, interval: str) -> Array:
+    """Rows of estimates, lower limits and upper limits."""
+    x, n = events_and_totals(counts, measure)
+    return np.array([x / n, *proportion_interval(x, n, level, interval)])
+
+
+@np.errstate(all="ignore")
+def study_ratios(counts: Array, measure: str, level: float) -> Array:
+    """The same for a ratio, from counts that are already corrected."""
+    y, v = log_ratio(counts, measure)
+    return np.exp(y + np.array([[0], [-1], [1]]) * critical_value(level) * np.sqrt(v))
+
+
+def _youden(sensitivity: Array, specificity: Array) -> Array:
+    distance = np.hypot(sensitivity - sensitivity[0], specificity - specificity[0])
+    return np.clip(sensitivity[0] + specificity[0] - 1 + [[0], [-1], [1]] * distance, -1, 1)

@@ -1,0 +1,87 @@
+"""The summary and the report of a `UnivariateFit`."""
+
+import pandas as pd
+
+from pydta.measures.estimate import Estimate, number
+from pydta.measures.point import MEASURES
+from pydta.models.fit import SMALL_REVIEW
+from pydta.models.univariate_fit import UnivariateFit
+from pydta.report.document import Document, Figure, Section, Table, notes_section
+
+_METHODS = {
+    "ml": "binomial",
+    "mh": "Mantel-Haenszel",
+    "iv": "inverse variance",
+    "reml": "inverse variance, REML",
+    "dl": "inverse variance, DerSimonian-Laird",
+}
+
+
+def summary(fit: UnivariateFit) -> Document:
+    count = len(fit.studies)
+    overview = f"{fit.studies.source}: {count:,} {'study' if count == 1 else 'studies'}."
+    sections = [
+        Section("", [overview, _estimates(fit)]),
+        Section("Heterogeneity", [_variance(fit), _tests(fit)]),
+        *notes_section(fit.notes),
+    ]
+    return Document(f"Pooled {MEASURES[fit.measure].lower()}", sections)
+
+
+def report(fit: UnivariateFit) -> Document:
+    short = summary(fit)
+    forest = Figure(lambda: fit.plot.forest().figure, "Each study, and the pooled estimates.")
+    names = {"weight_common": "Weight, common (%)", "weight_random": "Weight, random (%)"}
+    names |= {name: name.capitalize() for name in ("study", "estimate", "lower", "upper")}
+    studies = Section("Studies", [forest, Table(fit.table.rename(columns=names))])
+    return Document(short.title, [*short.sections, studies, Section("Methods", [_methods(fit)])])
+
+
+def _estimates(fit: UnivariateFit) -> Table:
+    settings = fit.settings
+    rows: dict[str, Estimate | str] = {
+        f"Common effect ({_METHODS[settings['common_method']]})": fit.common,
+        f"Random effects ({_METHODS[settings['method']]})": fit.random,
+    }
+    if len(fit.studies) < SMALL_REVIEW and settings["ci"] == "wald" and fit.random.se > 0:
+        rows[f"Small-sample interval (t, {fit.df} df)"] = _limits(fit.small_sample)
+    if fit.prediction.defined:
+        rows["Prediction interval for a new study"] = _limits(fit.prediction)
+    heading = f"Estimate ({100 * fit.level:g}% interval)"
+    return Table(pd.DataFrame({"Model": list(rows), heading: list(rows.values())}))
+
+
+def _limits(value: Estimate) -> str:
+    return f"{number(value.lower)} to {number(value.upper)}"
+
+
+def _variance(fit: UnivariateFit) -> str:
+    scale = "log" if fit.is_ratio else "logit"
+    return f"Between-study variance τ² on the {scale} scale: {number(fit.tau2)}."
+
+
+def _tests(fit: UnivariateFit) -> Table:
+    tests = {"Cochran": fit.homogeneity, "Likelihood ratio": fit.likelihood_ratio}
+    rows = [(name, *test) for name, test in tests.items() if test]
+    return Table(pd.DataFrame(rows, columns=["Test", "Q", "df", "p", "I²"]))
+
+
+def _methods(fit: UnivariateFit) -> str:
+    settings, name = fit.settings, MEASURES[fit.measure]
+    if fit.is_ratio:
+        common = {"mh": "the Mantel-Haenszel method", "iv": "inverse-variance weights"}
+        variance = {"reml": "restricted maximum likelihood", "dl": "DerSimonian and Laird's method"}
+        text = (
+            f"The {name.lower()} was pooled on the log scale. The common effect used "
+            f"{common[settings['common_method']]}."
+        )
+        random = f"inverse-variance weights, with τ² by {variance[settings['method']]}"
+    else:
+        text = f"{name} was pooled on the logit scale by the binomial likelihood, uncorrected."
+        nodes = fit.optimizer.nodes if fit.optimizer else 1
+        rule = f"adaptive quadrature on {nodes} nodes" if nodes > 1 else "Laplace's approximation"
+        random = f"normal logits, fitted by maximum likelihood with {rule}"
+    if not fit.random.se > 0:
+        return f"{text} No between-study variance was estimated; the notes say why."
+    quantile = f"Student's t on {fit.df} df" if settings["ci"] == "t" else "normal quantiles"
+    return f"{text} The random effects used {random}; their interval is from {quantile}."

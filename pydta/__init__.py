@@ -18,6 +18,8 @@ _HOMES = {
     "per_study": "pydta.measures.per_study",
     "univariate": "pydta.models.univariate",
     "deeks": "pydta.models.deeks",
+    "threshold_effect": "pydta.models.threshold",
+    "moses_littenberg": "pydta.models.moses",
     "check_published": "pydta.parity.published",
     "crosscheck": "pydta.parity.crosscheck",
 }

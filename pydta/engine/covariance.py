@@ -5,7 +5,6 @@ symmetric square root. Unlike a Cholesky factor it treats its effects alike, and
 valley where the first variance is near zero.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -59,9 +58,15 @@ class Structure:
 
     def parameters(self, covariance: Array) -> Array:
         """The inverse of `covariance`; the nearest parameters if the structure cannot hold it."""
-        values, vectors = np.linalg.eigh(covariance * self.same_block)
-        scaled = vectors * np.sqrt(np.maximum(values, 0))[..., None, :]
-        return self._project(scaled @ vectors.swapaxes(-1, -2) @ self._placement)
+        factor = np.zeros((*covariance.shape[:-1], self.dimensions))
+        for block, columns in zip(self.blocks, self._columns, strict=True):
+            rows = np.array(block)[:, None]
+            values, axes = np.linalg.eigh(covariance[..., rows, rows.T])
+            root = axes * np.sqrt(np.maximum(values, 0))[..., None, :]
+            if len(columns) == len(block):
+                root = root @ axes.swapaxes(-1, -2)
+            factor[..., rows, columns] = root[..., len(block) - len(columns) :]
+        return self._project(factor)
 
     def snap(self, theta: Array) -> tuple[Array, Array]:
         """Put nearly singular estimates, (B, size), on the boundary. Also says which are there."""
@@ -79,18 +84,26 @@ class Structure:
         snapped[np.abs(snapped) < SINGULAR / 100] = 0
         return np.where(singular[:, None], snapped, theta), singular
 
-    def owned_by(self, block: Sequence[int]) -> Array:
-        """Which parameters belong to a block."""
-        return self.basis[:, list(block)].any(axis=(1, 2))
+    def singular_in(self, index: int) -> "Structure":
+        """With one block restricted to a single dimension, or to zero if it has one effect.
+
+        A diagonal block has no such restriction, and stays as it is.
+        """
+        block = list(self.blocks[index])
+        owned = self.basis[:, block].any(axis=(1, 2))
+        if 1 < len(block) == owned.sum():
+            return self
+        column = np.eye(self.dimensions)[self._columns[index][0]]
+        line = np.eye(self.effects)[block if len(block) > 1 else [], :, None] * column
+        basis = np.concatenate([self.basis[~owned], line])
+        used = basis.any(axis=(0, 1))
+        used[0] |= not used.any()
+        return Structure(basis[:, :, used], self.blocks)
 
     @cached_property
-    def _placement(self) -> Array:
-        """Which dimension each effect's own column of the root goes to."""
-        placement = np.zeros((self.effects, self.dimensions))
-        for block in self.blocks:
-            used = np.flatnonzero(self.basis[:, list(block)].any(axis=(0, 1)))
-            placement[list(block[: len(used)]), used] = 1
-        return placement
+    def _columns(self) -> list[Array]:
+        """The dimensions that each block uses."""
+        return [np.flatnonzero(self.basis[:, list(b)].any(axis=(0, 1))) for b in self.blocks]
 
     def _project(self, factor: Array) -> Array:
         return np.einsum("...rq,trq->...t", factor, self.basis) / (self.basis**2).sum(axis=(1, 2))

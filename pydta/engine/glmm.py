@@ -13,7 +13,7 @@ from pydta.engine.normal import NormalLikelihood
 from pydta.engine.optimise import Optima, maximise
 from pydta.engine.predictors import Linear
 from pydta.engine.rules import Rule, gauss_hermite, rising_nodes
-from pydta.engine.search import FEW_GROUPS, is_wide, rises_again, search
+from pydta.engine.search import FEW_GROUPS, is_wide, may_have_rival, search
 
 _SETTLED_VALUE = 5e-5
 _SETTLED_PARAMS = 1e-4
@@ -54,7 +54,7 @@ def solve(
     climbs = []
     if thorough:
         sparse, doubts = _doubtful(likelihood), partial(_doubts, likelihood)
-        climbs.append(search(likelihood, structure, start, guess, sparse, doubts))
+        climbs.append(search(likelihood, start, guess, sparse, doubts))
     if starts is not None:
         first = np.zeros(len(starts), dtype=int)
         climbs.append(maximise(likelihood, starts, first, guess[:, first]))
@@ -75,7 +75,13 @@ def solve(
             [found, maximise(likelihood.using(rule), start[wide], wide, guess[:, wide])]
         )
     rules = (gauss_hermite(nodes, q) for nodes in ladder)
-    return finish(likelihood, *refine(likelihood, found, rules, len(ladder)), maxima)
+    best, nodes, error = refine(likelihood, found, rules, len(ladder))
+    if nagq:
+        # A coarse grid turns with the root of Sigma, so settle on the positive one.
+        theta = structure.parameters(structure.covariance(best.params[:, -structure.size :]))
+        best = best._replace(params=np.hstack([best.params[:, : -structure.size], theta]))
+        best = _climb(likelihood.using(gauss_hermite(nagq, q)), best, None)
+    return finish(likelihood, best, nodes, error, maxima)
 
 
 def refine(
@@ -147,4 +153,4 @@ def _doubts(likelihood: MixedLikelihood, first: Optima) -> Array:
     working = eta + score / np.maximum(weight, 1e-12)
     height = likelihood.layout.rectangles[0].height
     likeness = NormalLikelihood(predictor, working, weight, height, restricted=False)
-    return rises_again(likeness, first.params[:, predictor.fixed :], np.arange(len(first.value)))
+    return may_have_rival(likeness, first.params[:, predictor.fixed :], np.arange(len(first.value)))

@@ -58,6 +58,7 @@ def integrate(groups: Groups, guess: Array, rule: Rule | None) -> Integral:
     spread = inverse(precision)
     value = local.log_density - 0.5 * ((mode * mode).sum(axis=0) + log_determinant(precision))
 
+    d_loadings: Array | float
     if rule is None:
         score, d_precision, d_loadings = local.score, -0.5 * spread, 0.0
         d_mode = times(loadings, score) - mode

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from copy import copy
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from pydta.arrays import Array
+from pydta.engine.covariance import Structure
 from pydta.engine.families import Family
 from pydta.engine.integrate import Groups, Integral, integrate
 from pydta.engine.layout import Rectangle, arrange
@@ -46,7 +47,16 @@ class MixedLikelihood:
         self.cells, self.datasets = self.y.shape
         self._rows, self._groups = len(group), int(group.max()) + 1
         self._constants = [family.constant(y, n) for y, n in self._counts()]
-        self._constant = sum(c.reshape(-1, self.datasets).sum(axis=0) for c in self._constants)
+        self._constant = np.concatenate(self._constants).reshape(-1, self.datasets).sum(axis=0)
+
+    @property
+    def structure(self) -> Structure:
+        return self.predictor.structure
+
+    def restructured(self, structure: Structure) -> Self:
+        other = copy(self)
+        other.predictor = self.predictor.restructured(structure)
+        return other
 
     def using(self, rule: Rule | None) -> "MixedLikelihood":
         other = copy(self)

@@ -8,7 +8,7 @@ from pydta.arrays import Array
 from pydta.engine.glmm import Solution
 from pydta.engine.normal import NormalLikelihood
 from pydta.engine.optimise import Optima
-from pydta.engine.search import FEW_GROUPS, rises_again, search
+from pydta.engine.search import FEW_GROUPS, may_have_rival, search
 
 
 def maximum_likelihood(likelihood: NormalLikelihood) -> Solution:
@@ -20,7 +20,7 @@ def maximum_likelihood(likelihood: NormalLikelihood) -> Solution:
     few = informed[:2].min(axis=0) < FEW_GROUPS
     nothing = np.zeros((0, count))
     doubts = partial(_doubts, likelihood)
-    found = search(likelihood, predictor.structure, start, nothing, few, doubts).distinct(np.inf)
+    found = search(likelihood, start, nothing, few, doubts).distinct(np.inf)
     best = found.best()
     theta, boundary = predictor.structure.snap(best.params)
     exact = np.ones(count, dtype=int), np.zeros(count)
@@ -28,7 +28,7 @@ def maximum_likelihood(likelihood: NormalLikelihood) -> Solution:
 
 
 def _doubts(likelihood: NormalLikelihood, first: Optima) -> Array:
-    return rises_again(likelihood, first.params, first.datasets)
+    return may_have_rival(likelihood, first.params, first.datasets)
 
 
 def method_of_moments(x: Array, y: Array, weight: Array) -> Array:

@@ -4,11 +4,13 @@ Each group's responses have covariance V = Z Sigma Zᵀ + diag(variance). This i
 model, and also a cheap likeness of the binomial one that the search uses to look around.
 """
 
-from typing import NamedTuple
+from copy import copy
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from pydta.arrays import Array
+from pydta.engine.covariance import Structure
 from pydta.engine.optimise import Point
 from pydta.engine.predictors import Linear
 from pydta.engine.stacked import inverse, log_determinant, product, times
@@ -44,6 +46,15 @@ class NormalLikelihood:
         self._xx, self._zz = _pairs(predictor.x, height), _pairs(predictor.z, height)
         observations = self.present.sum(axis=0) - restricted * predictor.fixed
         self._constant = observations * np.log(2 * np.pi)
+
+    @property
+    def structure(self) -> Structure:
+        return self.predictor.structure
+
+    def restructured(self, structure: Structure) -> Self:
+        other = copy(self)
+        other.predictor = self.predictor.restructured(structure)
+        return other
 
     def profile(self, theta: Array, datasets: Array) -> Profile:
         x, structure = self.predictor.x, self.predictor.structure

@@ -125,8 +125,9 @@ def maximise(
     datasets: Array,
     guess: Array,
     hessian: Array | None = None,
+    radius: Array | float = 1.0,
 ) -> Optima:
-    """Climb from each row of `params`; `guess` is (cells, climbs).
+    """Climb from each row of `params`; `guess` is (cells, climbs); `radius` bounds step one.
 
     Given a `hessian` from a similar objective, steps update it instead of recomputing it. That
     is far cheaper near the top, but the Hessian returned is then only approximate.
@@ -140,8 +141,11 @@ def maximise(
     else:
         point = evaluate(objective, params, datasets, guess)
     value, gradient, hessian = _sanitised(point, hessian)
-    guess, radius, climb = point.guess, np.ones(count), np.arange(count)
-    ends, finished = [], []
+    guess = point.guess
+    radius = np.full(count, radius)
+    climb: Array = np.arange(count)
+    ends: list[Optima] = []
+    finished = []
     for iteration in range(1, _MOST_ITERATIONS + 1):
         step, gain, length = _best_step(gradient, hessian, radius)
         going = (gain > _TOLERANCE) & (iteration < _MOST_ITERATIONS)

@@ -23,6 +23,8 @@ class Predictor(Protocol):
 
     def take(self, rows: Array) -> Self: ...
 
+    def restructured(self, structure: Structure) -> Self: ...
+
     def predict(self, params: Array) -> tuple[Array, Array]: ...
 
     def pull_back(self, params: Array, d_offset: Array, d_loadings: Array) -> Array: ...
@@ -45,6 +47,9 @@ class Linear:
 
     def take(self, rows: Array) -> "Linear":
         return Linear(self.x[rows], self.z[rows], self.structure)
+
+    def restructured(self, structure: Structure) -> "Linear":
+        return Linear(self.x, self.z, structure)
 
     def predict(self, params: Array) -> tuple[Array, Array]:
         columns, structure = params.T, self.structure
@@ -88,6 +93,9 @@ class Scaled:
 
     def take(self, rows: Array) -> "Scaled":
         return Scaled(self.linear.take(rows), self.w[rows])
+
+    def restructured(self, structure: Structure) -> "Scaled":
+        return Scaled(self.linear.restructured(structure), self.w)
 
     def predict(self, params: Array) -> tuple[Array, Array]:
         inner, scale = self._split(params)

@@ -1,12 +1,13 @@
 """Finding the highest of several maxima.
 
-Small or sparse reviews often have rival maxima, so they are climbed from a spread of covariance
-matrices. A large review is climbed once; it gets the spread only if its normal likeness rises
-again on the way to some boundary of the covariance matrices, where rivals are found.
+Rival maxima come from few, sparse or very uneven studies, and nearly all lie on the boundary of
+the covariance matrices. Such a review is climbed from a spread of matrices, and then along the
+boundary. A large, even one is climbed once, unless its normal likeness suggests a rival.
 """
 
 from collections.abc import Callable
 from functools import lru_cache
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -17,28 +18,28 @@ from pydta.engine.optimise import Objective, Optima, maximise
 
 FEW_GROUPS = 15
 _RIVAL_GAP = 6.0
+_UNEVEN = 8.0
+_UNEVEN_GAP = 30.0  # Precise studies make hills so narrow that a probe can fall far down one.
 
-# Standard deviations and correlation.
-_PAIRS = (
-    (0.02, 0.02, 0),
-    (0.3, 0.3, 1),
-    (0.3, 0.3, -1),
-    (1.2, 1.2, 1),
-    (1.2, 1.2, -1),
-    (1.2, 0.05, 0),
-    (0.05, 1.2, 0),
-    (2, 2, 0),
-    (8, 1, 0.9),
-    (8, 1, -0.9),
-    (1, 8, 0.9),
-    (1, 8, -0.9),
-    (8, 8, 0),
+# Standard deviations of sensitivity and specificity: uncorrelated, and at correlation ±1.
+_INSIDE = ((0.01, 0.01), (0.3, 0.3), (2, 2), (8, 1), (1, 8))
+_EDGE = tuple(
+    (first, sign * second)
+    for first, second in ((0.15, 0.15), (0.8, 0.1), (0.1, 0.8), (10, 0.5), (0.5, 10))
+    for sign in (1, -1)
 )
 
 
+class Searchable(Objective, Protocol):
+    @property
+    def structure(self) -> Structure: ...
+
+    def restructured(self, structure: Structure) -> Self:
+        """The same likelihood with another covariance structure."""
+
+
 def search(
-    objective: Objective,
-    structure: Structure,
+    objective: Searchable,
     start: Array,
     guess: Array,
     doubtful: Array,
@@ -46,67 +47,29 @@ def search(
 ) -> Optima:
     """Every maximum found, from one `start` a data set, whose last columns are covariance.
 
-    Data sets that are `doubtful`, or that `doubts` picks after one climb, get the spread.
+    Data sets that are `doubtful`, or that `doubts` picks after one climb, get the wide search.
     """
-    everyone = np.arange(len(start))
+    structure, everyone = objective.structure, np.arange(len(start))
     if not structure.size:
         return maximise(objective, start, everyone, guess)
     found, doubtful = [], doubtful.copy()
     if not doubtful.all():
         easy = everyone[~doubtful]
-        first = maximise(objective, start[easy], easy, guess[:, easy])
-        doubtful[easy] = ~first.converged | doubts(first)
-        found.append(first)
+        found.append(maximise(objective, start[easy], easy, guess[:, easy]))
+        doubtful[easy] = ~found[0].converged | doubts(found[0])
     if doubtful.any():
         hard = everyone[doubtful]
-        every = np.ones(structure.size, dtype=bool)
-        optima = _spread(objective, structure, start[hard], hard, guess[:, hard], every)
-        # Each block has its own rivals, so try them one block at a time.
-        for block in structure.blocks if len(structure.blocks) > 1 else ():
-            best, owned = optima.best(), structure.owned_by(block)
-            again = _spread(objective, structure, best.params, hard, best.guess.T, owned)
-            optima = Optima.join([optima, again])
-        found += [optima, *_mirrored(objective, structure, optima.best())]
+        fixed, sigma = _split(structure, start[hard])
+        spread = np.broadcast_to(
+            _matrices(structure, _INSIDE, 0), (len(hard), len(_INSIDE), *sigma.shape[1:])
+        )
+        sigmas = np.concatenate([sigma[:, None], spread], axis=1)
+        wide = [_climb(objective, fixed, sigmas, hard, guess[:, hard])]
+        # Each block has its own rivals, so take them one at a time.
+        for block in range(len(structure.blocks)):
+            wide.append(_along_boundary(objective, Optima.join(wide).best(), block))
+        found += wide
     return Optima.join(found)
-
-
-def rises_again(likeness: NormalLikelihood, theta: Array, datasets: Array) -> Array:
-    """Whether each data set's likelihood has a second hill between `theta` and a boundary."""
-    structure, count = likeness.predictor.structure, len(theta)
-    if len(structure.blocks) > 1 or structure.effects > 2:
-        return np.ones(count, dtype=bool)
-    factor = structure.factor(theta)
-    sigma = (factor @ factor.swapaxes(1, 2))[:, None]
-    sd = np.sqrt(np.einsum("nkaa->nka", sigma))
-    ends = sd[..., None] * sd[..., None, :] * _boundary_patterns(structure.effects)
-    rays = ends.shape[1]
-    places = np.concatenate([ends, 0.7 * ends + 0.3 * sigma, sigma], axis=1)
-    thetas = structure.parameters(places).reshape(-1, structure.size)
-    with np.errstate(all="ignore"):
-        value = likeness.profile(thetas, datasets.repeat(2 * rays + 1)).value
-    value = value.reshape(count, -1)
-    end, between, top = value[:, :rays], value[:, rays:-1], value[:, -1:]
-    return ((end > between + 1e-3) & (end > top - _RIVAL_GAP)).any(axis=1)
-
-
-def _spread(
-    objective: Objective,
-    structure: Structure,
-    start: Array,
-    datasets: Array,
-    guess: Array,
-    changed: Array,
-) -> Optima:
-    thetas = _spread_of(structure)
-    starts = start[:, None].repeat(len(thetas) + 1, axis=1)
-    starts[:, 1:, -structure.size :][:, :, changed] = thetas[:, changed]
-    each = starts.shape[1]
-    return maximise(
-        objective,
-        starts.reshape(-1, start.shape[1]),
-        datasets.repeat(each),
-        guess.repeat(each, axis=1),
-    )
 
 
 def is_wide(structure: Structure, params: Array) -> Array:
@@ -114,36 +77,76 @@ def is_wide(structure: Structure, params: Array) -> Array:
     return np.abs(params[:, -structure.size :]).max(axis=1) > 2
 
 
-def _mirrored(objective: Objective, structure: Structure, best: Optima) -> list[Optima]:
-    """A wide maximum can have a twin with the opposite correlation, far from every start."""
-    best = best.take(is_wide(structure, best.params))
-    if not len(best.value) or structure.dimensions < 2:
-        return []
-    sign = (-1.0) ** np.arange(structure.effects)
-    sigma = structure.covariance(best.params[:, -structure.size :]) * np.outer(sign, sign)
-    start = np.hstack([best.params[:, : -structure.size], structure.parameters(sigma)])
-    return [maximise(objective, start, best.datasets, best.guess.T)]
+def may_have_rival(likeness: NormalLikelihood, theta: Array, datasets: Array) -> Array:
+    """Whether a boundary is within reach of the top, and is a hill or has uneven studies.
+
+    Studies of equal precision give one maximum.
+    """
+    structure, count = likeness.structure, len(theta)
+    if len(structure.blocks) > 1 or structure.effects > 2:
+        return np.ones(count, dtype=bool)
+    sigma = structure.covariance(theta)[:, None]
+    ends = _boundaries(sigma[:, 0], structure.blocks[0])
+    rays = ends.shape[1]
+    places = np.concatenate([ends, 0.7 * ends + 0.3 * sigma, sigma], axis=1)
+    thetas = structure.parameters(places).reshape(-1, structure.size)
+    with np.errstate(all="ignore"):
+        value = likeness.profile(thetas, datasets.repeat(2 * rays + 1)).value.reshape(count, -1)
+    end, between, top = value[:, :rays], value[:, rays:-1], value[:, -1:]
+    variance = np.sort(likeness.variance[:, datasets].reshape(likeness.height, -1, count), axis=1)
+    uneven = (variance[:, variance.shape[1] // 2] > _UNEVEN * variance[:, 1]).any(axis=0)
+    hill = (end > top - _RIVAL_GAP) & (end > between + 1e-3)
+    return (hill | (end > top - _UNEVEN_GAP) & uneven[:, None]).any(axis=1)
+
+
+def _along_boundary(objective: Searchable, best: Optima, index: int) -> Optima:
+    """Climb with one block held singular, so that a narrow hill is not stepped over; then let go."""
+    structure = objective.structure
+    block = structure.blocks[index]
+    fixed, sigma = _split(structure, best.params)
+    inside = np.zeros(sigma.shape[1:], dtype=bool)
+    inside[np.ix_(block, block)] = True
+    spread = np.where(inside, _matrices(structure, _EDGE, 1), sigma[:, None])
+    sigmas = np.concatenate([_boundaries(sigma, block), spread], axis=1)
+    held = objective.restructured(structure.singular_in(index))
+    edge = _climb(held, fixed, sigmas, best.datasets, best.guess.T).distinct(_RIVAL_GAP)
+    fixed, sigma = _split(held.structure, edge.params)
+    return _climb(objective, fixed, sigma[:, None], edge.datasets, edge.guess.T)
+
+
+def _climb(
+    objective: Searchable, fixed: Array, sigmas: Array, datasets: Array, guess: Array
+) -> Optima:
+    """From each of a data set's matrices, (data sets, starts, effects, effects)."""
+    each = sigmas.shape[1]
+    thetas = objective.structure.parameters(sigmas.reshape(-1, *sigmas.shape[2:]))
+    start = np.hstack([fixed.repeat(each, axis=0), thetas])
+    radius = np.clip(np.abs(thetas).max(axis=1, initial=0), 0.1, 1)
+    return maximise(
+        objective, start, datasets.repeat(each), guess.repeat(each, axis=1), radius=radius
+    )
+
+
+def _split(structure: Structure, params: Array) -> tuple[Array, Array]:
+    fixed = params.shape[1] - structure.size
+    return params[:, :fixed], structure.covariance(params[:, fixed:])
 
 
 @lru_cache(maxsize=64)
-def _spread_of(structure: Structure) -> Array:
-    """Effects take the two roles of `_PAIRS` in turn, as sensitivity and specificity do."""
+def _matrices(structure: Structure, pairs: tuple[tuple[float, float], ...], rho: int) -> Array:
+    """Effects take the two roles in turn, as sensitivity and specificity do."""
     role = np.zeros(structure.effects, dtype=int)
     for block in structure.blocks:
         role[list(block)] = np.arange(len(block)) % 2
-    pair = np.zeros((structure.effects, structure.effects), dtype=bool)
-    for block in structure.blocks:
-        for a, b in zip(block[::2], block[1::2], strict=False):
-            pair[a, b] = pair[b, a] = True
-    matrices = []
-    for *sds, rho in _PAIRS:
-        sd = np.array(sds)[role]
-        matrices.append(np.outer(sd, sd) * (np.eye(len(sd)) + rho * pair))
-    return np.unique(structure.parameters(np.array(matrices)).round(6), axis=0)
+    sd = np.array(pairs)[:, role]
+    return sd[:, :, None] * sd[:, None] * np.maximum(np.eye(len(role)), rho)
 
 
-def _boundary_patterns(effects: int) -> Array:
-    if effects == 1:
-        return np.zeros((1, 1, 1))
-    directions = np.array([[0, 0], [1, 0], [0, 1], [1, 1], [1, -1]])
-    return directions[:, :, None] * directions[:, None]
+def _boundaries(sigma: Array, block: tuple[int, ...]) -> Array:
+    """Singular versions of a block of each matrix: none, one or both roles varying."""
+    signs = np.array([[0, 0], [1, 0], [0, 1], [1, 1], [1, -1]] if len(block) > 1 else [[0]])
+    sd = np.sqrt(sigma[:, block, block])[:, None] * signs[:, np.arange(len(block)) % 2]
+    ends = sigma[:, None].repeat(len(signs), axis=1)
+    first, second = np.ix_(block, block)
+    ends[:, :, first, second] = sd[..., None] * sd[..., None, :]
+    return ends

@@ -22,11 +22,11 @@ def contrasts(first: OperatingPoint, second: OperatingPoint) -> list[dict[str, A
             p = np.nan
         else:
             link = first.links[margin]
-            rate = _gap(first, second, lambda m, i=margin, g=link: g.inverse(m[i]))  # type: ignore[misc]
-            log_rate = _gap(first, second, lambda m, i=margin, g=link: g.logs(m[i])[0])  # type: ignore[misc]
+            rate = _gap(first, second, lambda m, i=margin, g=link: g.inverse(m[i]))
+            log_rate = _gap(first, second, lambda m, i=margin, g=link: g.logs(m[i])[0])
             difference = _within_one(first.inference.estimate(rate))
             ratio = first.inference.estimate(log_rate, np.exp)
-            p = _p_value(first, _gap(first, second, lambda m, i=margin: m[i]))  # type: ignore[misc]
+            p = _p_value(first, _gap(first, second, lambda m, i=margin: m[i]))
         rows += [_row(f"{name} difference", difference, p), _row(f"{name} ratio", ratio, p)]
 
     def log_dor(m: Any) -> Array:

@@ -205,9 +205,10 @@ def check_enough_studies(
     if spare < _STUDIES_BEYOND_MEANS[covariance]:
         fitting = [kind for kind, need in _STUDIES_BEYOND_MEANS.items() if spare >= need]
         remedies = [*map(simpler, fitting), *["fewer covariates"] * (means > 1)]
+        needed = design.study_count - spare + _STUDIES_BEYOND_MEANS[covariance]
         raise FitError(
-            f"Too few studies: this model needs {design.study_count - spare + _STUDIES_BEYOND_MEANS[covariance]} "
-            f"and {subject}. Use {', or '.join(remedies)}."
+            f"Too few studies: this model needs {needed} and {subject}. "
+            f"Use {', or '.join(remedies)}."
         )
 
 

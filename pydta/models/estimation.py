@@ -132,7 +132,7 @@ class WorkingModel:
         return np.concatenate([*fixed, theta])
 
     def exact(self, setting: Setting, level: float) -> tuple[Estimate | None, Estimate | None]:
-        """For a margin at 0 or 1, that value with the Clopper-Pearson limit of its pooled counts."""
+        """A margin at 0 or 1, with the Clopper-Pearson limit of its pooled counts."""
         found: list[Estimate | None] = []
         for margin, limit in enumerate(self.limits(setting.x)):
             if not np.isinf(limit):

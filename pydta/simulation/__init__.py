@@ -1,0 +1,1 @@
+"""Generated data, many fits at once, and simulation studies."""

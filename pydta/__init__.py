@@ -20,6 +20,11 @@ _HOMES = {
     "deeks": "pydta.models.deeks",
     "threshold_effect": "pydta.models.threshold",
     "moses_littenberg": "pydta.models.moses",
+    "ipd": "pydta.models.ipd",
+    "bayes": "pydta.models.bayes",
+    "staging": "pydta.models.staging",
+    "two_by_two": "pydta.models.two_by_two",
+    "roc": "pydta.models.roc",
     "check_published": "pydta.parity.published",
     "crosscheck": "pydta.parity.crosscheck",
 }

@@ -8,7 +8,7 @@ import click
 from pydta._version import __version__
 from pydta.errors import PydtaError
 
-_COMMANDS = ["analyze", "crosscheck", "validate"]
+_COMMANDS = ["analyze", "crosscheck", "validate", "ipd", "staging", "roc", "simulate"]
 
 
 class _Refusal(click.ClickException):

@@ -1,0 +1,47 @@
+"""The plots of a fit, as `fit.plot`."""
+
+from collections.abc import Callable
+from types import MethodType
+from typing import Concatenate, Generic, ParamSpec, TypeVar
+
+from pydta.models.fit import AccuracyFit
+from pydta.plots import boxplot, clinical, diagnostics, forest, funnel, quadas, sroc
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class Plot(Generic[P, R]):
+    """Makes a function of a fit into a method, with the function's signature and help."""
+
+    def __init__(self, function: Callable[Concatenate[AccuracyFit, P], R]) -> None:
+        self.function, self.__doc__ = function, function.__doc__
+
+    def __get__(self, plots: "FitPlots | None", owner: type | None = None) -> Callable[P, R]:
+        return self.function if plots is None else MethodType(self.function, plots.fit)  # type: ignore[return-value]
+
+
+class FitPlots:
+    """Each method draws on `ax` or a new figure, and returns the Axes; the Figure for panels.
+
+    >>> import pydta
+    >>> pydta.bivariate(pydta.example("pet")).plot.sroc().get_ylabel()
+    'Sensitivity'
+    """
+
+    def __init__(self, fit: AccuracyFit) -> None:
+        self.fit = fit
+
+    leave_one_out = Plot(forest.leave_one_out)
+    cumulative = Plot(forest.cumulative)
+    forest = Plot(forest.forest)
+    roc = Plot(sroc.roc)
+    crosshair = Plot(sroc.crosshair)
+    sroc = Plot(sroc.sroc)
+    fagan = Plot(clinical.fagan)
+    conditional_probability = Plot(clinical.conditional_probability)
+    lr_matrix = Plot(clinical.lr_matrix)
+    boxplot = Plot(boxplot.boxplot)
+    diagnostics = Plot(diagnostics.diagnostics)
+    funnel = Plot(funnel.funnel_of_fit)
+    quadas = Plot(quadas.quadas)

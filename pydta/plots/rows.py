@@ -1,0 +1,201 @@
+"""A table with intervals drawn beside it: the frame of every forest plot."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
+from matplotlib.transforms import offset_copy
+
+from pydta.arrays import Array
+from pydta.measures.estimate import Estimate
+from pydta.plots import style
+
+MOST_LABELLED_ROWS = 300
+Interval = Sequence[float]
+_ROW, _UNLABELLED_HEIGHT, _PAD = 0.165, 6.0, 8.0
+
+
+@dataclass(frozen=True)
+class Row:
+    """`kind` is "study", "summary", "prediction" or "heading".
+
+    Each panel has an (estimate, lower, upper) in `values`.
+    `second` is another interval for each panel, drawn just below. `size` scales the mark's area.
+    """
+
+    label: str
+    values: Sequence[Interval] = ()
+    cells: Sequence[str] = ()
+    kind: str = "study"
+    second: Sequence[Interval] = ()
+    size: float = 1.0
+
+
+@dataclass(frozen=True)
+class Scale:
+    """One panel: a proportion, or a ratio on a log axis. `reference` gets a dotted line."""
+
+    title: str
+    ratio: bool = False
+    reference: float = np.nan
+
+
+def limits(value: Estimate) -> Interval:
+    return value.estimate, value.lower, value.upper
+
+
+def draw(
+    rows: Sequence[Row],
+    header: Sequence[str],
+    scales: Sequence[Scale],
+    notes: Sequence[str] = (),
+    ax: style.Panels | None = None,
+    digits: int = 2,
+) -> Figure:
+    """`header` names the label and the cells. Past 300 studies they are sorted and unnamed."""
+    dense = sum(row.kind == "study" for row in rows) > MOST_LABELLED_ROWS
+    if dense:
+        rows, header = _sorted_within_groups(rows), ["", *[""] * (len(header) - 1)]
+        notes = [*notes, "Too many studies to name: they are sorted by the first estimate."]
+    named = [i for i, row in enumerate(rows) if not (dense and row.kind == "study")]
+    labels = {i: style.literal(rows[i].label, 36) for i in named}
+    studies = len(rows) - len(named)
+    heights = np.full(len(rows), _UNLABELLED_HEIGHT / _ROW / max(studies, 1))
+    for i, label in labels.items():
+        extra = 0.4 * (rows[i].kind != "study" or bool(rows[i].second))
+        heights[i] = 1 + 0.85 * label.count("\n") + extra
+    y = np.cumsum(heights) - heights / 2
+
+    def column(title: str, texts: dict[int, str]) -> list[tuple[float, str, bool]]:
+        body = [(y[i], text, rows[i].kind != "study") for i, text in texts.items()]
+        return [entry for entry in [(-0.7, title, True), *body] if entry[1]]
+
+    left = [column(style.literal(header[0], 36, 1), labels)] + [
+        column(title, {i: rows[i].cells[c] for i in named if rows[i].cells})
+        for c, title in enumerate(header[1:])
+    ]
+    beside = [
+        column("", {i: _text(rows[i].values[p], digits) for i in named if rows[i].values})
+        for p in range(len(scales))
+    ]
+    titles = [_width(scale.title, True) for scale in scales]
+    width = 1.35 if len(scales) > 1 else 2.4
+    gap = max(*map(_column_width, beside), max(titles) - 72 * width) + 2.5 * _PAD
+    with style.panels(ax, [width] * len(scales), [_ROW * (heights.sum() + 0.3)], gap / 72) as axes:
+        offset = -_PAD / 2
+        for entries in left[:0:-1]:
+            _write(axes[0], entries, 0, offset - _PAD / 2, "right")
+            offset -= _column_width(entries) + _PAD * bool(entries)
+        offset -= _column_width(left[0]) + _PAD / 2
+        _write(axes[0], left[0], 0, offset, "left")
+        for p, (panel, scale) in enumerate(zip(axes, scales, strict=True)):
+            panel.set(ylim=(heights.sum() + 0.3, 0), yticks=[])
+            _write(panel, [(-0.7, scale.title, True)], 0, 0, "left")
+            _write(panel, beside[p], 1, _PAD, "left")
+            _draw_panel(panel, rows, y, p, scale, dense)
+        span = -offset + len(scales) * (72 * width + gap)
+        style.footnote(axes[0], notes, int(span / 4.4), offset)
+    return style.figure_of(axes[0])
+
+
+def _draw_panel(
+    ax: Axes, rows: Sequence[Row], y: Array, panel: int, scale: Scale, dense: bool
+) -> None:
+    blank = [np.nan] * 3
+    values = np.array([row.values[panel] if row.values else blank for row in rows], dtype=float)
+    second = np.array([row.second[panel] if row.second else blank for row in rows], dtype=float)
+    _set_scale(ax, scale, np.r_[values.ravel(), second.ravel()])
+    ends = ax.get_xlim()
+    # A limit of zero or infinity runs to the edge; such an estimate has no mark.
+    values[:, 1:] = values[:, 1:].clip(*ends)
+    values[(values[:, 0] < ends[0]) | (values[:, 0] > ends[1]), 0] = np.nan
+    study = np.array([row.kind == "study" for row in rows])
+    shift = 0.22 * (not dense) * np.array([bool(row.second) for row in rows])
+    area = (1 if dense else 13) * np.array([row.size for row in rows])[study]
+    for gid, found, at, colour, marker in (
+        ("studies", values, y - shift, style.BLUE, "s"),
+        ("second", second, y + shift, style.ORANGE, "o"),
+    ):
+        if np.isnan(found[study]).all():
+            continue
+        look: dict[str, Any] = {"color": colour, "rasterized": len(rows) > style.MOST_VECTOR_MARKS}
+        estimate, lower, upper = found[study].T
+        ax.hlines(at[study], lower, upper, lw=0.2 if dense else 0.9, gid=f"{gid}-limits", **look)
+        look["color"] = style.INK if dense and gid == "studies" else colour
+        ax.scatter(estimate, at[study], area, marker=marker, lw=0, zorder=3, gid=gid, **look)
+    for row, (estimate, lower, upper), at in zip(rows, values, y, strict=True):
+        if row.kind == "summary" and not np.isnan(estimate + lower + upper):
+            heights = at + np.array([0, -0.4, 0, 0.4])
+            ax.fill([lower, estimate, upper, estimate], heights, color=style.INK, gid="summary")
+        elif row.kind == "summary":
+            ax.plot(estimate, at, "D", color=style.INK, markersize=4, gid="summary")
+        elif row.kind == "prediction":
+            ax.plot([lower, upper], [at, at], color=style.ORANGE, linewidth=2, gid="prediction")
+    if ends[0] < scale.reference < ends[1]:
+        ax.axvline(scale.reference, color=style.GREY, linestyle=":", linewidth=0.8, zorder=1)
+
+
+def _set_scale(ax: Axes, scale: Scale, values: Array) -> None:
+    ax.spines["left"].set_visible(False)
+    if scale.ratio:
+        shown = np.r_[1, values[np.isfinite(values) & (values > 0)]]
+        style.log_axis(ax, "x", shown.min(), shown.max(), 5)
+    else:
+        ax.set_xlim(-0.03, 1.03)
+        ax.set_xticks(np.linspace(0, 1, 6), ["0", "0.2", "0.4", "0.6", "0.8", "1"])
+    ax.grid(axis="x", color="#ececec", linewidth=0.6)
+    ax.set_axisbelow(True)
+
+
+def _sorted_within_groups(rows: Sequence[Row]) -> list[Row]:
+    group = np.cumsum([row.kind != "study" for row in rows])
+    key = [row.values[0][0] if row.kind == "study" else -np.inf for row in rows]
+    return [rows[i] for i in np.lexsort((key, group))]
+
+
+def _text(value: Interval, digits: int) -> str:
+    if np.isnan(value[0]):
+        return "not estimable"
+    estimate, lower, upper = (_number(v, digits) for v in value)
+    return estimate if np.isnan(value[1:]).all() else f"{estimate} ({lower}–{upper})"
+
+
+def _number(value: float, digits: int) -> str:
+    if np.isinf(value):
+        return "∞"
+    return f"{value:.3g}" if value >= 1e6 else f"{value:.{digits * bool(value < 100)}f}"
+
+
+def _write(
+    ax: Axes, entries: Sequence[tuple[float, str, bool]], x: float, points: float, align: str
+) -> None:
+    place = offset_copy(ax.get_yaxis_transform(), style.figure_of(ax), points, units="points")
+    for y, text, bold in entries:
+        weight = "bold" if bold else "normal"
+        ax.text(x, y, text, transform=place, ha=align, va="center", weight=weight)
+
+
+def _column_width(entries: Sequence[tuple[float, str, bool]]) -> float:
+    lines = ((line, bold) for _, text, bold in entries for line in text.splitlines())
+    return max((_width(*line) for line in lines), default=0)
+
+
+def _width(text: str, bold: bool) -> float:
+    """In points, with room for hinting."""
+    font = FontProperties(size=style.SIZE, weight="bold" if bold else "normal")
+    return 1.05 * sum(_advance(character, font) for character in text.replace(r"\$", "$"))
+
+
+@lru_cache(maxsize=4096)
+def _advance(character: str, font: FontProperties) -> float:
+    with_it, without = (
+        text_to_path.get_text_width_height_descent(text, font, False)[0]
+        for text in (f"|{character}|", "||")
+    )
+    return with_it - without

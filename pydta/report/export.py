@@ -1,0 +1,142 @@
+"""A fit's tables as an Excel workbook or as CSV, in which text is never run as a formula."""
+
+import math
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pydta.errors import InputError, PydtaError
+from pydta.measures.estimate import estimates_frame
+from pydta.measures.per_study import per_study
+from pydta.measures.prevalence import prevalence_quartiles
+from pydta.models.fit import AccuracyFit
+from pydta.report.files import PathLike, replacing
+from pydta.report.methods import methods
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+def export(fit: AccuracyFit, path: PathLike, prevalence: Sequence[float] = ()) -> list[Path]:
+    """Write every table, and return the files.
+
+    "tables.xlsx" has a sheet for each. "tables.csv" has the estimates, and the others go beside
+    it as "tables-studies.csv" and so on. The file that the studies came from is never replaced.
+    """
+    _check_suffix(path)
+    return write_tables(tables(fit, prevalence), path, fit.studies.source)
+
+
+def tables(fit: AccuracyFit, prevalence: Sequence[float] = ()) -> dict[str, pd.DataFrame]:
+    """The tables by name, at full precision. One that is undefined is named in "notes"."""
+    prevalences = list(prevalence) or prevalence_quartiles(fit.studies.counts)
+
+    def at_points(table: Callable[[Any], pd.DataFrame]) -> pd.DataFrame:
+        frame = pd.concat([table(p).assign(at=p.label) for p in fit.points], ignore_index=True)
+        return frame if fit.point.values else frame.drop(columns="at")
+
+    builders: dict[str, Callable[[], pd.DataFrame]] = {
+        "estimates": fit.tidy,
+        "studies": fit.studies.to_frame,
+        "per_study": lambda: per_study(fit.studies, fit.point.level),
+        "covariance": lambda: fit.cov_re.reset_index(names="effect"),
+        "hsroc": lambda: at_points(lambda p: estimates_frame(vars(p.hsroc))),
+        "heterogeneity": lambda: at_points(lambda p: estimates_frame(vars(p.heterogeneity))),
+        "per_1000": lambda: at_points(lambda p: p.per_1000(prevalences)),
+        "predictive_values": lambda: at_points(lambda p: p.predictive_values(prevalences)),
+        "empirical_bayes": fit.empirical_bayes,
+        "diagnostics": fit.diagnostics,
+        "weights": fit.weights,
+        "revman": lambda: at_points(
+            lambda p: p.revman().rename_axis("field").reset_index(name="value")
+        ),
+    }
+    if fit.layout.levels:
+        builders["comparisons"] = lambda: pd.concat(
+            [fit.compare(name).assign(covariate=name) for name in fit.layout.levels]
+        )
+    found, notes = {}, [methods(fit), *fit.notes]
+    for name, build in builders.items():
+        try:
+            found[name] = build()
+        except PydtaError as error:
+            notes.append(f"There is no table {name}. {error}")
+    return found | {"notes": pd.DataFrame({"note": notes})}
+
+
+def write_tables(frames: Mapping[str, pd.DataFrame], path: PathLike, source: str) -> list[Path]:
+    """Write all of the tables or none. `source` is that of the data, which must not be replaced."""
+    _check_suffix(path)
+    path = Path(path).expanduser()
+    if path.suffix.lower() == ".xlsx":
+        check_not_source([path], source)
+        with replacing(path) as scratch:
+            _write_workbook(frames, scratch)
+        return [path]
+    targets = [path, *(path.with_stem(f"{path.stem}-{name}") for name in list(frames)[1:])]
+    check_not_source(targets, source)
+    with ExitStack() as stack:
+        for target, frame in zip(targets, frames.values(), strict=True):
+            safe = frame.map(_csv_cell).rename(columns=_csv_cell)
+            # Without the byte-order mark, Excel misreads every letter beyond ASCII.
+            safe.to_csv(stack.enter_context(replacing(target)), index=False, encoding="utf-8-sig")
+    return targets
+
+
+def check_not_source(targets: Iterable[Path], source: str) -> None:
+    """A source is a file's path, perhaps followed by a comma and its sheet."""
+    pieces = source.split(",")
+    files = [Path(",".join(pieces[: end + 1])).expanduser() for end in range(len(pieces))]
+    for target in targets:
+        if target.exists() and any(os.path.exists(f) and target.samefile(f) for f in files):
+            raise InputError(f"{target} holds the data that were analysed. Choose another name.")
+
+
+def _check_suffix(path: PathLike) -> None:
+    if Path(path).suffix.lower() not in (".xlsx", ".csv"):
+        raise InputError(f"Cannot write tables to {path}: the name must end in .xlsx or .csv.")
+
+
+def _csv_cell(value: Any) -> Any:
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def _write_workbook(frames: Mapping[str, pd.DataFrame], path: Path) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.styles import Font
+    from openpyxl.utils import get_column_letter
+
+    def cell(sheet: Any, value: Any, bold: bool = False) -> Any:
+        value = value.item() if isinstance(value, np.generic) else value
+        if value is None or (pd.api.types.is_scalar(value) and pd.isna(value)):
+            return None
+        if isinstance(value, int | float) and math.isfinite(value):
+            return value
+        made = WriteOnlyCell(sheet, _NOT_IN_XML.sub(" ", str(value)))
+        made.data_type = "s"
+        # Keeps the text from becoming a formula when someone edits the cell.
+        if _FORMULA.match(made.value):
+            made.quotePrefix = True
+        if bold:
+            made.font = Font(bold=True)
+        return made
+
+    with path.open("wb") as file:
+        book = Workbook(write_only=True)
+        for name, frame in frames.items():
+            sheet = book.create_sheet(name)
+            sheet.freeze_panes = "A2"
+            for index, (title, column) in enumerate(frame.head(100).items(), 1):
+                widest = max(map(len, [str(title), *(v for v in column if isinstance(v, str))]))
+                sheet.column_dimensions[get_column_letter(index)].width = min(widest + 4, 80)
+            sheet.append([cell(sheet, str(title), bold=True) for title in frame.columns])
+            for row in frame.itertuples(index=False, name=None):
+                sheet.append([cell(sheet, value) for value in row])
+        book.save(file)

@@ -1,0 +1,148 @@
+"""A methods paragraph that says exactly what was fitted."""
+
+from collections.abc import Mapping
+
+from pydta._version import __version__
+from pydta.measures.correction import add_correction
+from pydta.models.fit import AccuracyFit
+from pydta.report.fit_summary import INTERVAL_NAMES, estimation_phrase
+
+_COVARIANCES = {
+    "unstructured": "were bivariate normal across studies, with an unstructured covariance",
+    "diagonal": "were independent and normal across studies",
+    "zero": "did not vary at random between studies (a common effect)",
+}
+
+
+def methods(fit: AccuracyFit) -> str:
+    """The paragraph for a bivariate, Reitsma or HSROC fit.
+
+    >>> import pydta
+    >>> methods(pydta.bivariate(pydta.example("pet"))).startswith("We pooled 43 studies")
+    True
+    """
+    parts = (model_text, covariate_text, estimation_text, interval_text, software_text)
+    return " ".join(filter(None, (part(fit) for part in parts)))
+
+
+def model_text(fit: AccuracyFit) -> str:
+    settings, count, tables = fit.settings, fit.layout.study_count, len(fit.studies)
+    start = f"We pooled {count:,} {'study' if count == 1 else 'studies'}"
+    start += f" ({tables:,} 2×2 tables)" * (tables != count)
+    link = link_text(fit)
+    if settings["model"] == "hsroc":
+        symmetric = not any(name.startswith("shape") for name in fit.params.index)
+        return (
+            f"{start} with the hierarchical summary ROC model of Rutter and Gatsonis, with "
+            f"binomial likelihoods, the {link} link and no continuity correction. Accuracy and "
+            "threshold were independent and normal across studies; the shape of the curve was "
+            f"{'fixed at symmetry' if symmetric else 'estimated'}."
+        )
+    variation = _COVARIANCES[fit.estimation.model.covariance]
+    spread = f"On that scale, sensitivity and specificity {variation}."
+    if settings["model"] == "reitsma":
+        return (
+            f"{start} with Reitsma's bivariate linear mixed model, which takes each study's "
+            f"sensitivity and specificity to be normal, with known variance, on the {link} scale. "
+            f"{spread} {_correction_text(fit)}"
+        )
+    return (
+        f"{start} with the bivariate generalised linear mixed model, with binomial likelihoods, "
+        f"the {link} link and no continuity correction. {spread}"
+    )
+
+
+def link_text(fit: AccuracyFit) -> str:
+    alpha = fit.settings.get("alpha", (1, 1))
+    if tuple(alpha) != (1, 1):
+        return f"t-alpha (α = {alpha[0]:g} for sensitivity, {alpha[1]:g} for specificity)"
+    return fit.links[0].name.replace("cloglog", "complementary log-log")
+
+
+def covariate_text(fit: AccuracyFit) -> str:
+    settings, found = fit.settings, []
+    mods = settings.get("mods")
+    if isinstance(mods, Mapping):
+        parts = [f"{formula} for {part}" for part, formula in mods.items() if formula]
+        found += [f"The covariate formulas were {', and '.join(parts)}."] * bool(parts)
+    elif mods:
+        hsroc = settings["model"] == "hsroc"
+        both = "accuracy and threshold" if hsroc else "sensitivity and specificity"
+        found.append(f"The covariate formula was {mods}, for both {both}.")
+    numbers = [str(name) for name in fit.point.values if name not in fit.layout.levels]
+    if numbers:
+        found.append(f"Summaries are at the mean of {' and of '.join(numbers)}.")
+    if settings.get("direct"):
+        found.append("Only studies that compared the tests directly were included.")
+    paired, separate = settings.get("paired"), settings.get("variance_by")
+    if paired:
+        found.append(
+            f"Tables with the same {paired}{f' and {separate}' * bool(separate)} "
+            "shared their random effects."
+        )
+    if separate:
+        found.append(
+            f"Each level of {separate} had its own between-study covariance, with random effects "
+            "independent of the other levels'."
+        )
+    if settings.get("pool"):
+        found.append("Tables were pooled whatever their test or threshold, unless named above.")
+    return " ".join(found)
+
+
+def estimation_text(fit: AccuracyFit) -> str:
+    errors = "the observed information of all parameters"
+    if fit.settings["model"] == "reitsma":
+        errors = "generalised least squares at the estimated covariance"
+    text = f"The model was fitted by {estimation_phrase(fit)}; standard errors are from {errors}."
+    if fit.settings.get("nagq") == 1 and fit.settings.get("link", "logit") != "logit":
+        curvature = fit.settings.get("laplace", "expected")
+        text += f" The Laplace approximation used the {curvature} information."
+    if not fit.converged:
+        text += " The optimiser did not converge."
+    if any(point.exact != (None, None) for point in fit.points):
+        text += (
+            " A sensitivity or specificity estimated at 0 or 1 has the exact binomial limit of "
+            "the pooled counts, and ratios that use it have conservative limits."
+        )
+    elif fit.boundary:
+        text += " The between-study covariance was estimated on a boundary (see Notes)."
+    return text
+
+
+def interval_text(fit: AccuracyFit) -> str:
+    kind = "credible" if fit.point.is_posterior else "confidence"
+    text = (
+        "Summary values describe the typical (median) study, with "
+        f"{100 * fit.point.level:g}% {INTERVAL_NAMES[fit.settings['ci']]} {kind} intervals"
+    )
+    if fit.settings["ci"] == "t":
+        df = dict.fromkeys(str(max(fit.layout.at(p.values).df, 1)) for p in fit.points)
+        text += f" on {' or '.join(df)} degrees of freedom"
+    if fit.settings["ci"] in ("wald", "t"):
+        text += ", formed on the link scale for proportions and the log scale for ratios"
+    text += ". Each study's own sensitivity and specificity have Wilson intervals."
+    if any(p.exact == (None, None) and p.study_count >= 3 for p in fit.points):
+        text += " Joint regions for k studies use the 2·F(2, k − 2) quantile."
+    if any(not point.why_no_curve() for point in fit.points):
+        text += (
+            " The summary ROC curve is Rutter and Gatsonis's, drawn over the observed false "
+            "positive rates; its area is taken over the whole range from 0 to 1."
+        )
+    if any(point.heterogeneity.i2_bivariate.defined for point in fit.points):
+        text += " I² is Zhou and Dendukuri's."
+    return text
+
+
+def software_text(fit: AccuracyFit) -> str:
+    return f"The analysis used pydta {__version__}."
+
+
+def _correction_text(fit: AccuracyFit) -> str:
+    if not add_correction(fit.studies.counts, 0, "none")[1].any():
+        return "No continuity correction was needed."
+    everywhere = fit.settings["correction_control"] == "all"
+    return (
+        f"Because of zero cells, {fit.settings['correction']:g} was added to each cell of "
+        f"{'every study' if everywhere else 'the studies that had one'}."
+    )

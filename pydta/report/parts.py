@@ -1,0 +1,59 @@
+"""What the sections of a review's report are built with."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from pydta.errors import PydtaError
+from pydta.measures.estimate import Estimate
+from pydta.measures.point import OperatingPoint
+from pydta.models.fit import AccuracyFit
+from pydta.report.document import Block, Figure, Table
+
+MOST_ROWS = 1_000
+MOST_POINTS_IN_DETAIL = 6
+
+
+def attempt(subject: str, build: Callable[[], Sequence[Block]]) -> list[Block]:
+    """The blocks, or a sentence that says why the data do not define them."""
+    try:
+        return list(build())
+    except PydtaError as error:
+        return [f"{subject}: not available. {error}"]
+
+
+def figure(plot: Callable[..., Any], caption: str, **options: Any) -> Figure:
+    return Figure(lambda: plot(**options).figure, caption)
+
+
+def long_table(frame: pd.DataFrame, caption: str) -> Table:
+    """A table that is cut, and says so, where a page could not hold it."""
+    if len(frame) > MOST_ROWS:
+        caption += f" The first {MOST_ROWS:,} of {len(frame):,} rows; export() writes them all."
+    return Table(frame.head(MOST_ROWS), caption)
+
+
+def with_limits(frame: pd.DataFrame, names: Mapping[str, str]) -> dict[str, list[Estimate]]:
+    """The columns `name`, `name_lower` and `name_upper` as one, under each new heading."""
+    return {
+        heading: [
+            Estimate(estimate, float("nan"), lower, upper)
+            for estimate, lower, upper in frame[[name, f"{name}_lower", f"{name}_upper"]].to_numpy()
+        ]
+        for name, heading in names.items()
+    }
+
+
+def at(point: OperatingPoint) -> str:
+    """Completes a caption."""
+    return f", at {point.label}" if point.values else ""
+
+
+def for_each_point(
+    fit: AccuracyFit, build: Callable[[OperatingPoint], Sequence[Block]]
+) -> list[Block]:
+    blocks = [block for point in fit.points[:MOST_POINTS_IN_DETAIL] for block in build(point)]
+    if len(fit.points) > MOST_POINTS_IN_DETAIL:
+        blocks.append(f"These are the first {MOST_POINTS_IN_DETAIL} of {len(fit.points)} groups.")
+    return blocks

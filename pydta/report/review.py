@@ -1,0 +1,211 @@
+"""The full report of a review. Each section is a function, for other models to reuse."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import pandas as pd
+
+from pydta.data.formula import level_name
+from pydta.data.names import is_year
+from pydta.measures.estimate import number
+from pydta.measures.per_study import per_study
+from pydta.measures.point import MEASURES, OperatingPoint
+from pydta.measures.quadas import quadas_columns, quadas_summary
+from pydta.measures.ratios import RATIOS
+from pydta.models.deeks import deeks
+from pydta.models.fit import AccuracyFit
+from pydta.models.threshold import threshold_effect
+from pydta.plots.forest import cumulative_rows
+from pydta.plots.funnel import funnel
+from pydta.plots.groups import studies_at
+from pydta.report import fit_summary
+from pydta.report.clinical import clinical_section
+from pydta.report.document import Block, Bullets, Document, Section, Table, notes_section
+from pydta.report.methods import methods
+from pydta.report.parts import (
+    MOST_ROWS,
+    at,
+    attempt,
+    figure,
+    for_each_point,
+    long_table,
+    with_limits,
+)
+
+MOST_LEFT_OUT = 100
+_MARGINS = {name: MEASURES[name] for name in ("sensitivity", "specificity")}
+
+
+def review(fit: AccuracyFit, prevalence: Sequence[float] = (), by: str | None = None) -> Document:
+    """Results, figures, data, notes and methods. A part that is undefined says so.
+
+    `prevalence` replaces the studies' own quartiles under "Clinical use", and `by` gives the
+    forest plot subgroups.
+    """
+    sections = [
+        Section("", [fit_summary.overview(fit)]),
+        *notes_section(fit.notes),
+        accuracy_section(fit),
+        *fit_summary.comparison_sections(fit),
+        Section("Methods", [methods(fit)]),
+        studies_section(fit, by),
+        *quality_sections(fit),
+        heterogeneity_section(fit),
+        clinical_section(fit, prevalence),
+        diagnostics_section(fit),
+        small_study_section(fit),
+        *fit_summary.model_sections(fit),
+        revman_section(fit),
+        data_section(fit),
+    ]
+    return Document(f"Diagnostic test accuracy: {fit_summary.title(fit)}", sections)
+
+
+def accuracy_section(fit: AccuracyFit) -> Section:
+    short = fit_summary.accuracy_section(fit)
+    plot = figure(fit.plot.sroc, "The studies and their summary in ROC space.")
+    return Section(short.heading, [*short.blocks, plot])
+
+
+def studies_section(fit: AccuracyFit, by: str | None = None) -> Section:
+    blocks = [
+        figure(fit.plot.forest, "Coupled forest plot of sensitivity and specificity.", by=by),
+        figure(fit.plot.crosshair, "Each study in ROC space, with its two intervals."),
+    ]
+    return Section("Studies", blocks)
+
+
+def quality_sections(fit: AccuracyFit) -> list[Section]:
+    """None unless the data have QUADAS-2 columns."""
+
+    def build() -> list[Block]:
+        counts = quadas_summary(fit.studies).rename(columns=str.capitalize)
+        caption = "Judgements in each domain. MetaDTA's codes are 1 low, 2 high and 3 unclear."
+        return [figure(fit.plot.quadas, "QUADAS-2 summary."), Table(counts, caption)]
+
+    return [Section("Study quality", attempt("QUADAS-2", build))] * bool(
+        quadas_columns(fit.studies)
+    )
+
+
+def heterogeneity_section(fit: AccuracyFit) -> Section:
+    def threshold(point: OperatingPoint) -> list[Block]:
+        test = threshold_effect(studies_at(fit, point), pool=True)
+        return [
+            f"Threshold effect{at(point)}: Spearman's correlation of sensitivity with the false "
+            f"positive rate is {number(test.correlation)} (p = {number(test.p)}, "
+            f"{len(test.studies):,} studies)."
+        ]
+
+    short = fit_summary.heterogeneity_section(fit)
+    tests = for_each_point(
+        fit, lambda p: attempt(f"Threshold effect{at(p)}", partial(threshold, p))
+    )
+    plot = figure(fit.plot.boxplot, "Bivariate boxplot. Studies beyond the fence are unusual.")
+    return Section(short.heading, [*short.blocks, *tests, plot])
+
+
+def diagnostics_section(fit: AccuracyFit) -> Section:
+    blocks = [
+        *attempt("Residuals and influence", partial(residual_blocks, fit)),
+        *attempt("Empirical Bayes estimates", partial(shrinkage_blocks, fit)),
+        *attempt("Leave-one-out analysis", partial(leave_one_out_blocks, fit)),
+        *attempt("Cumulative analysis", partial(cumulative_blocks, fit)),
+    ]
+    return Section("Diagnostics", blocks)
+
+
+def residual_blocks(fit: AccuracyFit) -> list[Block]:
+    frame = fit.diagnostics()
+    names = {
+        "study": "Study",
+        "residual_sensitivity": "Residual, sensitivity",
+        "residual_specificity": "Residual, specificity",
+        "cooks_distance": "Cook's distance",
+    }
+    flagged = frame.loc[frame["outlier"] | frame["influential"], list(names)].rename(columns=names)
+    limit = number(4 * fit.df_model / fit.layout.study_count)
+    rule = f"a standardised residual beyond ±2 or a Cook's distance above {limit}"
+    return [
+        figure(fit.plot.diagnostics, "Model checks. Dotted lines show what is expected."),
+        long_table(flagged, f"Studies with {rule}.") if len(flagged) else f"No study has {rule}.",
+    ]
+
+
+def shrinkage_blocks(fit: AccuracyFit) -> list[Block]:
+    shrunken = fit.empirical_bayes()
+    frame = pd.DataFrame({"Study": shrunken["study"], **_categories(fit)})
+    frame = frame.assign(**with_limits(shrunken, _MARGINS))
+    weights = fit.weights()["overall"]
+    if len(weights) == len(frame):
+        frame["Weight (%)"] = [f"{weight:.1f}".replace("nan", "n/a") for weight in weights]
+    caption = "Empirical Bayes estimates, with limits that take the model's parameters as known."
+    return [long_table(frame, caption)]
+
+
+def leave_one_out_blocks(fit: AccuracyFit) -> list[Block]:
+    if fit.layout.study_count > MOST_LEFT_OUT:
+        return [
+            f"The report leaves out one study at a time for up to {MOST_LEFT_OUT} studies; "
+            "leave_one_out() does so for more."
+        ]
+    return [figure(fit.plot.leave_one_out, f"The summary without each study{at(fit.point)}.")]
+
+
+def cumulative_blocks(fit: AccuracyFit) -> list[Block]:
+    """None unless the data have a year."""
+    years = [name for name in fit.studies.covariates if is_year(name)]
+    if not years:
+        return []
+    if len(fit.studies) > MOST_ROWS or fit.studies.column(years[0]).nunique() > MOST_LEFT_OUT:
+        return ["The review is too large for a cumulative analysis here; use cumulative()."]
+    # Fitted now, so that a missing year is reported here and not while the page is drawn.
+    plot = partial(cumulative_rows, fit, fit.cumulative(years[0]))
+    return [figure(plot, f"The summary as the studies accrued{at(fit.point)}.")]
+
+
+def small_study_section(fit: AccuracyFit) -> Section:
+    def build(point: OperatingPoint) -> list[Block]:
+        test = deeks(studies_at(fit, point), pool=True, level=point.level)
+        caption = (
+            f"Deeks' funnel plot{at(point)}: ln DOR regressed on 1/√ESS, weighted by the "
+            f"effective sample size ESS. Slope {test.slope}, p = {number(test.p)}."
+        )
+        notes = [note for note in test.notes if note not in fit.notes]
+        return [figure(partial(funnel, test), caption), *[Bullets(notes)] * bool(notes)]
+
+    blocks = for_each_point(fit, lambda p: attempt(f"Deeks' test{at(p)}", partial(build, p)))
+    return Section("Small-study effects", blocks)
+
+
+def revman_section(fit: AccuracyFit) -> Section:
+    def build() -> list[Block]:
+        values = pd.DataFrame({p.label or "Value": p.revman() for p in fit.points})
+        text = values.map(lambda value: f"{value:.6g}".replace("nan", "n/a"))
+        return [Table(text.reset_index(names="RevMan's field"))]
+
+    return Section("Parameters for RevMan", attempt("These parameters", build))
+
+
+def data_section(fit: AccuracyFit) -> Section:
+    own = per_study(fit.studies.take(range(min(len(fit.studies), MOST_ROWS))), fit.point.level)
+    start = pd.DataFrame({"Study": own["study"], **_categories(fit, len(own))})
+    counts = pd.concat([start, own.iloc[:, 1:5], pd.DataFrame(with_limits(own, _MARGINS))], axis=1)
+    ratios = start.assign(**with_limits(own, {name: MEASURES[name] for name in RATIOS}))
+    level = f"{100 * fit.point.level:g}%"
+    corrected = " 0.5 is added to each cell of a study with a zero." * bool(own["corrected"].any())
+    blocks: list[Block] = [
+        Table(counts, f"The counts that were analysed, with {level} Wilson intervals."),
+        Table(ratios, f"Each study's ratios, with {level} Wald intervals.{corrected}"),
+    ]
+    if len(own) < len(fit.studies):
+        cut = f"The first {len(own):,} of {len(fit.studies):,} rows; export() writes them all."
+        blocks.insert(0, cut)
+    return Section("Data", blocks)
+
+
+def _categories(fit: AccuracyFit, rows: int | None = None) -> dict[str, list[str]]:
+    """The model's study-level covariates, as text."""
+    covariates = fit.studies.covariates.iloc[:rows]
+    used = [name for name in fit.point.values if name in covariates]
+    return {name: [level_name(value) for value in covariates[name]] for name in used}

@@ -84,17 +84,14 @@ class Structure:
         snapped[np.abs(snapped) < SINGULAR / 100] = 0
         return np.where(singular[:, None], snapped, theta), singular
 
-    def singular_in(self, index: int) -> "Structure":
-        """With one block restricted to a single dimension, or to zero if it has one effect.
-
-        A diagonal block has no such restriction, and stays as it is.
-        """
+    def with_rank(self, index: int, rank: int) -> "Structure":
+        """With one block held at zero or to a single dimension. A diagonal one stays diagonal."""
         block = list(self.blocks[index])
         owned = self.basis[:, block].any(axis=(1, 2))
-        if 1 < len(block) == owned.sum():
+        if rank and len(block) == owned.sum():
             return self
         column = np.eye(self.dimensions)[self._columns[index][0]]
-        line = np.eye(self.effects)[block if len(block) > 1 else [], :, None] * column
+        line = np.eye(self.effects)[block * rank, :, None] * column
         basis = np.concatenate([self.basis[~owned], line])
         used = basis.any(axis=(0, 1))
         used[0] |= not used.any()

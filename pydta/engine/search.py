@@ -18,6 +18,7 @@ from pydta.engine.optimise import Objective, Optima, maximise
 
 FEW_GROUPS = 15
 _RIVAL_GAP = 6.0
+_CLOSE_GAP = 0.5
 _UNEVEN = 8.0
 _UNEVEN_GAP = 30.0  # Precise studies make hills so narrow that a probe can fall far down one.
 
@@ -78,9 +79,9 @@ def is_wide(structure: Structure, params: Array) -> Array:
 
 
 def may_have_rival(likeness: NormalLikelihood, theta: Array, datasets: Array) -> Array:
-    """Whether a boundary is within reach of the top, and is a hill or has uneven studies.
+    """Whether a boundary is nearly as high as the top, or is a hill within reach of it.
 
-    Studies of equal precision give one maximum.
+    The reach is long where studies are uneven; studies of equal precision give one maximum.
     """
     structure, count = likeness.structure, len(theta)
     if len(structure.blocks) > 1 or structure.effects > 2:
@@ -96,7 +97,7 @@ def may_have_rival(likeness: NormalLikelihood, theta: Array, datasets: Array) ->
     variance = np.sort(likeness.variance[:, datasets].reshape(likeness.height, -1, count), axis=1)
     uneven = (variance[:, variance.shape[1] // 2] > _UNEVEN * variance[:, 1]).any(axis=0)
     hill = (end > top - _RIVAL_GAP) & (end > between + 1e-3)
-    return (hill | (end > top - _UNEVEN_GAP) & uneven[:, None]).any(axis=1)
+    return (hill | (end > top - np.where(uneven, _UNEVEN_GAP, _CLOSE_GAP)[:, None])).any(axis=1)
 
 
 def _along_boundary(objective: Searchable, best: Optima, index: int) -> Optima:
@@ -108,10 +109,13 @@ def _along_boundary(objective: Searchable, best: Optima, index: int) -> Optima:
     inside[np.ix_(block, block)] = True
     spread = np.where(inside, _matrices(structure, _EDGE, 1), sigma[:, None])
     sigmas = np.concatenate([_boundaries(sigma, block), spread], axis=1)
-    held = objective.restructured(structure.singular_in(index))
-    edge = _climb(held, fixed, sigmas, best.datasets, best.guess.T).distinct(_RIVAL_GAP)
-    fixed, sigma = _split(held.structure, edge.params)
-    return _climb(objective, fixed, sigma[:, None], edge.datasets, edge.guess.T)
+    ends = []
+    for rank, starts in ((0, sigma[:, None]), (1, sigmas))[: len(block)]:
+        held = objective.restructured(structure.with_rank(index, rank))
+        edge = _climb(held, fixed, starts, best.datasets, best.guess.T).distinct(_RIVAL_GAP)
+        ends.append((*_split(held.structure, edge.params), edge.datasets, edge.guess))
+    fixed, sigma, datasets, guess = map(np.concatenate, zip(*ends, strict=True))
+    return _climb(objective, fixed, sigma[:, None], datasets, guess.T)
 
 
 def _climb(
@@ -143,10 +147,18 @@ def _matrices(structure: Structure, pairs: tuple[tuple[float, float], ...], rho:
 
 
 def _boundaries(sigma: Array, block: tuple[int, ...]) -> Array:
-    """Singular versions of a block of each matrix: none, one or both roles varying."""
-    signs = np.array([[0, 0], [1, 0], [0, 1], [1, 1], [1, -1]] if len(block) > 1 else [[0]])
-    sd = np.sqrt(sigma[:, block, block])[:, None] * signs[:, np.arange(len(block)) % 2]
-    ends = sigma[:, None].repeat(len(signs), axis=1)
+    """Singular versions of a block of each matrix.
+
+    They are zero, what each of its first two effects explains, and correlations of +1 and -1.
+    """
     first, second = np.ix_(block, block)
-    ends[:, :, first, second] = sd[..., None] * sd[..., None, :]
+    own = sigma[:, first, second]
+    sd = np.sqrt(np.diagonal(own, axis1=1, axis2=2))
+    lines = [0 * sd]
+    if len(block) > 1:
+        explained = (own[:, j] / np.maximum(sd[:, j, None], 1e-9) for j in (0, 1))
+        lines += [*explained, sd, sd * (-1) ** np.arange(len(block))]
+    line = np.stack(lines, axis=1)
+    ends = sigma[:, None].repeat(len(lines), axis=1)
+    ends[:, :, first, second] = line[..., None] * line[..., None, :]
     return ends

@@ -10,10 +10,21 @@ import pandas as pd
 from pydta.parity.checks import AGREE, VERDICTS, Check, tolerances
 from pydta.report.document import Section, Table
 
-_COLUMNS = (
-    "oracle stage quantity ours reference difference relative_difference digits limit relative "
-    "verdict reason known"
-).split()
+_COLUMNS = [
+    "oracle",
+    "stage",
+    "quantity",
+    "ours",
+    "reference",
+    "difference",
+    "relative_difference",
+    "digits",
+    "limit",
+    "relative",
+    "verdict",
+    "reason",
+    "known",
+]
 DISCLAIMER = (
     "This report is evidence for your own qualification of the software. It is not an approval "
     "by any regulator and makes no claim of compliance with 21 CFR Part 11. R's output is other "

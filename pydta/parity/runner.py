@@ -16,6 +16,7 @@ from pydta.parity.session import RSession
 # Not on conda-forge. A live run without them replays their recordings; any other must be there.
 CRAN_ONLY = frozenset({"mada", "mvmeta", "mixmeta", "GLMMadaptive"})
 DRIFT = "recordings"
+NO_ORACLE = "every oracle"
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def run_case(
             warnings.simplefilter("error", RuntimeWarning)
             return _run(outcome, case, plan_case(case, data), recording, session, record)
     except DataAbsentError as error:
-        check = not_run("all", str(error))
+        check = not_run(NO_ORACLE, str(error))
     except RecordingError as error:
         check = failure(DRIFT, f"{error} Reinstall pydta, or record it again with --record.")
     except RUnavailableError:

@@ -41,8 +41,13 @@ def judge(rivals: Sequence[Rival]) -> list[Check]:
     return [check for rival in rivals for check in _judge(rival, rivals)]
 
 
+def tightest(rivals: Sequence[Rival]) -> str:
+    """The row of limits that says when two values of this likelihood are equal."""
+    return min((each.limits for each in rivals), key=lambda name: tolerances()[name]["llf"])
+
+
 def _judge(rival: Rival, rivals: Sequence[Rival]) -> list[Check]:
-    tight = min((each.limits for each in rivals), key=lambda name: tolerances()[name]["llf"])
+    tight = tightest(rivals)
     likelihood = _same_function(rival, tight)
     height = _not_lower(rival, tight)
     maximum = _llf_check(rival, "optimum", MAXIMUM, rival.llf, rival.reference_llf, rival.limits)
@@ -133,17 +138,18 @@ def _support(check: Check, rivals: Sequence[Rival]) -> list[Check]:
 
 
 def _outvoted(rival: Rival, check: Check, support: Sequence[Check], moved: str) -> Check:
-    sides = "; ".join(f"{other.oracle} gives {other.reference:.5g}" for other in support)
+    allies = ", ".join(other.oracle for other in support)
+    second_opinion = f"pydta's value is confirmed by {allies}."
     if math.isnan(check.reference):
-        return check.explained(
-            f"R gives no value. Others side with pydta: {sides}.", "no-standard-error"
-        )
-    evidence = rival.evidence(check)
-    if moved and not evidence:
-        reason = f"R computes this at another estimate. Others side with pydta: {sides}."
-        return check.explained(reason, moved)
-    verdict = "is the wrong one" if evidence else "stands alone"
-    return check.explained(
-        f"R's value of {check.reference:.5g} {verdict}. Others side with pydta: {sides}. {evidence}".strip(),
-        "wrong-standard-error",
-    )
+        return check.explained(f"R gives no value. {second_opinion}", "no-standard-error")
+    if evidence := rival.evidence(check):
+        sides = " and ".join(f"{other.oracle} gives {other.reference:.5g}" for other in support)
+        reason = f"R's value of {check.reference:.3g} is the wrong one: {sides}. {evidence}"
+        return check.explained(reason, "wrong-standard-error")
+    if any(rival.evidence(other) for other in rival.checks if other.verdict == FAIL):
+        reason = f"This follows from R's wrong standard errors. {second_opinion}"
+        return check.explained(reason, "wrong-standard-error")
+    if moved:
+        return check.explained(f"R computes this at another estimate. {second_opinion}", moved)
+    reason = f"The estimates agree, but R's measure of their precision differs. {second_opinion}"
+    return check.explained(reason, "rough-standard-error")

@@ -12,7 +12,7 @@ from pydta.models.reitsma import reitsma
 from pydta.parity.calls import checksum
 from pydta.parity.checks import not_run
 from pydta.parity.dispatch import plan_for
-from pydta.parity.runner import Outcome, ask_live
+from pydta.parity.runner import NO_ORACLE, Outcome, ask_live
 from pydta.parity.session import TIME_LIMIT, RSession
 
 TOPIC = "data"
@@ -44,16 +44,18 @@ def run_table(name: str, studies: Studies | str, model: str, session: RSession |
         f"{name}/{model}", "crosscheck", (), f"pydta.{model}({name}, pool=True)", name
     )
     if isinstance(studies, str):
-        return replace(outcome, checks=[not_run("all", studies)])
+        return replace(outcome, checks=[not_run(NO_ORACLE, studies)])
     outcome = replace(outcome, origin="Given with --data.", checksum=checksum(studies.counts))
     if session is None:
-        return replace(outcome, checks=[not_run("all", "Your own tables need R; give --live.")])
+        return replace(outcome, checks=[not_run(NO_ORACLE, "Your own tables need R; give --live.")])
     try:
         plan = plan_for(MODELS[model](studies, pool=True))  # type: ignore[operator]
+        # GLMMadaptive would double the time, and direct integration checks the same fit.
+        plan = plan.only(plan.calls.keys() - {"GLMMadaptive"})
         answers = ask_live(plan, session, TIME_LIMIT)
     except RUnavailableError:
         raise
     except PydtaError as error:
-        return replace(outcome, checks=[not_run("all", f"pydta refuses this table: {error}")])
+        return replace(outcome, checks=[not_run(NO_ORACLE, f"pydta refuses this table: {error}")])
     r_calls = {oracle: call.target for oracle, call in plan.calls.items()}
     return replace(outcome, checks=list(plan.judge(answers)), answers=answers, r_calls=r_calls)

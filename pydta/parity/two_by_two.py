@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,8 @@ from pydta.measures.estimate import critical_value
 from pydta.parity.calls import Answer
 from pydta.parity.checks import FAIL, SELF, Check, compare, failure, not_run
 from pydta.parity.layout import Layout, blocks_of, cov_re_of
-from pydta.parity.staged import Rival, judge
+from pydta.parity.staged import Rival, judge, tightest
 
-_ENTRIES = ("variance of sensitivity", "between-study covariance", "variance of specificity")
 _RATIOS = {"log DOR": "dor", "log LR+": "lr_positive", "log LR-": "lr_negative"}
 
 
@@ -55,12 +55,22 @@ def judge_answers(
         else:
             groups.setdefault(oracle.fit, []).append(_rival(name, oracle, theirs, compared))
     for fit, rivals in groups.items():
-        if not _separated(fit):
-            own, name = fit.loglik_at(fit.params, fit.cov_re), "log-likelihood at its own estimate"
-            checks.append(compare(SELF, name, fit.llf, own, "exact", "llf", stage="likelihood"))
-        checks += judge(rivals)
+        checks += _inconsistency(fit, tightest(rivals))
+        checks += [_at_zero_variance(fit, check) for check in judge(rivals)]
     order = [SELF, *answers]
     return sorted(checks, key=lambda check: order.index(check.oracle))
+
+
+def _inconsistency(fit: Any, limits: str) -> list[Check]:
+    """A failure if the reported estimates lack the reported likelihood.
+
+    Passing this is not agreement with R, so it is not counted.
+    """
+    if _separated(fit):
+        return []
+    own, name = fit.loglik_at(fit.params, fit.cov_re), "log-likelihood at its own estimate"
+    check = compare(SELF, name, fit.llf, own, limits, "llf", stage="likelihood")
+    return [check] if check.verdict == FAIL else []
 
 
 @dataclass(frozen=True)
@@ -95,7 +105,7 @@ def _design(name: str, fit: Any, layout: Layout, values: Mapping[str, Any]) -> C
 
 def _quantities(name: str, oracle: Oracle, layout: Layout, theirs: _Theirs) -> Iterator[Check]:
     fit = oracle.fit
-    perfect = _perfect_margins(fit)
+    params, bse, perfect = fit.params, fit.bse, _perfect_margins(fit)
 
     def check(
         stage: str, quantity: str, ours: float, value: float, kind: str, *margins: int
@@ -103,24 +113,30 @@ def _quantities(name: str, oracle: Oracle, layout: Layout, theirs: _Theirs) -> I
         found = compare(name, quantity, ours, value, oracle.limits, kind, stage=stage)
         undefined = not math.isfinite(ours) or (ours == 0 and stage == "optimum")
         reason = next((perfect[m] for m in margins if m in perfect and undefined), None)
-        if not reason and not math.isfinite(ours) and _separated(fit):
-            reason = _runs_off(fit, theirs)
+        if not reason and not math.isfinite(ours) and "separated" in theirs.values:
+            reason = (
+                f"R too finds that the covariates predict {theirs.values['separated']:.0f} groups "
+                "perfectly. This coefficient then has no finite estimate, and R's is arbitrary."
+            )
         return found.explained(reason, "perfect-margin")
 
-    margin_of = {term: int(layout.r_names[term].startswith("spec")) for term in fit.params.index}
+    margin_of = {term: int(layout.r_names[term].startswith("spec")) for term in params.index}
     for term, margin in margin_of.items():
-        yield check("optimum", term, fit.params[term], theirs.params[term], "estimate", margin)
-    for block, ours, values in zip(layout.blocks, blocks_of(fit), theirs.blocks, strict=True):
+        yield check("optimum", term, params[term], theirs.params[term], "estimate", margin)
+    effects = fit.cov_re.index.to_numpy().reshape(-1, 2)
+    for (first, second), ours, values in zip(effects, blocks_of(fit), theirs.blocks, strict=True):
+        names = (
+            f"variance of {first}",
+            f"covariance of {first} and {second}",
+            f"variance of {second}",
+        )
         for entry, margins in enumerate([(0,), (0, 1), (1,)]):
-            quantity = _ENTRIES[entry] + (block and f" [{block}]")
-            yield check("optimum", quantity, ours[entry], values[entry], "estimate", *margins)
+            yield check("optimum", names[entry], ours[entry], values[entry], "estimate", *margins)
     for term, margin in margin_of.items():
-        yield check("covariance", f"SE of {term}", fit.bse[term], theirs.bse[term], "se", margin)
+        yield check("covariance", f"SE of {term}", bse[term], theirs.bse[term], "se", margin)
     first, second = layout.leading
-    correlation = float(fit.cov_params().loc[first, second]) / float(
-        fit.bse[first] * fit.bse[second]
-    )
-    quantity = f"correlation of {first} and {second}"
+    correlation = float(fit.cov_params().loc[first, second]) / float(bse[first] * bse[second])
+    quantity = f"sampling correlation of {first} and {second}"
     yield check(
         "covariance", quantity, correlation, theirs.values["correlation"], "correlation", 0, 1
     )
@@ -169,21 +185,25 @@ def _perfect_margins(fit: Any) -> dict[int, str]:
     }
 
 
+def _at_zero_variance(fit: Any, check: Check) -> Check:
+    """The more telling reason for standard errors that differ where one variance alone is zero."""
+    if check.known != "rough-standard-error" or fit.settings["covariance"] != "unstructured":
+        return check
+    first, _, second = blocks_of(fit).T
+    lopsided = ((first == 0) != (second == 0)).any() and not _perfect_margins(fit)
+    if not lopsided:
+        return check
+    reason = (
+        "One variance is exactly zero, where standard errors depend on whether the covariance "
+        f"counts as estimated. pydta counts it. {check.reason}"
+    )
+    return replace(check, reason=reason, known="zero-variance-standard-error")
+
+
 def _separated(fit: Any) -> bool:
     """Whether covariates send some coefficients of a margin to infinity, but not the margin."""
     margins = (fit.design.to_numpy()[len(fit.studies) :] != 0).any(axis=0).astype(int)
     return bool(set(margins[~np.isfinite(fit.params)]) - set(_perfect_margins(fit)))
-
-
-def _runs_off(fit: Any, theirs: _Theirs) -> str:
-    """Whether R's estimate, too, predicts some rows perfectly."""
-    largest = np.abs(fit.design.to_numpy() @ theirs.params.fillna(0).to_numpy()).max()
-    return (
-        "The covariates predict some rows perfectly, so the likelihood keeps rising as this "
-        f"coefficient grows. R gave up at a linear predictor of {largest:.0f}."
-        if largest > (10 if fit.settings["link"] == "logit" else 2.5)
-        else ""
-    )
 
 
 def _rival(name: str, oracle: Oracle, theirs: _Theirs, checks: list[Check]) -> Rival:
@@ -197,12 +217,13 @@ def _rival(name: str, oracle: Oracle, theirs: _Theirs, checks: list[Check]) -> R
         moved = params if share == 1 else (1 - share) * ours + share * params
         return float(fit.loglik_at(moved, cov_re_of(blocks)))
 
+    @cache
     def evidence(check: Check) -> str:
         term = check.quantity.removeprefix("SE of ")
-        if term not in fit.params.index or not 0 < check.reference < check.ours:
+        if term not in ours.index or not 0 < check.reference < check.ours:
             return ""
         z = critical_value(0.95)
-        moved = ours + z * check.reference * (fit.params.index == term)
+        moved = ours + z * check.reference * (ours.index == term)
         drop = fit.llf - fit.loglik_at(moved, fit.cov_re)
         # Holding the other parameters still can only make the fall steeper than the profile's.
         if not drop < z**2 / 4:

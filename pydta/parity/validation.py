@@ -19,7 +19,7 @@ from pydta.parity.checks import (
     Check,
     overall,
 )
-from pydta.parity.runner import Outcome
+from pydta.parity.runner import NO_ORACLE, Outcome
 from pydta.parity.shipped import entries
 from pydta.report.document import Bullets, Code, Document, Section
 
@@ -61,7 +61,10 @@ class Validation(Result):
         for outcome in self.outcomes:
             for oracle, checks in display.by_oracle(outcome.checks).items():
                 verdicts.setdefault(oracle, []).append(overall(checks))
-        return {name: display.tally(verdicts[name], _ALL_VERDICTS) for name in sorted(verdicts)}
+        return {
+            name: display.tally(verdicts[name], _ALL_VERDICTS)
+            for name in sorted(verdicts.keys() - {NO_ORACLE})
+        }
 
     @cached_property
     def requirements(self) -> list[dict[str, Any]]:
@@ -105,7 +108,16 @@ class Validation(Result):
             }
             for outcome in self.outcomes
         ]
-        names = "passed counts live command versions oracles requirements differences".split()
+        names = [
+            "passed",
+            "counts",
+            "live",
+            "command",
+            "versions",
+            "oracles",
+            "requirements",
+            "differences",
+        ]
         return {name: getattr(self, name) for name in names} | {"outcomes": cases}
 
     def _lines(self, *verdicts: str) -> Iterator[str]:
@@ -214,7 +226,7 @@ class Validation(Result):
     def _cases_section(self) -> Section:
         blocks: list[Any] = [
             f"{display.VERDICT_KEY} For each oracle, the table shows the quantity that is nearest "
-            "to its limit, or furthest beyond it. R functions are in pydta/parity/r/; R's seed is 1."
+            "to its limit, or furthest beyond it. R's code is in pydta/parity/r/; its seed is 1."
         ]
         for outcome in self.outcomes:
             rows = [

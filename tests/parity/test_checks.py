@@ -107,7 +107,7 @@ def rival(name="R", estimate=1.0, se=0.1, llf=-10.0, at=None, **options):
         ([rival(estimate=1.1, llf=-10.1)], "explained", {"stops-short"}),
         ([rival(estimate=1.001, midway=-10.0)], "explained", {"flat"}),
         ([rival(llf=-9.99, at=-10.0, recomputed=-10.0)], "explained", {"inexact-likelihood"}),
-        ([rival(se=0.2), rival("other")], "explained", {"wrong-standard-error"}),
+        ([rival(se=0.2), rival("other")], "explained", {"rough-standard-error"}),
         ([rival(se=math.nan), rival("other")], "explained", {"no-standard-error"}),
         ([rival(se=0.2)], "fail", set()),
         ([rival(estimate=1.1, llf=-9.9), rival("other")], "fail", set()),

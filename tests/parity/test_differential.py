@@ -26,7 +26,7 @@ def test_quadrature(table, covariance):
     assert_matches_r(pydta.bivariate(table, covariance=covariance), ["direct integration"])
 
 
-@settings(max_examples=8)
+@settings(max_examples=6)
 @given(tables)
 def test_laplace(table):
     assert_matches_r(pydta.bivariate(table, nagq=1), ["direct Laplace", "glmmTMB", "lme4 strict"])

@@ -17,7 +17,8 @@ from pydta.parity.session import RSession, shared_session
 TRICKY = 'Clec\'h "x" \\ `y` é 研究 😀\n); stop("ran") #'
 SOURCE = """
 echo <- function(x) x
-describe <- function(x) list(classes = sapply(x, class), missing = sum(is.na(x)), levels = levels(x$f))
+describe <- function(x) list(classes = sapply(x, class), missing = sum(is.na(x)),
+  levels = levels(x$f))
 parsed <- function(text) eval(parse(text = text))
 noisy <- function() { cat("chatter\\n"); warning("careful"); message("hello"); 1 }
 broken <- function() { warning("first"); stop("no good") }

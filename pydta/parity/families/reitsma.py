@@ -5,12 +5,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from pydta.parity.calls import Answer, RCall
-from pydta.parity.checks import AGREE, SELF, Check, Plan, compare, not_run
+from pydta.parity.checks import AGREE, FAIL, SELF, Check, Plan, compare, not_run, overall
 from pydta.parity.dispatch import model_of
 from pydta.parity.layout import Layout, layout_of
 from pydta.parity.two_by_two import Oracle, judge_answers, start_from
 
 _DIRECT = "direct normal"
+_OUT_OF_STEP = (
+    "mada's means do not belong to the covariance that it reports, so its iteration had not "
+    "settled. Least squares in R at that same covariance gives pydta's values."
+)
 
 
 def accepts(fit: Any) -> bool:
@@ -34,12 +38,15 @@ def plan(fit: Any) -> Plan:
         checks = judge_answers(layout, oracles, answers)
         if obstacle:
             return [*checks, not_run("mada", obstacle)]
-        if "mada" not in answers or answers["mada"].problem or not _empty_groups(fit):
+        if not any(check.oracle == "mada" and check.verdict == FAIL for check in checks):
             return checks
-        reason = _filled_in(fit, answers["mada"].values, checks)
-        return [
-            c.explained(reason, "mada-empty-group") if c.oracle == "mada" else c for c in checks
-        ]
+        mada = answers["mada"].values
+        if likelihood:
+            reason, known = _filled_in(fit, mada, checks), "mada-empty-group"
+        else:
+            again = judge_answers(layout, oracles, {"mada": Answer(mada["at_own_covariance"])})
+            reason, known = _OUT_OF_STEP * (overall(again) == AGREE), "mada-unsettled"
+        return [c.explained(reason, known) if c.oracle == "mada" else c for c in checks]
 
     return Plan(calls, judge, layout.data)
 

@@ -10,7 +10,23 @@ binomial_model <- function(spec, keep_perfect = FALSE) {
     if (keep_perfect) NA else if (all(y == n)) Inf else if (all(y == 0)) -Inf else NA), 0)
   model$free <- is.na(model$fixed_at)[model$column_margin]
   model$link <- spec$link
-  keep_rows(model, rows$n > 0 & is.na(model$fixed_at)[rows$margin])
+  model <- keep_rows(model, rows$n > 0 & is.na(model$fixed_at)[rows$margin])
+  model$separated <- 0
+  if (keep_perfect || ncol(model$X) == 2 || !any(model$free)) model else without_separated(model)
+}
+
+# Likewise for rows that the covariates predict perfectly: logistic regression drives them on
+# for as long as it is allowed to. Coefficients that only they inform are then held at zero.
+without_separated <- function(model) {
+  eta_after <- function(steps) suppressWarnings(glm.fit(
+    model$X[, model$free, drop = FALSE], model$rows$y / model$rows$n, model$rows$n, family = binomial(),
+    control = list(epsilon = 1e-300, maxit = steps))$linear.predictors)
+  separated <- abs(eta_after(18) - eta_after(15)) > 1 & (model$rows$y %% model$rows$n == 0)
+  model <- keep_rows(model, !separated)
+  model$separated <- sum(separated)
+  rank <- qr(model$X)
+  model$free <- seq_along(model$free) %in% rank$pivot[seq_len(rank$rank)]
+  model
 }
 
 # Log probabilities of a correct and a wrong result, and their slopes in eta.
@@ -84,7 +100,17 @@ hermite_rule <- function(nodes) {
   jacobi <- matrix(0, nodes, nodes)
   jacobi[row(jacobi) == col(jacobi) + 1] <- sqrt(seq_len(nodes - 1))
   roots <- eigen(jacobi, symmetric = TRUE)
-  list(z = roots$values, log_weight = log(sqrt(2 * pi) * roots$vectors[1, ]^2) + roots$values^2 / 2)
+  list(z = roots$values, log_weight = log(sqrt(2 * pi) * roots$vectors[1, ]^2) + roots$values^2 / 2,
+       symmetric = TRUE)
+}
+
+# With few nodes the answer depends on how the grid is turned. pydta lays it out along the
+# symmetric square root of the covariance, so the same rule needs the same root.
+symmetric_loadings <- function(rows, L) {
+  Sigma <- from_cholesky(L)
+  root_det <- abs(L[, 1] * L[, 3])
+  root <- (Sigma + outer(root_det, c(1, 0, 1))) / pmax(sqrt(Sigma[, 1] + Sigma[, 3] + 2 * root_det), 1e-300)
+  cbind(root[cbind(rows$block, rows$margin)], root[cbind(rows$block, rows$margin + 1)])
 }
 
 # Laplace's approximation if `rule` is NULL. With `score`, the gradient in beta and L is attached.
@@ -96,6 +122,7 @@ binomial_loglik <- function(model, beta, L, rule = NULL, expected = FALSE, score
   X <- model$X[, model$free, drop = FALSE]
   offset <- drop(X %*% beta)
   Z <- cbind(L[cbind(rows$block, rows$margin)], L[rows$block, 3] * second)
+  if (isTRUE(rule$symmetric)) Z <- symmetric_loadings(rows, L)
   mode <- cluster_modes(model, offset, Z, expected)
   constant <- sum(lchoose(rows$n, rows$y)) - sum(log(mode$det)) / 2
   if (is.null(rule)) return(constant + sum(mode$height))
@@ -136,13 +163,17 @@ converged_rule <- function(model, beta, L) {
 # As fitted_values, for estimates of the free coefficients, with the likelihood recomputed here.
 binomial_values <- function(model, spec, beta, V, Sigma, llf, exact = FALSE, expected = FALSE) {
   full <- replace(model$fixed_at[model$column_margin], model$free, beta)
+  full[is.na(full)] <- 0
   covariance <- matrix(NaN, length(full), length(full))
   covariance[model$free, model$free] <- as.matrix(V)
   reduced <- binomial_model(spec)
   L <- to_cholesky(Sigma)
+  reduced$free <- is.na(reduced$fixed_at)[reduced$column_margin]
   rule <- if (exact) converged_rule(reduced, full[reduced$free], L)
   direct <- if (!is.null(llf)) binomial_loglik(reduced, full[reduced$free], L, rule, expected)
-  fitted_values(model, spec, full, covariance, Sigma, llf, direct)
+  values <- fitted_values(model, spec, full, covariance, Sigma, llf, direct)
+  if (reduced$separated) values$separated <- reduced$separated
+  values
 }
 
 # The data and formula that a mixed-model package takes: one random-effects term a block.

@@ -41,8 +41,14 @@ fit_direct <- function(spec, nodes, expected = FALSE, start = NULL) {
     x <- best_of(list(x), objective, gradient)$par
   }
 
+  # At a first variance of zero, L21 and L22 are interchangeable. Only with the second variance in
+  # L21 can the covariance move, as it can for data however near, and so count as estimated.
+  L <- L_of(x)
+  turn <- free[, 2] & abs(L[, 1]) < 1e-4
+  L[turn, ] <- cbind(0, sqrt(L[, 2]^2 + L[, 3]^2), 0)[turn, ]
+  x[-(1:p)] <- L[free]
   H <- differences(gradient, x, 5e-4)
-  V <- basis %*% solve(profile_information((H + t(H)) / 2, p), tol = 0) %*% t(basis)
+  V <- basis %*% solve(profile_information((H + t(H)) / 2, p)) %*% t(basis)
   values <- binomial_values(model, spec, beta_of(x), V, from_cholesky(L_of(x)), NULL)
   values$llf <- -objective(x)
   values

@@ -19,5 +19,10 @@ fit_mada <- function(spec) {
   if (likelihood && nrow(model$rows) < 2 * nrow(spec$data)) {
     values$llf_with_empty <- normal_gls(normal_model(spec, keep_empty = TRUE), Sigma)$llf
   }
+  if (!likelihood) {
+    gls <- normal_gls(model, Sigma)
+    values$at_own_covariance <- fitted_values(
+      model, spec, qr.coef(gls$qr, gls$response), chol2inv(qr.R(gls$qr)), Sigma, NA)
+  }
   values
 }

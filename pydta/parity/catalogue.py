@@ -113,7 +113,7 @@ def function(target: str) -> Callable[..., Any]:
     """ "pydta.module:name", or "file:name" for `validation/checks/<file>.py`."""
     module, _, name = target.partition(":")
     home = import_module(module) if module.split(".")[0] == "pydta" else _checks_file(module)
-    return reduce(getattr, name.split("."), home)  # type: ignore[arg-type,return-value]
+    return reduce(getattr, name.split("."), home)  # type: ignore[return-value]
 
 
 @cache

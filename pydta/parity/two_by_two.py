@@ -13,10 +13,10 @@ from pydta.arrays import Array
 from pydta.measures.estimate import critical_value
 from pydta.parity.calls import Answer
 from pydta.parity.checks import FAIL, SELF, Check, compare, failure, not_run
+from pydta.parity.derived import implied, reported
+from pydta.parity.display import by_oracle
 from pydta.parity.layout import Layout, blocks_of, cov_re_of
 from pydta.parity.staged import Rival, judge, tightest
-
-_RATIOS = {"log DOR": "dor", "log LR+": "lr_positive", "log LR-": "lr_negative"}
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,9 @@ def judge_answers(
             groups.setdefault(oracle.fit, []).append(_rival(name, oracle, theirs, compared))
     for fit, rivals in groups.items():
         checks += _inconsistency(fit, tightest(rivals))
-        checks += [_at_zero_variance(fit, check) for check in judge(rivals)]
+        judged = [_at_zero_variance(fit, check) for check in judge(rivals)]
+        for name, own in by_oracle(judged).items():
+            checks += _carried_over(fit, own, _Theirs.of(fit, layout, answers[name].values))
     order = [SELF, *answers]
     return sorted(checks, key=lambda check: order.index(check.oracle))
 
@@ -143,27 +145,36 @@ def _quantities(name: str, oracle: Oracle, layout: Layout, theirs: _Theirs) -> I
 
     if "derived" in theirs.values and not perfect:
         derived = theirs.values["derived"]
-        ours = _derived(fit)
+        ours = reported(fit)
         for group, kind in (("estimate", "estimate"), ("limits", "estimate"), ("se", "se")):
             for quantity, value in derived[group].items():
                 if group != "limits" or fit.settings["ci"] == "wald":
                     yield check("derived", quantity, ours[quantity], value, kind)
 
 
-def _derived(fit: Any) -> dict[str, float]:
-    values = {}
-    for name in ("sensitivity", "specificity"):
-        each = getattr(fit, name)
-        values |= {name: each.estimate, f"{name} lower limit": each.lower}
-        values[f"{name} upper limit"] = each.upper
-    with np.errstate(all="ignore"):
-        for name, attribute in _RATIOS.items():
-            each = getattr(fit, attribute)
-            values |= {
-                name: np.log(each.estimate),
-                f"SE of {name}": np.divide(each.se, each.estimate),
-            }
-    return values
+def _carried_over(fit: Any, checks: list[Check], theirs: _Theirs) -> list[Check]:
+    """Explain a derived quantity whose inputs pass, if one formula gives both sides' values."""
+    if {check.stage for check in checks if check.verdict == FAIL} != {"derived"}:
+        return checks
+    scale = fit.settings.get("link", "logit"), fit.settings["level"]
+    correlation = fit.cov_params().iloc[0, 1] / fit.bse.prod()
+    ours = implied(fit.params.to_numpy(), fit.bse.to_numpy(), correlation, *scale)
+    rs = implied(
+        theirs.params.to_numpy(), theirs.bse.to_numpy(), theirs.values["correlation"], *scale
+    )
+
+    def follows(check: Check) -> bool:
+        own = replace(check, reference=ours[check.quantity])
+        return own.holds_for(check.ours) and check.holds_for(rs[check.quantity])
+
+    reason = (
+        "One formula gives both values, each from its own side's estimates and standard errors. "
+        "It only carries over the difference in those, none of which fails."
+    )
+    return [
+        check.explained(reason) if check.verdict == FAIL and follows(check) else check
+        for check in checks
+    ]
 
 
 def _perfect_margins(fit: Any) -> dict[int, str]:

@@ -6,9 +6,11 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
+import pydta
 from pydta import InputError
 from pydta.parity.calls import RCall, checksum
 from pydta.parity.checks import Check, compare, not_run, overall, tolerances
+from pydta.parity.derived import implied, reported
 from pydta.parity.staged import Rival, judge
 from pydta.parity.values import compare_printed, compare_values
 
@@ -90,6 +92,14 @@ def test_checksums_follow_values_not_types_or_hints():
         checksum({"x": [1, 0.3]}) == checksum({"x": [1.0, 0.1 + 0.2]}) != checksum({"x": [1, 0.4]})
     )
     assert RCall("a:b", {"x": 1}, {"start": 2}).checksum == RCall("a:b", {"x": 1}).checksum
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+def test_the_textbook_formulas_give_the_reported_measures(link):
+    fit = pydta.bivariate(pydta.example("pet"), link=link, nagq=1)
+    correlation = fit.cov_params().iloc[0, 1] / fit.bse.prod()
+    values = implied(fit.params.to_numpy(), fit.bse.to_numpy(), correlation, link, 0.95)
+    assert values == pytest.approx(reported(fit), rel=1e-6)
 
 
 def rival(name="R", estimate=1.0, se=0.1, llf=-10.0, at=None, **options):

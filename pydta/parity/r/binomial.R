@@ -127,6 +127,7 @@ binomial_loglik <- function(model, beta, L, rule = NULL, expected = FALSE, score
   constant <- sum(lchoose(rows$n, rows$y)) - sum(log(mode$det)) / 2
   if (is.null(rule)) return(constant + sum(mode$height))
 
+  if (nrow(rows) * length(rule$z)^2 > 2e7) stop("too many studies to integrate directly in memory")
   z1 <- rep(rule$z, length(rule$z))
   z2 <- rep(rule$z, each = length(rule$z))
   u2 <- mode$u[, 2] + outer(sqrt(mode$a / mode$det), z2)

@@ -1,5 +1,8 @@
 # Runs one request inside the worker and collects its value, warnings and error.
 
+# An oracle that draws must not leave Rplots.pdf in the user's folder.
+options(device = function(...) grDevices::pdf(NULL))
+
 .platform <- function() {
   list(R = as.character(getRversion()), `R platform` = R.version$platform,
        `R BLAS` = basename(extSoftVersion()[["BLAS"]]), `R LAPACK` = La_version())

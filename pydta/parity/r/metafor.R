@@ -5,6 +5,7 @@
 fit_metafor <- function(spec) {
   model <- normal_model(spec)
   data <- model$rows
+  if (nrow(data) > 4000) stop("more than 2,000 studies would need too much memory in metafor")
   size <- 2 * model$blocks
   data$effect <- factor(2 * (data$block - 1) + data$margin, seq_len(size))
   X <- model$X

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import chdtrc
 
 from pydta.arrays import Array
@@ -48,7 +49,7 @@ def cochran_q(y: Array, v: Array) -> float:
 
 def tau2_dl(y: Array, v: Array) -> float:
     """DerSimonian and Laird's moment estimate of the between-study variance."""
-    return max(0.0, (cochran_q(y, v) - (len(y) - 1)) / _trace(1 / v))
+    return max(0.0, (cochran_q(y, v) - (len(y) - 1)) / float(_trace(1 / v)))
 
 
 def restricted_loglik(y: Array, v: Array, tau2: float) -> float:
@@ -61,15 +62,17 @@ def tau2_reml(y: Array, v: Array) -> float:
     """The highest maximum of the restricted likelihood, which can have several."""
     from scipy.optimize import brentq
 
-    def slope(tau2: float) -> float:
-        w = 1 / (v + tau2)
-        return float(((w * (y - w @ y / w.sum())) ** 2).sum()) - _trace(w)
+    def slope(tau2: ArrayLike) -> Array:
+        w = 1 / np.add.outer(tau2, v)
+        mean = (w @ y / w.sum(axis=-1))[..., None]
+        return ((w * (y - mean)) ** 2).sum(axis=-1) - _trace(w)
 
     # Beyond s² + sqrt(s² max v), for the sample variance s², the likelihood only falls.
     spread = y.var(ddof=1)
     reach = 2 * (spread + np.sqrt(spread * v.max()))
     grid = v.min() * np.expm1(np.linspace(0, np.log1p(reach / v.min()), _GRID))
-    rising = np.array([slope(tau2) > 0 for tau2 in grid])
+    parts = np.array_split(grid, 1 + len(y) // 1000)
+    rising = np.concatenate([slope(part) > 0 for part in parts])
     peaks = np.flatnonzero(rising[:-1] & ~rising[1:])
     maxima = [0.0, *(brentq(slope, grid[i], grid[i + 1], xtol=1e-15) for i in peaks)]
     return max(maxima, key=lambda tau2: restricted_loglik(y, v, tau2))
@@ -78,9 +81,9 @@ def tau2_reml(y: Array, v: Array) -> float:
 TAU2: dict[str, Callable[[Array, Array], float]] = {"reml": tau2_reml, "dl": tau2_dl}
 
 
-def _trace(w: Array) -> float:
+def _trace(w: Array) -> Array:
     """Σw - Σw² / Σw, in a form that survives one weight being far the largest."""
-    return float(2 * w[1:] @ np.cumsum(w)[:-1] / w.sum())
+    return 2 * (w[..., 1:] * np.cumsum(w, axis=-1)[..., :-1]).sum(axis=-1) / w.sum(axis=-1)
 
 
 @np.errstate(all="ignore")

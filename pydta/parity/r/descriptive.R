@@ -1,0 +1,61 @@
+# Each study's measures, the threshold correlation and the Moses-Littenberg line.
+# packages: metafor
+# uses: design
+
+with_limits <- function(name, values) setNames(as.data.frame(values), paste0(name, c("", "_lower", "_upper")))
+
+# Ratios are returned as logarithms.
+per_study <- function(data, level = 0.95, interval = "wilson") with(data, {
+  proportion <- function(x, n) t(mapply(function(x, n) if (n == 0) rep(NA, 3) else c(x / n, suppressWarnings(
+    if (interval == "wilson") prop.test(x, n, conf.level = level, correct = FALSE) else
+      binom.test(x, n, conf.level = level))$conf.int), x, n))
+  ratio <- function(sm, a, b, c, d) {
+    own <- summary(metafor::escalc(sm, ai = a, bi = c, ci = b, di = d), level = 100 * level)
+    values <- cbind(c(own$yi), own$ci.lb, own$ci.ub)
+    values[a + c == 0 | b + d == 0 | a + b == 0 | (sm == "OR" & c + d == 0), ] <- NA
+    values
+  }
+  N <- TP + FP + FN + TN
+  se <- proportion(TP, TP + FN)
+  sp <- proportion(TN, TN + FP)
+  youden <- se[, 1] + sp[, 1] - 1
+  reach <- function(side) sqrt((se[, side] - se[, 1])^2 + (sp[, side] - sp[, 1])^2)
+  values <- list(
+    sensitivity = se, specificity = sp, ppv = proportion(TP, TP + FP), npv = proportion(TN, TN + FN),
+    accuracy = proportion(TP + TN, N), prevalence = proportion(TP + FN, N),
+    youden = cbind(youden, youden - reach(2), youden + reach(3)), dor = ratio("OR", TP, FP, FN, TN),
+    lr_positive = ratio("RR", TP, FP, FN, TN), lr_negative = ratio("RR", FN, TN, TP, FP))
+  do.call(cbind, unname(Map(with_limits, names(values), values)))
+})
+
+both_groups <- function(data) data[data$TP + data$FN > 0 & data$FP + data$TN > 0, c("TP", "FP", "FN", "TN")]
+
+threshold_effect <- function(data) with(both_groups(data), {
+  test <- cor.test(TP / (TP + FN), FP / (FP + TN), method = "spearman", exact = length(TP) <= 8)
+  list(correlation = unname(test$estimate), p = test$p.value)
+})
+
+moses_fit <- function(data, weighted) {
+  x <- both_groups(data)
+  x <- x + 0.5 * (apply(x, 1, min) == 0)
+  lm(I(log(TP / FN) - log(FP / TN)) ~ I(log(TP / FN) + log(FP / TN)), x, weights = if (weighted) 1 / rowSums(1 / x))
+}
+
+moses_line <- function(data, weighted = FALSE) {
+  fit <- moses_fit(data, weighted)
+  values <- lapply(1:2, function(i) list(
+    estimate = coef(fit)[[i]], se = sqrt(vcov(fit)[i, i]), lower = confint(fit)[i, 1], upper = confint(fit)[i, 2]))
+  setNames(values, c("intercept", "slope"))
+}
+
+moses_curve <- function(data) {
+  fit <- moses_fit(data, FALSE)
+  curve <- function(fpr, b) plogis((b[1] + (1 + b[2]) * qlogis(fpr)) / (1 - b[2]))
+  on_logit <- function(f) {
+    slope <- differences(f, coef(fit), 1e-4)
+    half <- qt(0.975, df.residual(fit)) * sqrt(drop(slope %*% vcov(fit) %*% t(slope)))
+    as.list(plogis(unname(f(coef(fit))) + c(estimate = 0, lower = -half, upper = half)))
+  }
+  list(auc = on_logit(function(b) qlogis(integrate(curve, 0, 1, b = b, rel.tol = 1e-12)$value)),
+       q_star = on_logit(function(b) -qlogis(uniroot(function(f) curve(f, b) + f - 1, 0:1, tol = 1e-14)$root)))
+}

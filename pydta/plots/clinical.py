@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from scipy.special import expit, log_expit, logit
 
+from pydta.arrays import Array
 from pydta.measures.estimate import Estimate
 from pydta.measures.point import OperatingPoint
 from pydta.measures.prevalence import observed_prevalence
@@ -50,7 +51,8 @@ def fagan(
             heights = [start, end] if abs(end) < _FAR / 2 else [np.nan] * 2
             (line,) = ax.plot([0, 1], heights, color=colour, ls=dashes, gid=name.lower())
             key.append((f"{name}: LR {_ratio_text(ratio)}", line))
-            key.append((f"Post-test {probability:.1%}", Line2D([], [], linestyle="")))
+            percent = format(probability, f".{groups.decimals(probability) - 1}%")
+            key.append((f"Post-test {percent}", Line2D([], [], linestyle="")))
             if np.isnan(heights[0]):
                 notes.append(
                     f"No line for a {name.lower()} result: its ratio is 0, ∞ or undefined."
@@ -84,8 +86,8 @@ def lr_matrix(fit: AccuracyFit, *, ax: Axes | None = None) -> Axes:
     both, logits, notes = groups.corrected_logits(fit.studies)
     sens, spec = logits.T
     ratios = np.exp([log_expit(-sens) - log_expit(spec), log_expit(sens) - log_expit(-spec)])
-    summaries = np.exp([[_logs(p.lr_negative), _logs(p.lr_positive)] for p in fit.points])
-    usable = np.abs(np.log(summaries)) < _FAR / 2
+    summaries: Array = np.exp([[_logs(p.lr_negative), _logs(p.lr_positive)] for p in fit.points])
+    usable: Array = np.abs(np.log(summaries)) < _FAR / 2
     with style.panel(ax) as ax:
         for axis, (which, span) in enumerate((("x", [0.01, 1]), ("y", [1, 100]))):
             shown = np.r_[ratios[axis], summaries[:, axis][usable[:, axis]]]
@@ -94,9 +96,9 @@ def lr_matrix(fit: AccuracyFit, *, ax: Axes | None = None) -> Axes:
         ax.axvline(0.1, color=style.GREY, linestyle=":", linewidth=0.8)
         ax.axhline(10, color=style.GREY, linestyle=":", linewidth=0.8)
         key = groups.scatter_studies(ax, fit, ratios.T, both)
-        for index, (x, y) in enumerate(summaries):
+        for index, summary in enumerate(summaries):
             colour = style.colour(index) if len(summaries) > 1 else style.INK
-            x, y = x.clip(*ax.get_xlim()), y.clip(*ax.get_ylim())
+            x, y = summary[0].clip(*ax.get_xlim()), summary[1].clip(*ax.get_ylim())
             ax.plot([x[1], x[2], np.nan, x[0], x[0]], [y[0], y[0], np.nan, y[1], y[2]], c=colour)
             look: dict[str, Any] = {"color": colour, "ms": 7.5, "mec": "white", "clip_on": False}
             ax.plot(x[0], y[0], marker=style.marker(index), zorder=4, gid="summary", **look)
@@ -123,8 +125,9 @@ def _nomogram(ax: Axes, reach: float) -> None:
     right.set_ylabel("Post-test probability (%)")
     middle = np.log(_RATIOS) / 2
     ax.plot([0.5] * len(middle), middle, color=style.GREY, linewidth=0.7, marker="_")
+    backing = {"color": "white", "alpha": 0.75, "pad": 0.3, "linewidth": 0}
     for ratio, height in zip(_RATIOS, middle, strict=True):
-        ax.text(0.525, height, f"{ratio:g}", va="center", size=7)
+        ax.text(0.525, height, f"{ratio:g}", va="center", size=7, bbox=backing)
     ax.text(0.5, middle[-1] + 0.4, "Likelihood ratio", ha="center", size=style.SIZE + 1)
 
 
@@ -133,7 +136,7 @@ def _ratios(point: OperatingPoint) -> tuple[Estimate, Estimate]:
 
 
 @np.errstate(divide="ignore")
-def _logs(ratio: Estimate) -> np.ndarray:
+def _logs(ratio: Estimate) -> Array:
     return np.log([ratio.estimate, ratio.lower, ratio.upper]).clip(-_FAR, _FAR)
 
 

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from pydta.arrays import Array
 from pydta.data.formula import level_name, levels_of
-from pydta.data.names import CELLS
+from pydta.data.names import CELLS, listing
 from pydta.errors import InputError, PydtaError, check_choice
 from pydta.measures.moments import MARGINS
 from pydta.measures.point import OperatingPoint
@@ -59,14 +59,15 @@ def forest(
         if column.name not in fit.layout.levels:
             table += _summaries(fit.points, "All studies")
             notes.append("Each subgroup is fitted on its own.")
-    return rows.draw(table, ["Study", *CELLS], _scales(fit), [" ".join(notes)], ax)
+    digits = groups.fit_decimals(fit)
+    return rows.draw(table, ["Study", *CELLS], _scales(fit), [" ".join(notes)], ax, digits)
 
 
 def leave_one_out(fit: AccuracyFit, *, ax: Panels | None = None) -> Figure:
     """The summary without each study in turn. `ax` is two Axes."""
     frame = fit.leave_one_out()
     table = [Row(*pair) for pair in zip(frame["study"], _margins(frame).tolist(), strict=True)]
-    return _refits(fit, table, ["Without"], ax)
+    return _refits(fit, frame, table, ["Without"], ax)
 
 
 def cumulative(fit: AccuracyFit, by: str | None = None, *, ax: Panels | None = None) -> Figure:
@@ -78,14 +79,20 @@ def cumulative_rows(fit: AccuracyFit, frame: pd.DataFrame, ax: Panels | None = N
     """The same, from a table that `fit.cumulative` has made."""
     steps = zip(frame.iloc[:, 0], _margins(frame).tolist(), frame["studies"], strict=True)
     table = [Row(level_name(step), values, [str(count)]) for step, values, count in steps]
-    return _refits(fit, table, [f"Up to {frame.columns[0]}", "Studies"], ax)
+    return _refits(fit, frame, table, [f"Up to {frame.columns[0]}", "Studies"], ax)
 
 
-def _refits(fit: AccuracyFit, table: list[Row], header: list[str], ax: Panels | None) -> Figure:
+def _refits(
+    fit: AccuracyFit, frame: pd.DataFrame, table: list[Row], header: list[str], ax: Panels | None
+) -> Figure:
     notes = ["Not estimable: the model cannot be fitted to those studies."]
     notes *= bool(np.isnan([row.values for row in table]).any())
+    failed = [
+        row.label for row, note in zip(table, frame["note"], strict=True) if "converge" in note
+    ]
+    notes += [f"Did not converge: {listing(failed, 10)}."] * bool(failed)
     table = [*table, *_summaries([fit.point], "All studies")]
-    return rows.draw(table, header, _scales(fit), notes, ax, digits=3)
+    return rows.draw(table, header, _scales(fit), notes, ax, groups.fit_decimals(fit) + 1)
 
 
 def _first_category(fit: AccuracyFit) -> str | None:

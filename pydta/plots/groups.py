@@ -10,7 +10,9 @@ from matplotlib.lines import Line2D
 
 from pydta.arrays import Array
 from pydta.data.studies import Studies
+from pydta.errors import FitError
 from pydta.measures.correction import add_correction
+from pydta.measures.estimate import Estimate
 from pydta.measures.point import OperatingPoint
 from pydta.measures.proportion import proportion_interval
 from pydta.models.fit import AccuracyFit
@@ -21,7 +23,7 @@ _MOST_KEYED_GROUPS = 20
 
 
 def observed(studies: Studies, level: float = 0.95, interval: str = "wilson") -> Array:
-    """Shaped (studies, sensitivity and specificity, estimate and limits); NaN for an empty group."""
+    """Shaped (studies, Se and Sp, estimate and limits); NaN for an empty group."""
     right = studies.counts[:, [0, 3]]
     n = right + studies.counts[:, [2, 1]]
     rate = right / np.where(n > 0, n, np.nan)
@@ -66,6 +68,16 @@ def chosen_point(fit: AccuracyFit, at: Mapping[str, Any] | None) -> OperatingPoi
     return fit.point if at is None else fit.at(at)
 
 
+def decimals(*values: Estimate) -> int:
+    """Two, or more where a proportion would round to exactly 0 or 1."""
+    gaps = [gap for value in values if (gap := min(value.estimate, 1 - value.estimate)) > 0]
+    return int(np.clip(np.ceil(-np.log10(min(gaps, default=1))), 2, 5))
+
+
+def fit_decimals(fit: AccuracyFit) -> int:
+    return decimals(*(value for p in fit.points for value in (p.sensitivity, p.specificity)))
+
+
 def interval_name(point: OperatingPoint) -> str:
     return f"{100 * point.level:g}% {'CrI' if point.is_posterior else 'CI'}"
 
@@ -82,7 +94,15 @@ def unplotted_note(count: int) -> str:
 
 
 def studies_at(fit: AccuracyFit, point: OperatingPoint) -> Studies:
-    return fit.studies.take(fit.layout.at(point.values).studies)
+    """The studies at the point's levels of the study-level categories."""
+    covariates = fit.studies.covariates
+    levels = {name: point.values[name] for name in fit.layout.levels if name in covariates}
+    mask = np.ones(len(fit.studies), dtype=bool)
+    for name, level in levels.items():
+        mask &= covariates[name].isin([level]).to_numpy()
+    if not mask.any():
+        raise FitError(f"No study has {point.label}.")
+    return fit.studies.take(mask)
 
 
 def corrected_logits(studies: Studies) -> tuple[Array, Array, list[str]]:

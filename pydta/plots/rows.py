@@ -81,8 +81,8 @@ def draw(
         for c, title in enumerate(header[1:])
     ]
     beside = [
-        column("", {i: _text(rows[i].values[p], digits) for i in named if rows[i].values})
-        for p in range(len(scales))
+        column("", {i: _text(rows[i].values[p], digits, s.ratio) for i in named if rows[i].values})
+        for p, s in enumerate(scales)
     ]
     titles = [_width(scale.title, True) for scale in scales]
     width = 1.35 if len(scales) > 1 else 2.4
@@ -156,20 +156,22 @@ def _set_scale(ax: Axes, scale: Scale, values: Array) -> None:
 def _sorted_within_groups(rows: Sequence[Row]) -> list[Row]:
     group = np.cumsum([row.kind != "study" for row in rows])
     key = [row.values[0][0] if row.kind == "study" else -np.inf for row in rows]
-    return [rows[i] for i in np.lexsort((key, group))]
+    return [rows[i] for i in np.lexsort(np.array([key, group]))]
 
 
-def _text(value: Interval, digits: int) -> str:
+def _text(value: Interval, digits: int, ratio: bool) -> str:
     if np.isnan(value[0]):
         return "not estimable"
-    estimate, lower, upper = (_number(v, digits) for v in value)
+    estimate, lower, upper = (_number(v, digits, ratio) for v in value)
     return estimate if np.isnan(value[1:]).all() else f"{estimate} ({lower}–{upper})"
 
 
-def _number(value: float, digits: int) -> str:
+def _number(value: float, digits: int, ratio: bool) -> str:
     if np.isinf(value):
         return "∞"
-    return f"{value:.3g}" if value >= 1e6 else f"{value:.{digits * bool(value < 100)}f}"
+    if ratio and not 0.01 <= value < 1e6:
+        return f"{value:.2g}"
+    return f"{value:.{digits * bool(value < 100)}f}"
 
 
 def _write(

@@ -65,9 +65,10 @@ def sroc(
             notes.append(sentence + f" ({'; '.join(where)})" * (len(where) < len(fit.points)) + ".")
         if len(fit.points) == 1:
             notes.insert(0, groups.at_note(fit.point))
-            key[f"Sensitivity {fit.point.sensitivity:.2f}"] = Line2D([], [], linestyle="")
-            key[f"Specificity {fit.point.specificity:.2f}"] = Line2D([], [], linestyle="")
-        style.legend(ax, key)
+            for name in ("sensitivity", "specificity"):
+                value = format(getattr(fit.point, name), f".{groups.fit_decimals(fit)}f")
+                key[f"{name.capitalize()} {value}"] = _sample(linestyle="")
+        style.legend(ax, key, width=42)
         style.footnote(ax, notes)
     return ax
 

@@ -11,6 +11,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullLocator
 from matplotlib.transforms import Bbox, offset_copy
@@ -145,9 +146,14 @@ def footnote(ax: Axes, notes: Iterable[str], width: int = 90, indent: float = 0)
 
 
 def label_points(ax: Axes, x: Iterable[float], y: Iterable[float], names: Iterable[str]) -> int:
-    """Name each point where there is room inside the axes; returns how many found none."""
+    """Name each point where that hides no mark or name; returns how many found none."""
     points = list(zip(x, y, names, strict=True))
     ax.autoscale_view()
+    ax.apply_aspect()
+    scatters = [
+        np.asarray(c.get_offsets()) for c in ax.collections if isinstance(c, PathCollection)
+    ]
+    marks = ax.transData.transform(np.concatenate([np.empty((0, 2)), *scatters]))
     frame, taken = ax.get_window_extent(), list[Bbox]()
     for *at, name in points[:_MOST_POINT_LABELS]:
         text = ax.annotate(
@@ -157,7 +163,8 @@ def label_points(ax: Axes, x: Iterable[float], y: Iterable[float], names: Iterab
             text.set(position=(4 * dx, 3 * dy), ha="left" if dx > 0 else "right")
             text.set(va="bottom" if dy > 0 else "top")
             box = text.get_window_extent().padded(1)
-            if all(frame.contains(*c) for c in box.corners()) and not box.count_overlaps(taken):
+            inside = all(frame.contains(*corner) for corner in box.corners())
+            if inside and not box.count_overlaps(taken) and not box.padded(1).count_contains(marks):
                 taken.append(box)
                 break
         else:
@@ -214,7 +221,7 @@ def _trim(figure: Figure) -> None:
     content, old = figure.get_tightbbox(), figure.get_size_inches()
     # Text is a little wider or narrower at another resolution.
     margin = _MARGIN + 0.005 * content.width
-    new = content.size + 2 * margin
+    new = np.array(content.size) + 2 * margin
     for ax in figure.axes:
         corners = ax.get_position(original=True).get_points() * old
         ax.set_position(Bbox((corners - content.p0 + margin) / new))

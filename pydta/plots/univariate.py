@@ -44,6 +44,7 @@ def forest(fit: UnivariateFit, ax: Axes | None = None) -> Axes:
             f"Q = {number(fit.q)} on {fit.df} df, p = {number(fit.q_p)}."
         )
     scale = Scale(f"{MEASURES[fit.measure]} ({100 * fit.level:g}% CI)", fit.is_ratio, fit.estimate)
+    digits = 2 if fit.is_ratio else groups.decimals(fit.headline)
     given = None if ax is None else [ax]
-    figure = rows.draw(table, ["Study", *CELLS, "Weight"], [scale], [" ".join(notes)], given)
+    figure = rows.draw(table, ["Study", *CELLS, "Weight"], [scale], notes, given, digits)
     return ax or figure.axes[0]

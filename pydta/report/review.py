@@ -127,7 +127,7 @@ def residual_blocks(fit: AccuracyFit) -> list[Block]:
     limit = number(4 * fit.df_model / fit.layout.study_count)
     rule = f"a standardised residual beyond ±2 or a Cook's distance above {limit}"
     return [
-        figure(fit.plot.diagnostics, "Model checks. Dotted lines show what is expected."),
+        figure(fit.plot.diagnostics, "Model checks. Dotted lines mark equality and the limits."),
         long_table(flagged, f"Studies with {rule}.") if len(flagged) else f"No study has {rule}.",
     ]
 

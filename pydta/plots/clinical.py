@@ -89,9 +89,9 @@ def lr_matrix(fit: AccuracyFit, *, ax: Axes | None = None) -> Axes:
     summaries: Array = np.exp([[_logs(p.lr_negative), _logs(p.lr_positive)] for p in fit.points])
     usable: Array = np.abs(np.log(summaries)) < _FAR / 2
     with style.panel(ax) as ax:
-        for axis, (which, span) in enumerate((("x", [0.01, 1]), ("y", [1, 100]))):
+        for axis, which, low, high in ((0, "x", 0.01, 1), (1, "y", 1, 100)):
             shown = np.r_[ratios[axis], summaries[:, axis][usable[:, axis]]]
-            style.log_axis(ax, which, min([span[0], *shown / 1.1]), max([span[1], *shown * 1.1]))
+            style.log_axis(ax, which, min([low, *shown / 1.1]), max([high, *shown * 1.1]))
         ax.set(xlabel="Negative likelihood ratio", ylabel="Positive likelihood ratio")
         ax.axvline(0.1, color=style.GREY, linestyle=":", linewidth=0.8)
         ax.axhline(10, color=style.GREY, linestyle=":", linewidth=0.8)

@@ -1,0 +1,159 @@
+"""One row a subject, from arrays or from the columns of a table."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pydta.arrays import Array
+from pydta.data.cells import as_text, fold
+from pydta.data.formats import read_table
+from pydta.data.formula import level_name, levels_of
+from pydta.data.outcomes import binary
+from pydta.data.table import Table
+from pydta.errors import InputError
+
+_INFINITE = {
+    sign + word: float(f"{sign}inf") for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")
+}
+_ROWS_NAMED = 5
+
+
+def subject_table(data: Any, given: Mapping[str, Any]) -> tuple[Table, dict[str, str]]:
+    """A table, and the column in it for each role in `given`. A role that is None is skipped.
+
+    With `data`, each role is a column's name. Without, it is the values, matched by position.
+    """
+    given = {role: value for role, value in given.items() if value is not None}
+    if data is None:
+        return _from_arrays(given)
+    for role, name in given.items():
+        if not isinstance(name, str | int):
+            raise InputError(f"With data, {role} must be a column's name, not its values.")
+    table = open_table(data, [str(name) for name in given.values()])
+    names = {role: table.find(name) for role, name in given.items()}
+    for role, name in names.items():
+        if role != "truth" and name == names["truth"]:
+            raise InputError(f"{table.source}: {name!r} is given as both truth and {role}.")
+    return table, names
+
+
+def open_table(data: Any, expect: Collection[str]) -> Table:
+    table = data if isinstance(data, Table) else read_table(data, expect=expect)
+    if not len(table):
+        raise InputError(f"{table.source} has column names but no rows of data.")
+    return table
+
+
+def _from_arrays(given: Mapping[str, Any]) -> tuple[Table, dict[str, str]]:
+    columns: dict[str, pd.Series] = {}
+    names = {}
+    for role, values in given.items():
+        try:
+            if isinstance(values, Mapping | pd.DataFrame) or not hasattr(values, "__getitem__"):
+                raise TypeError
+            column = pd.Series(values if pd.api.types.is_list_like(values) else [])
+        except (TypeError, ValueError):
+            column = pd.Series([])
+        if column.empty:
+            raise InputError(
+                f"{role} must hold one value for each subject, or name a column of data=."
+            )
+        own = as_text(column.name) if isinstance(column.name, str) else ""
+        names[role] = own if own and own not in {*columns, *given} else role
+        columns[names[role]] = column.reset_index(drop=True)
+    if len({len(column) for column in columns.values()}) > 1:
+        sizes = ", ".join(f"{role} has {len(columns[name]):,}" for role, name in names.items())
+        raise InputError(f"Give one value for each subject: {sizes}.")
+    indexes = [values.index for values in given.values() if isinstance(values, pd.Series)]
+    if not all(index.equals(indexes[0]) for index in indexes):
+        raise InputError(
+            "The Series have different indexes, so their rows may be different subjects. "
+            "Put them in one DataFrame, or pass .to_numpy() to match them by position."
+        )
+    frame = pd.DataFrame(columns)
+    return Table(frame, np.arange(1, len(frame) + 1), "The data", typed=True), names
+
+
+def status(table: Table, name: str, positive: object, option: str = "positive") -> Array:
+    """`binary`, without its pass through text where the column is plainly 0 and 1."""
+    column = table.frame[name]
+    if positive is None and isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        values = column.to_numpy(dtype=float)
+        if ((values == 0) | (values == 1)).all():
+            return values
+    return binary(table, name, positive, option)
+
+
+def marker_values(table: Table, name: str) -> tuple[Array, tuple[str, ...]]:
+    """Floats, which may be infinite, with NaN where missing; and any note on their coding."""
+    column = table.frame[name]
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        levels = column.cat.categories
+        if column.cat.ordered and not pd.api.types.is_numeric_dtype(levels):
+            coding = ", ".join(f"{level} = {i}" for i, level in enumerate(levels, 1))
+            codes = column.cat.codes.to_numpy()
+            return np.where(codes < 0, np.nan, codes + 1.0), (f"Coded {name} as {coding}.",)
+        column = column.astype(object)
+    if column.dtype.kind in "biuf":
+        values = column.to_numpy(dtype=float, na_value=np.nan, copy=True)
+        if column.dtype.kind in "iu" and (huge := np.abs(values) >= 2.0**53).any():
+            problem = "has more digits than can be kept apart. Subtract a constant, or give ranks"
+            table.refuse(int(huge.argmax()), name, problem)
+        if str(column.dtype).lower() == "float32":
+            # Widened as it is, a stored 0.7 would fall short of the threshold 0.7.
+            codes, distinct = pd.factorize(values, use_na_sentinel=False)
+            values = distinct.astype(np.float32).astype(str).astype(float)[codes]
+        return values, ()
+    codes, texts = pd.factorize(table.text(name))
+    infinite = np.array([*(_INFINITE.get(text.casefold(), 0.0) for text in texts), 0.0])[codes]
+    finite = replace(table, frame=column.mask(infinite != 0).to_frame(name))
+    return np.where(infinite != 0, infinite, finite.numbers(name)), ()
+
+
+def group_codes(table: Table, name: str) -> tuple[Array, list[str], tuple[str, ...]]:
+    """Each row's position among the sorted labels, or -1 where missing; the labels; any note."""
+    values, notes = category_values(table, name)
+    levels = levels_of(values)
+    codes = pd.Index(levels, dtype=object).get_indexer(values.astype(object))
+    return codes, [level_name(level) for level in levels], notes
+
+
+def category_values(table: Table, name: str) -> tuple[pd.Series, tuple[str, ...]]:
+    """A column in which "CT" and "ct " are one value, and the note that says so."""
+    values = table.values(name)
+    if pd.api.types.is_numeric_dtype(values) or isinstance(values.dtype, pd.CategoricalDtype):
+        return values, ()
+    codes, texts = pd.factorize(table.text(name))
+    first: dict[str, str] = {}
+    spelt = [first.setdefault(fold(text), text) for text in texts]
+    changes = [f"{a!r} as {b!r}" for a, b in zip(texts, spelt, strict=True) if a != b]
+    notes = (f"In column {name!r}, read {', '.join(changes[:12])}.",) if changes else ()
+    return pd.Series(np.array([*spelt, None], dtype=object)[codes], name=name), notes
+
+
+def complete_rows(table: Table, absent: Mapping[str, Array]) -> tuple[Array, tuple[str, ...]]:
+    """The rows that lack nothing, given where each column is missing; and a count of the rest."""
+    lost = np.logical_or.reduce(list(absent.values()))
+    if not lost.any():
+        return ~lost, ()
+    counts = ", ".join(f"{name} in {mask.sum():,}" for name, mask in absent.items() if mask.any())
+    if lost.all():
+        raise InputError(f"{table.source} has no complete row (missing: {counts}).")
+    rows = ", ".join(map(str, table.rows[lost][:_ROWS_NAMED]))
+    rows += ", ..." if lost.sum() > _ROWS_NAMED else ""
+    return ~lost, (
+        f"Left out {lost.sum():,} of {len(table):,} rows for missing values ({counts}): "
+        f"row{'s' * (int(lost.sum()) > 1)} {rows}.",
+    )
+
+
+def require_both_classes(source: str, name: str, diseased: Array) -> None:
+    if diseased.all() or not diseased.any():
+        raise InputError(
+            f"{source}, column {name!r}: only one class. All {len(diseased):,} usable rows are "
+            f"{'positive' if diseased.any() else 'negative'}; both classes are needed, subjects "
+            "with the condition and subjects without it."
+        )

@@ -1,0 +1,161 @@
+"""One study's tables, curves and logistic models against epiR, pROC and glm."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pydta.parity.calls import Answer, RCall
+from pydta.parity.checks import Check, Plan, not_run
+from pydta.parity.dispatch import model_of
+from pydta.parity.values import compare_values
+
+_MOST_POINTS = 40
+# For each oracle: its call, and pydta's values under the names that it answers with.
+Questions = dict[str, tuple[RCall, Any]]
+
+
+def accepts(fit: Any) -> bool:
+    return model_of(fit) in _QUESTIONS
+
+
+def plan(fit: Any) -> Plan:
+    model = model_of(fit)
+    questions = _QUESTIONS[model](fit)
+
+    def judge(answers: Mapping[str, Answer]) -> Iterator[Check]:
+        limits = "exact" if model == "added_value" else "closed_form"
+        for name, answer in answers.items():
+            if answer.problem:
+                yield not_run(name, answer.problem)
+                continue
+            values = dict(answer.values)
+            evidence = values.pop("evidence", {})
+            for check in compare_values(name, questions[name][1], values, limits):
+                yield _explained(check, evidence)
+
+    notes = [_NOT_COMPARED[model]] if model in _NOT_COMPARED else []
+    return Plan({name: call for name, (call, _) in questions.items()}, judge, notes=tuple(notes))
+
+
+def _explained(check: Check, evidence: Mapping[str, Any]) -> Check:
+    measure, _, end = check.quantity.partition(".")
+    root = evidence.get(measure, {}).get(end)
+    if root is None or not replace(check, reference=root).holds_for(check.ours):
+        return check
+    reason = "epiR's limit does not solve the score equation; solved in R, it gives pydta's."
+    return check.explained(reason, "epir-score-limits")
+
+
+def _pick(fit: Any, *names: str) -> dict[str, Any]:
+    return {name: fit.settings[name] for name in names if fit.settings.get(name) is not None}
+
+
+def _table(fit: Any) -> Questions:
+    args = {"counts": [fit.tp, fit.fp, fit.fn, fit.tn]}
+    args |= _pick(fit, "interval", "ratio_interval", "level", "prevalence")
+    if fit.settings["reference"]:
+        return {"epiR": (RCall("single_table:accuracy", args), fit)}
+    return {"base R": (RCall("single_table:agreement", args), fit)}
+
+
+def _paired(fit: Any) -> Questions:
+    args = {"diseased": fit.diseased, "healthy": fit.healthy, **_pick(fit, "level")}
+    return {"epiR": (RCall("single_table:paired", args), fit)}
+
+
+def _sample_size(fit: Any) -> Questions:
+    args = {name: value for name, value in fit.settings.items() if name != "model"}
+    ours = {row.measure: row.diseased + row.healthy for row in fit.table.itertuples()}
+    return {"epiR": (RCall("single_table:needed", args), ours)}
+
+
+def _rows(curve: Any) -> pd.DataFrame:
+    truth, marker = curve._rows()
+    return pd.DataFrame({"truth": truth.astype(int), "marker": marker})
+
+
+def _curve(fit: Any) -> Questions:
+    table = fit.table
+    rows = np.unique(np.linspace(0, len(table) - 1, _MOST_POINTS).astype(int))
+    ours = {"auc": fit.auc, "hanley_mcneil_se": fit.auc_hanley_mcneil.se, "p": fit.p}
+    ours |= {"cutoffs": len(table), "curve": table.iloc[rows]}
+    for name in ("specificity", "sensitivity"):
+        ours[f"partial_by_{name}"] = fit.partial_auc(**{name: (0.8, 1)}, draws=0).estimate
+    args = {"data": _rows(fit), "rows": rows + 1, **_pick(fit, "direction", "ci", "level")}
+    questions = {"pROC": (RCall("single_roc:whole", args), ours), **_cutoff(fit.cutoff())}
+    return questions if fit.subgroups is None else questions | _subgroups(fit.subgroups)
+
+
+def _cutoff(fit: Any) -> Questions:
+    rule, sens, spec = fit._rule, fit.sensitivity.estimate, fit.specificity.estimate
+    prevalence = rule.prevalence or fit.table.prevalence.estimate
+    ours = {"sensitivity": sens, "specificity": spec, "youden": sens + spec - 1}
+    ours["gap"] = abs(sens - spec)
+    ours["cost"] = rule.value * prevalence * (1 - sens) + (1 - prevalence) * (1 - spec)
+    args = {"data": _rows(fit._curve), **vars(rule), **_pick(fit._curve, "direction")}
+    return {"pROC, cut-off": (RCall("single_roc:chosen", args), ours), **_table(fit.table)}
+
+
+def _subgroups(fit: Any) -> Questions:
+    whole = fit._whole
+    member = whole._grouping.codes >= 0
+    truth, marker = whole._rows(member)
+    called = np.isin(marker, whole._tally.values[: whole.cutoff()._position])
+    columns = {"truth": truth, "group": whole._grouping.codes[member] + 1, "called": called}
+    data = pd.DataFrame(columns).astype(int).assign(marker=marker)
+    areas = {str(i): curve.auc for i, curve in enumerate(fit.curves.values(), 1)}
+    ours = {"groups": len(areas), "auc": areas, "p": fit.tests.set_index("measure")["p"]}
+    args = {"data": data, **_pick(whole, "direction", "ci", "level")}
+    return {"pROC, subgroups": (RCall("single_roc:subgroups", args), ours)}
+
+
+def _comparison(fit: Any) -> Questions:
+    args = dict(zip(("first", "second"), map(_rows, fit._curves), strict=True))
+    args |= {"directions": [curve.settings["direction"] for curve in fit._curves]}
+    return {"pROC": (RCall("single_roc:comparison", args | _pick(fit, "paired", "level")), fit)}
+
+
+@np.errstate(divide="ignore")
+def _added_value(fit: Any) -> Questions:
+    names = [f"x{i}" for i in range(1, fit._x.shape[1])]
+    data = pd.DataFrame(fit._x[:, 1:], columns=names).assign(truth=fit._y.astype(int))
+    args = {"data": data, "base": names[: -fit.df], "marker": names[-fit.df :]}
+    args |= _pick(fit, "level", "risk_thresholds")
+    exported = ("llf", "llf_without", "statistic", "df", "p", "improvement", "reclassification")
+    ours = {name: getattr(fit, name) for name in exported}
+    for name in ("odds_ratios", "odds_ratios_without"):
+        ours[f"log_{name}"] = np.log(
+            getattr(fit, name)[["estimate", "lower", "upper"]].astype(float)
+        )
+    if fit.quantiles is not None:
+        args |= _pick(fit, "quantiles")
+        table = fit.quantiles.table.iloc[1:]
+        ratios = table.filter(like="odds_ratio").set_axis(["estimate", "lower", "upper"], axis=1)
+        ours["quantiles"] = {
+            "log_odds_ratios": np.log(ratios),
+            "relative_risk": table["relative_risk"],
+            "trend_statistic": fit.quantiles.trend_statistic,
+        }
+    return {"glm": (RCall("single_logistic:added", args), ours)}
+
+
+_QUESTIONS: dict[str, Callable[[Any], Questions]] = {
+    "two_by_two": _table,
+    "compare_tests": _paired,
+    "sample_size": _sample_size,
+    "roc": _curve,
+    "cutoff": _cutoff,
+    "roc_subgroups": _subgroups,
+    "roc_comparison": _comparison,
+    "added_value": _added_value,
+}
+_NOT_COMPARED = {
+    "two_by_two": "With an empty row or column, only sensitivity and specificity are compared.",
+    "roc": "Bootstrap and score limits of the AUC are not compared. The curve is compared at up "
+    f"to {_MOST_POINTS} evenly spaced cut-offs.",
+    "added_value": "glm is given pydta's design matrix. Where one of its logits passes ±20, as "
+    "under separation, only likelihoods and tests are compared.",
+}

@@ -6,14 +6,13 @@ import numpy as np
 
 from pydta.data.names import listing
 from pydta.data.studies import Studies
-from pydta.errors import FitError, InputError, check_choice, check_whole
+from pydta.errors import FitError, InputError, check_choice, check_fraction, check_whole
 from pydta.measures import pooled_proportion, pooling, ratios
 from pydta.measures.moments import MARGINS
 from pydta.measures.per_study import events_and_totals, study_proportions, study_ratios
 from pydta.measures.proportion import METHODS
 from pydta.models.binomial import MOST_NODES
 from pydta.models.estimation import OptimizerRecord
-from pydta.models.fit import check_interval
 from pydta.models.selection import corrected_counts, studies_for
 from pydta.models.univariate_fit import UnivariateFit
 
@@ -79,7 +78,8 @@ def univariate(
     check_choice("measure", measure, (*MARGINS, *ratios.RATIOS))
     check_choice("effect", effect, ("random", "common"))
     check_choice("interval", interval, METHODS)
-    check_interval(level, ci)
+    check_fraction("level", level)
+    check_choice("ci", ci, ("wald", "t"))
     is_ratio = measure in ratios.RATIOS
     settings: dict[str, Any] = {"model": "univariate", "measure": measure, "effect": effect}
     for name, given, choices in (
@@ -149,7 +149,7 @@ def _proportion(studies: Studies, settings: dict[str, Any]) -> UnivariateFit:
         random, solution = pooled_proportion.random_logit(x, n, settings["nagq"])
         record, llf = OptimizerRecord.of(solution), float(solution.value[0])
         notes += () if random.tau2 else (_NO_VARIANCE,)
-        if not record.converged or record.integration_error > 1e-3:
+        if not record.converged or record.integration_error > 1e-3 * max(1, len(x) / 50):
             notes += ("The random-effects fit did not settle. Treat its last digits as unsure.",)
         if extreme.any():
             names = listing([studies.labels[row] for row in np.flatnonzero(extreme)], 30)

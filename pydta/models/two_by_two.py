@@ -209,8 +209,8 @@ def two_by_two(  # type: ignore[misc]
     notes: tuple[str, ...] = ()
     if sum(unclear):
         notes += (
-            f"The main estimates leave out {sum(unclear):,} equivocal results, which flatters the "
-            "test. Report them counted both ways too.",
+            f"The main estimates leave out {sum(unclear):,} equivocal results, which can flatter "
+            "the test. Report them counted both ways too.",
         )
 
     def share(x: int, n: int) -> Estimate:

@@ -47,7 +47,7 @@ def curves(shown: Sequence[Roc], cutoff: Cutoff | None, ax: Axes | None) -> Axes
             accuracy = f"sensitivity {sens.estimate:.3f}, specificity {spec.estimate:.3f}"
             key.append((f"{cutoff.label}: {accuracy}", point))
             notes.append(f"Cut-off by {cutoff.rule}. Bars: {_level(cutoff)} intervals.")
-        style.legend(ax, key, width=42)
+        style.legend(ax, key, width=50)
         style.footnote(ax, notes)
     return ax
 
@@ -79,6 +79,7 @@ def distributions(curve: Roc, cutoff: Cutoff | None, ax: Axes | None) -> Axes:
                     ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
                 ax.set_xlim(back(left.min() - 0.1), back(right.max() + 0.1))
             if cutoff is not None:
+                notes.append("The line lies midway between the values either side of the cut-off.")
                 key[cutoff.label] = ax.axvline(
                     float(back(line)), color=style.INK, ls="--", gid="cutoff"
                 )

@@ -51,7 +51,7 @@ def diagnostics(fit: AccuracyFit) -> pd.DataFrame:
         zip(MARGINS, counts[[0, 3]], counts[[2, 1]], strict=True)
     ):
         n = right + wrong
-        expected = n * fit.links[margin].inverse(shrunken.mean[margin] + shrunken.effect[margin])
+        expected = _expected(fit, shrunken, margin)
         deviance = (
             xlogy(right, right)
             - xlogy(right, expected)
@@ -101,6 +101,18 @@ def weights(fit: AccuracyFit) -> pd.DataFrame:
     first = np.unique(fit.layout.tables.group[: len(fit.studies)], return_index=True)[1]
     frame.insert(0, "study", [fit.studies.labels[row] for row in first])
     return frame
+
+
+def _expected(fit: AccuracyFit, shrunken: _Shrunken, margin: int) -> Array:
+    """Each table's fitted count of right results: a sum over participants, where they differ."""
+    rows, tables, inverse = fit.layout.rows, fit.layout.tables, fit.links[margin].inverse
+    if rows is tables:
+        eta = shrunken.mean[margin] + shrunken.effect[margin]
+        return tables.n.reshape(2, -1)[margin] * inverse(eta)
+    estimation = fit.estimation
+    side, eta = estimation.model.basis.side, estimation.likelihood.posterior(estimation.params).eta
+    right = rows.n * (rows.margin == margin) * np.where(side, side > 0, inverse(eta))
+    return np.bincount(rows.group, right)
 
 
 def _row_precision(model: WorkingModel, eta: Array) -> Array:

@@ -1,5 +1,7 @@
 """The summary of an `AccuracyFit`, as a document and as plain values."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,8 @@ _TITLES = {
     "bivariate": "Bivariate binomial model",
     "reitsma": "Reitsma model",
     "hsroc": "HSROC model",
+    "ipd": "Bivariate model of individual participants",
+    "bayes": "Bayesian bivariate model",
 }
 _METHODS = {
     "reml": "restricted maximum likelihood",
@@ -24,7 +28,14 @@ _METHODS = {
     "mm": "the method of moments",
     "vc": "the method of variance components",
 }
-INTERVAL_NAMES = {"wald": "Wald", "t": "Student's t"}
+INTERVAL_NAMES = {
+    "wald": "Wald",
+    "t": "Student's t",
+    "equal-tailed": "credible",
+    "profile": "profile-likelihood",
+    "adjusted": "adjusted profile",
+    "bootstrap": "bootstrap",
+}
 _HSROC = {
     "accuracy": "Accuracy (Lambda)",
     "threshold": "Threshold (Theta)",
@@ -51,6 +62,8 @@ def estimation_phrase(fit: AccuracyFit) -> str:
     """Completes "Fitted by ..."."""
     if fit.settings["model"] == "reitsma":
         return _METHODS[fit.settings["method"]]
+    if fit.settings["model"] == "bayes":
+        return "Markov chain Monte Carlo (NUTS); estimates are posterior medians"
     if not fit.estimation.model.structure.size:
         return "maximum likelihood"
     if fit.optimizer.nodes == 1:
@@ -98,30 +111,33 @@ def comparison_sections(fit: AccuracyFit) -> list[Section]:
             _interval_heading(fit): values,
             "p": found["p"],
         }
-        blocks.append(Table(pd.DataFrame(frame)))
+        others = {key: value for key, value in fit.point.values.items() if key != name}
+        table = pd.DataFrame(frame).drop(columns=["p"] * fit.point.is_posterior)
+        blocks.append(Table(table, _at(replace(fit.point, values=others))))
     return [Section("Comparisons", blocks)] if blocks else []
 
 
 def heterogeneity_section(fit: AccuracyFit) -> Section:
+    caption, headings = _headings(fit, fit.points)
     columns = {
-        point.label or _interval_heading(fit): [
-            getattr(point.heterogeneity, n) for n in _HETEROGENEITY
-        ]
-        for point in fit.points
+        heading: [getattr(point.heterogeneity, n) for n in _HETEROGENEITY]
+        for heading, point in zip(headings, fit.points, strict=True)
     }
     frame = pd.DataFrame({"Measure": list(_HETEROGENEITY.values()), **columns})
-    return Section("Heterogeneity", [Table(frame)])
+    return Section("Heterogeneity", [Table(frame, caption)])
 
 
 def model_sections(fit: AccuracyFit) -> list[Section]:
     blocks: list[Block] = [_coefficient_table(fit), _variation_table(fit)]
     curves = [point for point in fit.points if not point.why_no_curve()]
     if curves:
+        caption, headings = _headings(fit, curves)
         columns = {
-            point.label or _interval_heading(fit): [getattr(point.hsroc, name) for name in _HSROC]
-            for point in curves
+            heading: [getattr(point.hsroc, name) for name in _HSROC]
+            for heading, point in zip(headings, curves, strict=True)
         }
-        blocks.append(Table(pd.DataFrame({"HSROC parameter": list(_HSROC.values()), **columns})))
+        frame = pd.DataFrame({"HSROC parameter": list(_HSROC.values()), **columns})
+        blocks.append(Table(frame, caption))
     return [Section("Model", blocks)]
 
 
@@ -171,12 +187,23 @@ def _accuracy_table(fit: AccuracyFit, point: OperatingPoint) -> Table:
         _interval_heading(fit): list(point.estimates().values()),
     }
     if _is_small(fit, point):
-        df = fit.layout.at(point.values).df
-        columns[f"Small-sample interval (t, {df} df)"] = [
+        columns[f"Small-sample interval ({INTERVAL_NAMES[fit.small_sample_ci or 't']})"] = [
             f"{number(value.lower)} to {number(value.upper)}" if value.defined else ""
             for value in fit.small_sample(point).estimates().values()
         ]
-    return Table(pd.DataFrame(columns), f"At {point.label}" if point.values else "")
+    return Table(pd.DataFrame(columns), _at(point))
+
+
+def _at(point: OperatingPoint) -> str:
+    return f"At {point.label}" if point.values else ""
+
+
+def _headings(fit: AccuracyFit, points: Sequence[OperatingPoint]) -> tuple[str, list[str]]:
+    """A caption with the values that the points share, and a heading with each one's own."""
+    shared = {k: v for k, v in points[0].values.items() if all(p.values[k] == v for p in points)}
+    own = ({k: v for k, v in point.values.items() if k not in shared} for point in points)
+    headings = [replace(fit.point, values=values).label or _interval_heading(fit) for values in own]
+    return _at(replace(fit.point, values=shared)), headings
 
 
 def _coefficient_table(fit: AccuracyFit) -> Table:

@@ -1,0 +1,242 @@
+"""One row a participant: checked input, and the way to and from 2x2 tables."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pydta.arrays import Array, frozen
+from pydta.data.cells import as_text, fold, parse_numbers
+from pydta.data.formats import read_table
+from pydta.data.grid import MAX_ROWS
+from pydta.data.names import CELLS, key, listing
+from pydta.data.outcomes import binary, dichotomise
+from pydta.data.studies import MAX_STUDIES, Studies, as_studies
+from pydta.data.table import Table
+from pydta.errors import InputError
+
+_PERSON = re.compile(r"(patient|participant|subject|person)(id|no|nr|number)?|id|pid|usubjid")
+_MOST_NUMERIC_LEVELS = 10
+_GLANCE = 2_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Participants:
+    """The rows of `table` that are analysed.
+
+    `study` numbers each row's study in `labels`; `diseased` and `positive` are booleans.
+    """
+
+    table: Table
+    labels: tuple[str, ...]
+    study: Array
+    diseased: Array
+    positive: Array
+    roles: tuple[str, str, str]
+
+    def __len__(self) -> int:
+        return len(self.study)
+
+    def __repr__(self) -> str:
+        return f"{self.table.source}: {len(self):,} participants in {len(self.labels):,} studies"
+
+    @property
+    def margin(self) -> Array:
+        """0 for a row that informs sensitivity, 1 for specificity."""
+        return (~self.diseased).astype(int)
+
+    def without(self, lost: Array, column: str) -> "Participants":
+        """Leave out the rows under a mask because `column` is missing there, with a note."""
+        if not lost.any():
+            return self
+        if lost.all():
+            raise InputError(f"{self.table.source}: no usable row has a value for {column!r}.")
+        sizes = np.bincount(self.study)
+        losses = np.bincount(self.study[lost], minlength=len(sizes))
+        where = (f"{self.labels[i]} {losses[i]:,} of {sizes[i]:,}" for i in np.flatnonzero(losses))
+        note = f"{_left_out(self.table, lost, column)} By study: {_some(where)}."
+        if whole := [self.labels[i] for i in np.flatnonzero(losses == sizes)]:
+            note += f" That leaves out all of {listing(whole, 30)}."
+        study, kept = pd.factorize(self.study[~lost], sort=True)
+        return replace(
+            self,
+            table=self.table.take(~lost, note),
+            labels=tuple(self.labels[i] for i in kept),
+            study=frozen(study, int),
+            diseased=frozen(self.diseased[~lost], bool),
+            positive=frozen(self.positive[~lost], bool),
+        )
+
+    def covariate(self, name: str) -> tuple[pd.Series, list[str]]:
+        """A column as numbers or categories, and a note if spellings were merged."""
+        name = self.table.find(name)
+        values = self.table.values(name)
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            return values, []
+        if pd.api.types.infer_dtype(values) == "boolean":
+            return values.astype(object), []
+        if not pd.api.types.is_numeric_dtype(values):
+            codes, texts, notes = _spelt_alike(self.table, name)
+            # One mistyped age must not turn every age into a category.
+            if np.isfinite(parse_numbers(texts)[0]).sum() <= _MOST_NUMERIC_LEVELS:
+                return pd.Series(np.array([*texts, None], dtype=object)[codes], name=name), notes
+        return pd.Series(self.table.numbers(name), name=name), []
+
+    def to_tables(self) -> Studies:
+        """Each study's 2x2 table, with the columns that are constant within every study."""
+        cell = 2 * ~self.positive + ~self.diseased
+        counts = np.bincount(4 * self.study + cell, minlength=4 * len(self.labels)).reshape(-1, 4)
+        first = np.unique(self.study, return_index=True)[1]
+        frame = pd.DataFrame(index=pd.RangeIndex(len(first)))
+        heads = self.table.take(first)
+        for name, column in self.table.frame.items():
+            if name in (*self.roles, *CELLS, "study"):
+                continue
+            if all(
+                constant_within(column.iloc[:n], self.study[:n]) for n in (_GLANCE, len(column))
+            ):
+                frame[name] = heads.values(str(name))
+        notes, source = self.table.notes, self.table.source
+        return Studies(self.labels, counts, notes, source, frame, tuple(frame), self.roles[0])
+
+
+def as_table(data: Any, expect: Iterable[str]) -> Table:
+    if isinstance(data, Participants):
+        return data.table
+    if isinstance(data, Studies):
+        raise InputError("These are 2x2 tables. Use pydta.bivariate, or give them as tables=.")
+    return data if isinstance(data, Table) else read_table(data, expect=list(expect))
+
+
+def read_participants(
+    table: Table,
+    study: str = "study",
+    truth: str = "truth",
+    result: str = "result",
+    positive: object = None,
+    truth_positive: object = None,
+    threshold: float | None = None,
+    direction: str = "higher",
+) -> Participants:
+    """The rows that have a study, a true status and a result; the others are named in a note."""
+    study, truth, result = roles = table.find(study), table.find(truth), table.find(result)
+    if len(set(roles)) < 3:
+        raise InputError(f"study, truth and result must be three columns; got {listing(roles)}.")
+    if not 0 < len(table) <= MAX_ROWS:
+        raise InputError(f"{table.source} has {len(table):,} rows; give 1 to {MAX_ROWS:,}.")
+    status = binary(table, truth, truth_positive, "truth_positive")
+    codes, labels, notes = _spelt_alike(table, study)
+    if threshold is None:
+        if direction != "higher":
+            raise InputError("direction applies to a marker. Give its threshold too.")
+        called = binary(table, result, positive)
+    elif positive is None:
+        called = dichotomise(table.numbers(result), threshold, direction)
+        sign = "≥" if direction == "higher" else "≤"
+        notes.append(f"A result is positive where {result} {sign} {threshold:.15g}.")
+    else:
+        raise InputError("Give positive for a labelled result or threshold for a marker, not both.")
+    if not 0 < len(labels) <= MAX_STUDIES:
+        raise InputError(
+            f"{table.source}: column {study!r} names {len(labels):,} studies; "
+            f"give 1 to {MAX_STUDIES:,}."
+        )
+    named = codes >= 0
+    if not named.all():
+        if named.sum() == len(labels):
+            problem = "is empty, and each study is named once only. Name the study on every row"
+            table.refuse(int(named.argmin()), study, problem)
+        notes.append(_left_out(table, ~named, study))
+        table, codes, status, called = table.take(named), codes[named], status[named], called[named]
+    table = replace(table, notes=tuple(dict.fromkeys([*table.notes, *notes])))
+    flags = frozen(status == 1, bool), frozen(called == 1, bool)
+    people = Participants(table, tuple(labels), frozen(codes, int), *flags, roles)
+    unknown = np.isnan(status)
+    return people.without(unknown, truth).without(np.isnan(called[~unknown]), result)
+
+
+def repeat_notes(people: Participants) -> list[str]:
+    """That a column which seems to identify people repeats within a study."""
+    for name, column in people.table.frame.items():
+        if name not in people.roles and _PERSON.fullmatch(key(str(name))):
+            codes = pd.factorize(people.table.text(str(name)))[0]
+            pairs = (codes * len(people.labels) + people.study)[codes >= 0]
+            if len(pd.unique(pairs)) < len(pairs) and not constant_within(column, people.study):
+                return [
+                    f"Values of {name} repeat within a study, but each row counts as another "
+                    "participant. If people were tested twice, keep one row for each."
+                ]
+    return []
+
+
+def constant_within(values: pd.Series, group: Array) -> bool:
+    codes = pd.factorize(values.astype(str) if values.dtype == object else values)[0]
+    chosen = np.zeros(group.max() + 1, dtype=int)
+    chosen[group] = codes
+    return bool((chosen[group] == codes).all())
+
+
+def to_tables(data: Any, **options: Any) -> Studies:
+    """Count participant rows into each study's 2x2 table.
+
+    The options are `study`, `truth`, `result`, `positive`, `truth_positive`, `threshold` and
+    `direction`, as in `pydta.ipd`.
+
+    >>> import pydta
+    >>> len(to_tables(to_rows(pydta.example("pet"))))
+    43
+    """
+    expect = (options.get(role, role) for role in ("study", "truth", "result"))
+    return read_participants(as_table(data, expect), **options).to_tables()
+
+
+def to_rows(data: Any) -> pd.DataFrame:
+    """Expand 2x2 tables to the columns study, truth, result and any covariates.
+
+    Each table stays its own study, so a repeated label gets a number: "Smith (2)".
+
+    >>> to_rows({"TP": 1, "FP": 2, "TN": 3, "FN": 4})[["truth", "result"]].sum().tolist()
+    [5, 3]
+    """
+    studies = as_studies(data)
+    if (total := studies.counts.sum()) > MAX_ROWS:
+        raise InputError(f"These tables hold {total:,} people; the limit is {MAX_ROWS:,} rows.")
+    taken: dict[str, str] = {}
+    for label in studies.labels:
+        name, copy = label, 1
+        while fold(name) in taken:
+            copy += 1
+            name = f"{label} ({copy})"
+        taken[fold(name)] = name
+    study, cell = np.divmod(np.arange(studies.counts.size).repeat(studies.counts.ravel()), 4)
+    labels = np.array(list(taken.values()), dtype=object)
+    rows = pd.DataFrame({"study": labels[study], "truth": 1 - cell % 2, "result": 1 - cell // 2})
+    return rows.join(studies.covariates.take(study).reset_index(drop=True), rsuffix=" (2)")
+
+
+def _spelt_alike(table: Table, name: str) -> tuple[Array, list[str], list[str]]:
+    """Codes (-1 where missing) and values, with "Leeds" and "leeds" as one; and a note of that."""
+    codes, texts = pd.factorize(table.text(name))
+    first: dict[str, str] = {}
+    spellings = [first.setdefault(fold(as_text(text)), text) for text in texts]
+    merged, values = pd.factorize(np.array(spellings, dtype=object))
+    changes = [f"{a!r} as {b!r}" for a, b in zip(texts, spellings, strict=True) if a != b]
+    notes = [f"In column {name!r}, read {_some(changes)}."] * bool(changes)
+    return np.append(merged, -1)[codes], list(values), notes
+
+
+def _left_out(table: Table, lost: Array, column: str) -> str:
+    rows = table.rows[lost]
+    shown = ", ".join(map(str, rows[:5])) + ", ..." * (len(rows) > 5)
+    return (
+        f"Left out {len(rows):,} of {len(table):,} participants because {column} is missing "
+        f"({'row' if len(rows) == 1 else 'rows'} {shown})."
+    )
+
+
+def _some(items: Iterable[str], most: int = 12) -> str:
+    texts = list(items)
+    return "; ".join(texts[:most]) + f"; and {len(texts) - most:,} more" * (len(texts) > most)

@@ -1,0 +1,46 @@
+"""An operating point whose joint regions come from posterior draws."""
+
+import numpy as np
+import pandas as pd
+
+from pydta.arrays import Array
+from pydta.measures.point import OperatingPoint
+
+_STUDIES_A_DRAW = 10
+
+
+class PosteriorPoint(OperatingPoint):
+    """Regions are ellipses on the link scale, sized to hold their share of the draws.
+
+    So `distribution` plays no part.
+    """
+
+    def confidence_region(
+        self, level: float | None = None, distribution: str = "F", points: int = 200
+    ) -> pd.DataFrame:
+        """The outline of the credible region for the summary point."""
+        draws = np.column_stack(self.locate(self.inference.sample())[:2])
+        return self._holding(draws, level, points)
+
+    def prediction_region(
+        self, level: float | None = None, distribution: str = "F", points: int = 200
+    ) -> pd.DataFrame:
+        """The outline of the posterior predictive region for a new study's true accuracy."""
+        draws = np.vstack([self.new_studies(seed) for seed in range(_STUDIES_A_DRAW)])
+        return self._holding(draws, level, points)
+
+    def new_studies(self, seed: int = 0) -> Array:
+        """One new study for each draw, on the link scale, as (draws, 2)."""
+        m = self.locate(self.inference.sample())
+        first, second = np.random.default_rng(seed).standard_normal((2, len(m.sens)))
+        sd = np.sqrt(m.var_sens)
+        shared = m.cov / np.where(sd > 0, sd, 1)
+        own = np.sqrt(np.maximum(m.var_spec - shared**2, 0))
+        return np.column_stack([m.sens + sd * first, m.spec + shared * first + own * second])
+
+    def _holding(self, draws: Array, level: float | None, points: int) -> pd.DataFrame:
+        normal_radius = self.region_radius(level, "chi2")
+        cov, away = np.cov(draws, rowvar=False), draws - self.mean
+        distance = np.einsum("na,ab,nb->n", away, np.linalg.pinv(cov), away)
+        reach = np.quantile(distance, self.level if level is None else level)
+        return self._region(cov * reach / normal_radius**2, level, "chi2", points)

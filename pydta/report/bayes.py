@@ -1,0 +1,72 @@
+"""What a summary or report says about priors and sampling."""
+
+import pandas as pd
+
+from pydta.measures.estimate import Estimate
+from pydta.models.bayes_fit import BayesFit
+from pydta.report.document import Block, Section, Table
+from pydta.report.parts import long_table, with_limits
+
+
+def sampling_sections(fit: BayesFit) -> list[Section]:
+    found, draws, tail = fit.convergence, fit.draws(), (1 - fit.point.level) / 2
+    limits = draws[found["term"]].quantile([0.5, tail, 1 - tail]).T.to_numpy()
+    frame = pd.DataFrame(
+        {
+            "Quantity": found["term"],
+            "Posterior median": [Estimate(m, float("nan"), low, high) for m, low, high in limits],
+            "R-hat": found["r_hat"],
+            "Bulk ESS": found["ess_bulk"].map("{:.0f}".format),
+            "Tail ESS": found["ess_tail"].map("{:.0f}".format),
+            "Monte Carlo error": found["mcse_median"],
+        }
+    )
+    caption = f"Sensitivity and specificity are at {fit.point.label}" * bool(fit.point.values)
+    return [Section("Priors and sampling", [prior_text(fit), run_text(fit), Table(frame, caption)])]
+
+
+def study_blocks(fit: BayesFit) -> list[Block]:
+    own = fit.empirical_bayes()
+    limits = with_limits(own, {"sensitivity": "Sensitivity", "specificity": "Specificity"})
+    frame = pd.DataFrame({"Study": own["study"], **limits})
+    return [long_table(frame, "Each study's posterior median and credible interval.")]
+
+
+def prior_text(fit: BayesFit) -> str:
+    model, shown = fit.estimation.model, {}
+    for name, value in fit.settings["priors"].items():
+        pair = isinstance(value, tuple)
+        shown[name] = f"{value[0]:g} for Se or {value[1]:g} for Sp" if pair else f"{value:g}"
+    varies, rows = model.covariance != "zero", model.rows
+    parts = {
+        "each mean was normal, with mean {mean} and SD {mean_sd}": True,
+        "each coefficient, per SD of its covariate, was normal about 0 with SD {coefficient_sd}": (
+            len(rows.names) > 2
+        ),
+        "between-study SDs were half-normal with scale {between_sd}": varies,
+        "those of slopes, per SD, had scale {slope_sd}": max(rows.sizes) > 2,
+        "correlations were LKJ({lkj})": model.covariance == "unstructured",
+    }
+    text = "; ".join(part.format(**shown) for part, used in parts.items() if used)
+    return f"In the priors, on the link scale, {text}."
+
+
+def run_text(fit: BayesFit) -> str:
+    settings = fit.settings
+    thinned = f", keeping one in {settings['thin']}," * (settings["thin"] > 1)
+    return (
+        f"Each of {settings['chains']} chains gave {settings['draws']:,} draws{thinned} after a "
+        f"burn-in of {settings['burn_in']:,} (seed {settings['seed']}). Divergent steps: "
+        f"{fit.divergences:,}. The sampler {'met' if fit.converged else 'did not meet'} the "
+        "criteria of convergence."
+    )
+
+
+def estimation_text(fit: BayesFit) -> str:
+    return (
+        f"We sampled the posterior with the No-U-Turn sampler (nutpie). {prior_text(fit)} "
+        f"{run_text(fit)} Summary values are posterior medians for the typical (median) study, "
+        f"with {100 * fit.point.level:g}% equal-tailed credible intervals. Joint regions are "
+        "ellipses on the link scale that hold that share of the draws. Each study's observed "
+        "sensitivity and specificity have Wilson intervals."
+    )

@@ -1,0 +1,170 @@
+"""The review's report, with what participant-level and Bayesian fits add to it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from pydta.errors import FitError
+from pydta.measures.estimate import Estimate
+from pydta.models.bayes_fit import BayesFit
+from pydta.models.fit import AccuracyFit
+from pydta.models.participant_fit import ParticipantFit
+from pydta.report import bayes, fit_summary, methods
+from pydta.report.document import Block, Document, Section, Table, notes_section
+from pydta.report.files import PathLike
+from pydta.report.parts import attempt, figure, long_table
+
+# Rows times studies, past which leaving out each study in turn would hold up the report.
+MOST_REFITTED_ROWS = 200_000
+_MOST_COVARIATE_PLOTS = 6
+_EFFECTS = {
+    "within": "their deviations from the mean of their study and disease group",
+    "across": "their means in each study and disease group",
+    "mixed": "their means in each study and disease group (across-study effects) and each "
+    "participant's deviation from those means (within-study effects)",
+}
+
+
+def report(fit: AccuracyFit) -> Document:
+    from pydta.report import review
+    from pydta.report.clinical import clinical_section
+
+    sections = [
+        Section("", [fit_summary.overview(fit)]),
+        *notes_section(fit.notes),
+        review.accuracy_section(fit),
+        *fit_summary.comparison_sections(fit),
+        *(_covariate_sections(fit) if isinstance(fit, ParticipantFit) else ()),
+        Section("Methods", [methods_text(fit)]),
+        review.studies_section(fit),
+        *review.quality_sections(fit),
+        review.heterogeneity_section(fit),
+        clinical_section(fit, ()),
+        _diagnostics_section(fit),
+        review.small_study_section(fit),
+        *fit_summary.model_sections(fit),
+        *(bayes.sampling_sections(fit) if isinstance(fit, BayesFit) else ()),
+        review.revman_section(fit),
+        review.data_section(fit),
+    ]
+    return Document(f"Diagnostic test accuracy: {fit_summary.title(fit)}", sections)
+
+
+def methods_text(fit: AccuracyFit) -> str:
+    if isinstance(fit, BayesFit):
+        estimation = [bayes.estimation_text(fit)]
+    else:
+        estimation = [methods.estimation_text(fit), methods.interval_text(fit)]
+    terms = _terms_text(fit) if isinstance(fit, ParticipantFit) else methods.covariate_text(fit)
+    parts = methods.model_text(fit), terms, *estimation, methods.software_text(fit)
+    return " ".join(filter(None, parts))
+
+
+def export(fit: AccuracyFit, path: PathLike, **more: pd.DataFrame) -> list[Path]:
+    from pydta.report.export import tables, write_tables
+
+    frames = tables(fit) | more
+    frames["notes"].iloc[0, 0] = methods_text(fit)
+    if isinstance(fit, ParticipantFit):
+        frames["studies"] = fit.study_means
+        if len(bias := _bias(fit)):
+            frames["ecological_bias"] = bias
+    return write_tables(frames, path, fit.studies.source)
+
+
+def content(fit: ParticipantFit) -> dict[str, Any]:
+    return {"n_participants": len(fit.participants), "ecological_bias": _bias(fit)}
+
+
+def inserted(document: Document, sections: Sequence[Section], after: str) -> Document:
+    place = 1 + [section.heading for section in document.sections].index(after)
+    old = document.sections
+    return replace(document, sections=[*old[:place], *sections, *old[place:]])
+
+
+def bias_sections(fit: ParticipantFit) -> list[Section]:
+    found = _bias(fit)
+    if not len(found):
+        return []
+    gaps = [Estimate(*row) for row in found[["difference", "se", "lower", "upper"]].to_numpy()]
+    frame = found[["margin", "term", "within", "across"]].rename(columns=str.capitalize)
+    frame[f"Across less within ({100 * fit.point.level:g}% interval)"] = gaps
+    if not fit.point.is_posterior:
+        frame["p"] = found["p"]
+        frame[f"p (t, {max(fit.layout.at({}).df, 1)} df)"] = found["p_t"]
+    caption = f"Effects on the {fit.links[0].name} scale, per unit. A difference is ecological bias"
+    return [Section("Within and across studies", [Table(frame, caption)])]
+
+
+def _bias(fit: ParticipantFit) -> pd.DataFrame:
+    try:
+        return fit.ecological_bias()
+    except FitError:
+        return pd.DataFrame()
+
+
+def _covariate_sections(fit: ParticipantFit) -> list[Section]:
+    from pydta.plots.covariate import plotted_covariates
+
+    blocks: list[Block] = [
+        figure(partial(fit.plot.covariate, name), f"Accuracy against {name}.")
+        for name in plotted_covariates(fit)[:_MOST_COVARIATE_PLOTS]
+    ]
+    means = fit.study_means.drop(columns=fit.studies.to_frame().columns[1:])
+    if means.shape[1] > 1:
+        blocks.append(long_table(means, "Covariate means in each study and disease group."))
+    return [*bias_sections(fit), *[Section("Covariates", blocks)] * bool(blocks)]
+
+
+def _diagnostics_section(fit: AccuracyFit) -> Section:
+    from pydta.report import review
+
+    dear = (
+        len(fit.layout.rows.y) * len(fit.studies) > MOST_REFITTED_ROWS
+        or max(fit.layout.rows.sizes) > 2
+    )
+    if not (dear or isinstance(fit, BayesFit)):
+        return review.diagnostics_section(fit)
+    own = bayes.study_blocks if isinstance(fit, BayesFit) else review.shrinkage_blocks
+    blocks = [
+        *attempt("Residuals and influence", partial(review.residual_blocks, fit)),
+        *attempt("Each study's estimates", partial(own, fit)),  # type: ignore[arg-type]
+        "Refitting this model is slow, so leave_one_out() and cumulative() are not run here.",
+    ]
+    return Section("Diagnostics", blocks)
+
+
+def _terms_text(fit: ParticipantFit) -> str:
+    design, people = fit.layout, fit.participants
+    text = (
+        f"The {len(people):,} participants of {len(people.labels):,} of the studies each gave one "
+        "Bernoulli outcome."
+    )
+    if design.sample.tables is not None:
+        text += " The other studies entered as 2×2 tables, at their covariate means."
+
+    def named(*kinds: str) -> str:
+        by_margin = [
+            ", ".join(
+                dict.fromkeys(
+                    c.term for c in design.columns[2:] if c.margin == m and c.kind in kinds
+                )
+            )
+            for m in (0, 1)
+        ]
+        if by_margin[0] == by_margin[1]:
+            return by_margin[0]
+        return "for sensitivity: {}; for specificity: {}".format(*(t or "none" for t in by_margin))
+
+    if inner := named("within", "across"):
+        text += f" Participants' covariates ({inner}) entered as {_EFFECTS[design.effects]}."
+    if outer := named("study"):
+        text += f" The model had study-level covariates ({outer})."
+    if design.slopes:
+        varying = ", ".join(dict.fromkeys(column.term for column in design.slopes))
+        text += f" The within-study effect of {varying} varied at random between studies."
+    return text + f" Summaries are at {fit.point.label}, unless stated." * bool(fit.point.values)

@@ -1,0 +1,55 @@
+"""Generated participants, and the calls that the participant-level cases make."""
+
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import pydta
+from pydta.measures.signal_detection import signal_detection
+from pydta.parity.catalogue import DataAbsentError
+from pydta.simulation.participants import simulate_participants
+
+
+def generated(seed: int = 0) -> pd.DataFrame:
+    return simulate_participants(9, (50, 110), sd=(0.8, 0.8), seed=seed)
+
+
+def singular() -> pd.DataFrame:
+    """The estimated correlation is -1."""
+    return generated(seed=3)
+
+
+def varying_slopes() -> pd.DataFrame:
+    return simulate_participants(10, 90, sd=(0.8, 0.8), slope_sd=(0.08, 0.0), seed=2)
+
+
+def untidy() -> pd.DataFrame:
+    """Ages are missing, one study has no healthy people, and every man with disease is found."""
+    rows = generated()
+    rows["age"] = rows["age"].mask(np.arange(len(rows)) % 17 == 0)
+    rows.loc[(rows["sex"] == "male") & (rows["truth"] == 1), "result"] = 1
+    return rows[(rows["study"] != "Simulated 2") | (rows["truth"] == 1)]
+
+
+def four_small_studies() -> pd.DataFrame:
+    rows = simulate_participants(4, 50, seed=5)
+    return rows.assign(age=rows["age"].round(-1))
+
+
+def with_tables(data: pd.DataFrame, **options: Any) -> Any:
+    """The last three studies give only their table and their mean ages."""
+    tables = pydta.ipd(data, covariates=["age"], nagq=1).study_means.tail(3)
+    return pydta.ipd(data[~data["study"].isin(tables["study"])], tables=tables, **options)
+
+
+def detection(data: pd.DataFrame, link: str) -> dict[str, Any]:
+    fit = pydta.ipd(data, link=link, nagq=1)
+    return {**vars(signal_detection(fit)), "llf": fit.llf}
+
+
+def posterior(data: pd.DataFrame, **options: Any) -> Any:
+    if not (find_spec("nutpie") and find_spec("arviz")):
+        raise DataAbsentError("Needs the bayes extra: pip install 'pydta-meta[bayes]'.")
+    return pydta.bayes(data, chains=2, burn_in=200, draws=600, **options)

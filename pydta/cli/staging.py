@@ -1,0 +1,75 @@
+"""`pydta staging`: the multinomial model for tables of test result against true stage."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pydta.cli.input import load_table, table_options
+from pydta.cli.output import emit, output_options
+from pydta.data.staging import read_staging
+from pydta.data.staging_rows import Columns
+from pydta.errors import InputError
+from pydta.models.fit import INTERVALS
+from pydta.models.staging import staging
+from pydta.models.staging_covariance import COVARIANCES
+
+
+def _labels(ctx: click.Context, param: click.Parameter, text: str | None) -> list[str] | None:
+    return None if text is None else text.split(",")
+
+
+@click.command("staging")
+@table_options
+@click.option("--study", metavar="COL", help="The column that names the study.")
+@click.option("--truth", metavar="COL", help="The column of true stages.")
+@click.option("--result", metavar="COL", help="The column of test results.")
+@click.option("--count", metavar="COL", help="The column of counts.")
+@click.option("--participants", is_flag=True, help="Each row is one participant.")
+@click.option("--stages", metavar="A,B,C", callback=_labels, help="True stages, lowest first.")
+@click.option("--results", metavar="A,B,C", callback=_labels, help="Test results, lowest first.")
+@click.option(
+    "--first",
+    type=click.Choice(["truth", "result"], case_sensitive=False),
+    help="Which comes first in wide column names such as T1_T2.",
+)
+@click.option("--pool", is_flag=True, help="Add up rows of one cell, though people may repeat.")
+@click.option("--mods", metavar="FORMULA", help='Study-level covariates, as in "~ year".')
+@click.option(
+    "--covariance",
+    type=click.Choice([*COVARIANCES, "none"], case_sensitive=False),
+    help="Default: diagonal; unstructured for 2x2 tables.",
+)
+@click.option(
+    "--pair",
+    "pairs",
+    nargs=2,
+    multiple=True,
+    help="A covariance, as in 'T3|T2' 'T2|T3'. Repeatable.",
+)
+@click.option("--rank", type=int, help="Factors of a low-rank covariance. Default: 1.")
+@click.option("--baseline", metavar="RESULT", help="Default: each stage's correct result.")
+@click.option("--nagq", type=int, help="Quadrature nodes; 1 is Laplace. Default: until settled.")
+@click.option("--seed", type=int, default=0, help="For importance sampling.")
+@click.option("--level", type=float, default=0.95, help="Confidence level. Default: 0.95.")
+@click.option("--ci", type=click.Choice(INTERVALS, case_sensitive=False), default="wald")
+@output_options
+def command(as_json: bool, report: Path | None, participants: bool, **options: Any) -> None:
+    """Fit the multinomial staging model to FILE.
+
+    FILE has one row a cell (study, truth, result, n), one row a participant, or one row a study.
+    """
+    if participants:
+        if options["count"]:
+            raise InputError("Give --count or --participants, not both.")
+        options["count"] = False
+    source, columns, layout = (
+        {name: options.pop(name) for name in names.split()}
+        for names in (
+            "file example sheet encoding",
+            "study truth result count",
+            "stages results first pool where",
+        )
+    )
+    table = load_table(**source, expect=Columns(**columns).is_header)
+    emit(staging(read_staging(table, **columns, **layout), **options), as_json, report)

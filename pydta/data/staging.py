@@ -1,0 +1,259 @@
+"""Checked tables of test result against true stage, one a study."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pydta.arrays import Array, frozen
+from pydta.data import names
+from pydta.data.formats import read_table
+from pydta.data.names import listing
+from pydta.data.stages import (
+    MOST_STAGES,
+    Scale,
+    given_order,
+    is_unstaged,
+    natural_order,
+    scale_of,
+    spelling,
+)
+from pydta.data.staging_rows import Columns, cell_rows
+from pydta.data.staging_wide import flatten
+from pydta.data.table import MAX_COUNT, Table
+from pydta.errors import InputError, check_choice
+
+MOST_STUDIES = 1_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StagingTables:
+    """`counts` is (studies, results, true stages). `covariates` has one row a study."""
+
+    labels: tuple[str, ...]
+    scale: Scale
+    counts: Array
+    notes: tuple[str, ...]
+    source: str
+    _covariates: pd.DataFrame
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} staging tables of {self.counts.sum():,} participants>"
+
+    @property
+    def covariates(self) -> pd.DataFrame:
+        """The other columns that are constant within every study."""
+        return self._covariates.copy()
+
+    def take(self, keep: Array, note: str) -> "StagingTables":
+        return replace(
+            self,
+            labels=tuple(np.array(self.labels, dtype=object)[keep]),
+            counts=frozen(self.counts[keep], np.int64),
+            notes=(*self.notes, note),
+            _covariates=self._covariates[keep].reset_index(drop=True),
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row a cell: study, truth, result, n and the covariates."""
+        scale = self.scale
+        study, truth, result = np.indices(self.counts.swapaxes(1, 2).shape).reshape(3, -1)
+        cells = {
+            "study": np.array(self.labels, dtype=object)[study],
+            "truth": pd.Categorical.from_codes(truth, pd.Index(scale.stages), ordered=True),
+            "result": pd.Categorical.from_codes(result, pd.Index(scale.results), ordered=True),
+            "n": self.counts[study, result, truth],
+        }
+        others = self._covariates.iloc[study].reset_index(drop=True)
+        return pd.DataFrame(cells).join(others, rsuffix=" (2)")
+
+
+def read_staging(
+    data: Any,
+    *,
+    study: str | None = None,
+    truth: str | None = None,
+    result: str | None = None,
+    count: str | bool | None = None,
+    stages: Sequence[object] | None = None,
+    results: Sequence[object] | None = None,
+    first: str | None = None,
+    pool: bool = False,
+    where: Mapping[str, Any] | None = None,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+) -> StagingTables:
+    """Read counts or participants from a file, a DataFrame or an array; see `pydta.staging`."""
+    if first is not None:
+        check_choice("first", first, ("truth", "result"))
+    given = [None if o is None else given_order(o, name) for name, o in _orders(stages, results)]
+    columns = Columns(study, truth, result, count)
+    if isinstance(data, np.ndarray | list | tuple):
+        data, given = _from_array(data, *given)
+    if isinstance(data, pd.DataFrame) and data.columns.nlevels > 1:
+        data = flatten(data)
+    if not isinstance(data, Table):
+        data = read_table(data, sheet=sheet, expect=columns.is_header, encoding=encoding)
+    rows = cell_rows(data, columns, first, pool, where)
+    cells, notes, source = rows.cells, list(rows.notes), data.source
+    labels = rows.labels
+    if len(labels) > MOST_STUDIES:
+        raise InputError(f"{source} has {len(labels):,} studies; the limit is {MOST_STUDIES:,}.")
+
+    stage_order = given[0] or rows.declared[0]
+    stage_order = _order(cells, "truth", stage_order, [], source, notes)
+    result_order = given[1] or rows.declared[1]
+    result_order = _order(cells, "result", result_order, stage_order, source, notes)
+    scale = scale_of(stage_order, result_order, paired=given[1] is not None)
+    if not scale.matched:
+        notes.append(
+            "The test results are not the stages, so under- and overstaging are undefined. If "
+            "they stand for the stages in turn, list both in stages= and results=."
+        )
+    counts = np.zeros((len(labels), len(result_order), len(stage_order)), dtype=np.int64)
+    at = [
+        cells[axis].map({text: find(text) for text in cells[axis].unique()}).to_numpy(dtype=int)
+        for axis, find in (("result", scale.result), ("truth", scale.stage))
+    ]
+    np.add.at(counts, (cells["study"].to_numpy(), *at), cells["n"].to_numpy(dtype=np.int64))
+    tables = StagingTables(
+        labels, scale, frozen(counts, np.int64), tuple(notes), source, rows.covariates
+    )
+    return _without_totals(_without_empty(tables))
+
+
+def _orders(stages: Any, results: Any) -> tuple[tuple[str, Any], ...]:
+    return ("stages", stages), ("results", results)
+
+
+def _from_array(
+    data: Any, stages: list[str] | None, results: list[str] | None
+) -> tuple[pd.DataFrame, list[list[str] | None]]:
+    try:
+        counts = np.asarray(data, dtype=float)
+    except (TypeError, ValueError):
+        counts = np.zeros(0)
+    if counts.ndim != 3 or max(counts.shape[1:]) > MOST_STAGES or len(counts) > MOST_STUDIES:
+        raise InputError(
+            "An array must hold counts shaped (studies, test results, true stages), for at most "
+            f"{MOST_STUDIES:,} studies and {MOST_STAGES} stages."
+        )
+    if (wrong := ~((counts >= 0) & (counts <= MAX_COUNT) & (counts == np.rint(counts)))).any():
+        place = np.argwhere(wrong)[0].tolist()
+        raise InputError(f"The array at {place}: {counts[wrong][0]:g} is not a count from 0 up.")
+    _, height, width = counts.shape
+    stages = stages or [str(i + 1) for i in range(width)]
+    results = results or (stages if height == width else [f"result {i + 1}" for i in range(height)])
+    if (len(results), len(stages)) != (height, width):
+        raise InputError(
+            f"The array has {height} results and {width} true stages, but {len(results)} and "
+            f"{len(stages)} are named."
+        )
+    study, result, truth = np.indices(counts.shape).reshape(3, -1)
+    cells = {
+        "study": [f"Study {i + 1}" for i in study],
+        "truth": np.array(stages)[truth],
+        "result": np.array(results)[result],
+        "n": counts.ravel(),
+    }
+    return pd.DataFrame(cells), [stages, results]
+
+
+def _order(
+    cells: pd.DataFrame,
+    axis: str,
+    given: list[str] | None,
+    stages: list[str],
+    source: str,
+    notes: list[str],
+) -> list[str]:
+    """From lowest to highest. `stages` is empty while the true stages themselves are ordered."""
+    option = "results" if stages else "stages"
+    first: dict[str, str] = {}
+    spelt = {text: first.setdefault(spelling(text), text) for text in cells[axis].unique()}
+    if changes := [f"{a!r} as {b!r}" for a, b in spelt.items() if a != b]:
+        notes.append(f"Among the {option}, read {', '.join(changes[:20])}.")
+    seen = list(first.values())
+    if given is not None:
+        known = set(map(spelling, given))
+        if lacking := [text for text in seen if spelling(text) not in known]:
+            row = cells["row"][cells[axis] == lacking[0]].iloc[0]
+            raise InputError(f"{source}, row {row}: {lacking[0]!r} is not among {option}. Add it.")
+        return given
+    if len(seen) > MOST_STAGES:
+        return seen
+    if not stages and (vague := list(filter(is_unstaged, seen))):
+        raise InputError(
+            f"{source}: the true stage {vague[0]!r} has no place in the order. Leave those rows "
+            "out with where=, or place it with stages=."
+        )
+    last = sorted(filter(is_unstaged, seen))
+    graded = [text for text in seen if text not in last]
+    shared = [text for text in stages if spelling(text) in first]
+    if shared and len(shared) == len(graded):
+        return stages + last
+    # A stage that the test never gave is a row of empty cells.
+    unused = [text for text in stages if text not in shared] if len(shared) > 1 else []
+    if order := natural_order(graded + unused):
+        backwards = len(stages) > 1 and natural_order(stages) == stages[::-1]
+        return order[:: -1 if backwards else 1] + last
+    if len(shared) == len(stages) > 0:
+        others = sorted(t for t in graded if spelling(t) not in set(map(spelling, stages)))
+        notes.append(
+            f"Counted as giving no stage: {listing(others)}. To rank it, add it to stages=."
+        )
+        return stages + others + last
+    order = _listed_order(cells.assign(label=cells[axis].map(spelt)), axis, graded)
+    if order is None:
+        raise InputError(
+            f"{source}: the order of {listing(graded)} is not clear from their names or rows. "
+            f"List them from lowest to highest in {option}= (--{option})."
+        )
+    notes.append(f"Took the {option} in the order listed, lowest first: {listing(order)}.")
+    return order + last
+
+
+def _listed_order(cells: pd.DataFrame, axis: str, labels: list[str]) -> list[str] | None:
+    """The one order in which every study lists the labels, if there is one."""
+    within = ["study"] if axis == "truth" else ["study", "truth"]
+    listed = cells[cells["label"].isin(labels)].drop_duplicates([*within, "label"])
+    steps = listed.assign(before=listed.groupby(within)["label"].shift()).dropna(subset="before")
+    earlier = {label: set(steps["before"][steps["label"] == label]) for label in labels}
+    try:
+        order = list(TopologicalSorter(earlier).static_order())
+    except CycleError:
+        return None
+    return order if all(a in earlier[b] for a, b in zip(order, order[1:], strict=False)) else None
+
+
+def _without_empty(tables: StagingTables) -> StagingTables:
+    if (tables.counts.any(axis=(0, 1))).sum() < 2:
+        raise InputError(f"{tables.source} needs participants in at least two true stages.")
+    empty = ~tables.counts.any(axis=(1, 2))
+    if not empty.any():
+        return tables
+    named = listing(np.array(tables.labels, dtype=object)[empty])
+    return tables.take(~empty, f"Left out for having no participants: {named}.")
+
+
+def _without_totals(tables: StagingTables) -> StagingTables:
+    """A "study" that sums the others would count everyone twice."""
+    for index, label in enumerate(tables.labels):
+        if len(tables) > 1 and re.fullmatch(
+            "(grand)?totals?|sum|overall|pooled|all(studies)?", names.key(label)
+        ):
+            if (2 * tables.counts[index] != tables.counts.sum(axis=0)).any():
+                raise InputError(
+                    f"{tables.source}: {label!r} looks like a total, not a study. Delete it, or "
+                    "rename the study."
+                )
+            note = f"Left out for being the total of the other studies: {label!r}."
+            return tables.take(np.arange(len(tables)) != index, note)
+    return tables

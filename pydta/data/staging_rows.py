@@ -1,0 +1,260 @@
+"""From a table in any staging layout to one row a cell."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pydta.arrays import Array
+from pydta.data import names
+from pydta.data.cells import as_text, fold
+from pydta.data.names import listing, matching
+from pydta.data.stages import spelling
+from pydta.data.staging_wide import is_stage, is_wide_header, wide_cells
+from pydta.data.table import Table
+from pydta.errors import InputError
+
+_USUAL = {
+    "truth": r"(truth|true|ref(erence)?|(reference|gold)standard|(path|hist)ology)(stage)?",
+    "result": r"(test|index|indextest)?result|(test|index)stage",
+    "count": r"n|counts?|freq|frequency|number|(n|no|number)?(of)?(patients|participants)",
+}
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The caller's names for the columns; None looks for a usual name."""
+
+    study: str | None
+    truth: str | None
+    result: str | None
+    count: str | bool | None
+
+    def find(self, role: str, header: Sequence[str]) -> list[str]:
+        given = getattr(self, role)
+        if given is not None:
+            return [] if given is False else matching(given, header)
+        if role == "study":
+            ranked = [(r, name) for name in header if (r := names.label_rank(name)) is not None]
+            sites = [name for name in header if names.key(name) in ("centre", "center", "site")]
+            # A column "id" or "name" may be the participant's.
+            return (
+                [name for r, name in sorted(ranked) if r < 5] or sites or matching("trial", header)
+            )[:1]
+        usual = [name for name in header if re.fullmatch(_USUAL[role], names.key(name))]
+        return matching("n" if role == "count" else role, header) or usual
+
+    def is_header(self, row: Sequence[str]) -> bool:
+        long = self.find("truth", row) and self.find("result", row)
+        return bool(long) or (is_wide_header(row) and not (self.truth and self.result))
+
+    def column(self, role: str, table: Table) -> str | None:
+        found = self.find(role, table.columns)
+        if len(found) > 1:
+            raise InputError(
+                f"{table.source}: {role} could be {listing(found)}. Name it in {role}=."
+            )
+        if not found and getattr(self, role):
+            return table.find(getattr(self, role))
+        return found[0] if found else None
+
+
+class CellRows(NamedTuple):
+    """`cells` has study (a position in `labels`), truth, result, n, and the row in the source.
+
+    `declared` is the order of the truth and of the result, where an ordered category gives it.
+    """
+
+    cells: pd.DataFrame
+    labels: tuple[str, ...]
+    covariates: pd.DataFrame
+    declared: list[list[str] | None]
+    notes: tuple[str, ...]
+
+
+def cell_rows(
+    table: Table, columns: Columns, first: str | None, pool: bool, where: Mapping[str, Any] | None
+) -> CellRows:
+    study, truth, result = (columns.column(role, table) for role in ("study", "truth", "result"))
+    if not len(table):
+        raise InputError(f"{table.source} has column names but no rows of data.")
+    if not (truth and result) and (wide := wide_cells(table, first)):
+        return _one_row_a_study(wide.table.where(where), wide.cells, study, pool)
+    across = [] if truth and result else list(filter(is_stage, table.columns))
+    if not study or not (truth and result or (truth or result) and len(across) > 1):
+        lacking = "study" if not study else "truth" if not truth else "result"
+        raise InputError(
+            f"{table.source} has no column for the {lacking}. Name it in {lacking}= "
+            f"(--{lacking}). Its columns are {listing(table.columns)}."
+        )
+    count = None if across else columns.column("count", table)
+    axes = {role: name for role, name in (("truth", truth), ("result", result)) if name}
+    table = _complete(
+        table.where(where), study, list(axes.values()), across or [count] * bool(count)
+    )
+    index, labels, notes = _studies(table, study)
+    cells = pd.DataFrame({"study": index, "row": table.rows})
+    cells = cells.assign(**{role: table.text(name) for role, name in axes.items()})
+    covariates, varying = _covariates(table, index, {study, count, *axes.values(), *across})
+    if across:
+        notes += _repeats(table, cells, varying, pool, None)
+        other = "result" if truth else "truth"
+        cells = pd.concat([cells.assign(**{other: c, "n": table.counts(c)}) for c in across])
+    else:
+        cells["n"] = table.counts(count) if count else 1
+        if columns.count is None:
+            _check_layout(table, cells, count, varying)
+        notes += _repeats(table, cells, varying, pool, None if count else "participants")
+    declared = [_declared(table, name) for name in (truth, result)]
+    return CellRows(cells, labels, covariates, declared, (*table.notes, *notes))
+
+
+def _one_row_a_study(
+    table: Table, roles: Mapping[str, tuple[str, str]], study: str | None, pool: bool
+) -> CellRows:
+    counts = np.column_stack([table.counts(name) for name in roles])
+    blank = np.isnan(counts).all(axis=1)
+    if blank.any():
+        table = table.take(~blank, f"Left out for having no counts: row {_rows(table, blank)}.")
+    if not len(table):
+        raise InputError(f"{table.source} has column names but no rows of data.")
+    _refuse_blank_counts(table, list(roles))
+    study = study or next((name for name in table.columns[:1] if name not in roles), None)
+    texts = table.text(study, missing=()) if study else [None] * len(table)
+    labels = [text or f"Row {row}" for text, row in zip(texts, table.rows, strict=True)]
+    named = pd.DataFrame({"study": labels})
+    notes = []
+    if named.duplicated().any():
+        _refuse_tests(table, _covariates(table, pd.factorize(named["study"])[0], {*roles})[1], pool)
+        notes.append("Some study names repeat; each row is a study of its own.")
+        copy = named.groupby("study").cumcount()
+        labels = [f"{a} ({n + 1})" if n else a for a, n in zip(labels, copy, strict=True)]
+    index = np.arange(len(table))
+    parts = [
+        pd.DataFrame({"study": index, "row": table.rows, "truth": truth, "result": result, "n": n})
+        for (truth, result), n in zip(roles.values(), counts[~blank].T, strict=True)
+    ]
+    covariates = _covariates(table, index, {study, *roles})[0]
+    return CellRows(pd.concat(parts), tuple(labels), covariates, [None] * 2, (*table.notes, *notes))
+
+
+def _complete(table: Table, study: str, axes: list[str], counts: list[Any]) -> Table:
+    """Participants without a stage are left out; a count without its cell is an error."""
+    absent = {name: pd.isna(table.text(name)) for name in axes}
+    absent[study] = pd.isna(table.text(study, missing=()))
+    lost = np.any(list(absent.values()), axis=0)
+    if counts:
+        held = np.any([table.counts(name) > 0 for name in counts], axis=0)
+        for name, gaps in absent.items():
+            if (gaps & held).any():
+                problem = "is missing. Fill it in on every row, or delete the row"
+                table.refuse(int((gaps & held).argmax()), name, problem)
+    if lost.all():
+        raise InputError(f"{table.source} has no row with a study, a true stage and a result.")
+    if lost.any():
+        note = f"Left out for a missing study, stage or result: row {_rows(table, lost)}."
+        table = table.take(~lost, note)
+    _refuse_blank_counts(table, counts)
+    return table
+
+
+def _refuse_blank_counts(table: Table, counts: Sequence[str]) -> None:
+    for name in counts:
+        if (blank := np.isnan(table.counts(name))).any():
+            problem = "is missing. Write 0 for an empty cell, or leave the study out"
+            table.refuse(int(blank.argmax()), name, problem)
+
+
+def _rows(table: Table, chosen: Array) -> str:
+    rows = table.rows[chosen]
+    return ", ".join(map(str, rows[:10])) + f" and {len(rows) - 10:,} more" * (len(rows) > 10)
+
+
+def _studies(table: Table, study: str) -> tuple[Array, tuple[str, ...], list[str]]:
+    texts = pd.Series(table.text(study, missing=()))
+    year = next(filter(names.is_year, table.columns), None)
+    if year and names.is_author(study):
+        # One author's papers of different years are different studies.
+        texts = (texts + " " + pd.Series(table.text(year)).fillna("")).str.strip()
+    first: dict[str, str] = {}
+    spelt = {text: first.setdefault(fold(text), text) for text in texts.unique()}
+    changes = [f"{a!r} as {b!r}" for a, b in spelt.items() if a != b]
+    index, labels = pd.factorize(texts.map(spelt))
+    notes = [f"In column {study!r}, read {', '.join(changes[:20])}."] if changes else []
+    return index, tuple(labels), notes
+
+
+def _covariates(table: Table, index: Array, used: set[Any]) -> tuple[pd.DataFrame, list[str]]:
+    """The columns that are constant within studies, and the names of those that are not."""
+    others = [name for name in table.columns if name not in used]
+    frame = replace(table, frame=table.frame[others]).to_frame()
+    for name in frame.select_dtypes(include=["object", "string"]):
+        first: dict[str, str] = {}
+        texts = pd.Series(table.text(name))
+        frame[name] = texts.map({t: first.setdefault(fold(t), t) for t in texts.dropna().unique()})
+    groups = frame.groupby(index)
+    varying = [name for name in others if groups[name].nunique().max() > 1]
+    constant = groups.first().drop(columns=varying)
+    return constant.reset_index(drop=True), varying
+
+
+def _keys(cells: pd.DataFrame) -> pd.DataFrame:
+    axes = [axis for axis in ("truth", "result") if axis in cells]
+    codes = {a: cells[a].map({text: spelling(text) for text in cells[a].unique()}) for a in axes}
+    return cells[["study"]].assign(**codes)
+
+
+def _check_layout(table: Table, cells: pd.DataFrame, count: str | None, varying: list[str]) -> None:
+    """Counts read as participants, or the reverse, would give a plausible but wrong answer."""
+    repeats = _keys(cells).value_counts()
+    if count is None and varying and repeats.nunique() == 1:
+        raise InputError(
+            f"{table.source} lists each cell equally often, so its rows look like counts. Name "
+            f"their column, among {listing(varying)}, in count= (--count); or give count=False "
+            "(--participants) if each row is one participant."
+        )
+    if count and repeats.max() > 4 and repeats.nunique() > 2 and cells["n"].nunique() > 1:
+        raise InputError(
+            f"{table.source} repeats cells as participants would, but has a column {count!r}. "
+            f"Give count={count!r} (--count) if that holds counts, or count=False (--participants)."
+        )
+
+
+def _refuse_tests(table: Table, varying: Sequence[str], pool: bool) -> None:
+    if not pool and (tests := [n for n in varying if names.is_test_column(n)]):
+        raise InputError(
+            f"{table.source}: {tests[0]!r} varies within studies, so participants may be counted "
+            f"twice. Choose one with where={{{tests[0]!r}: ...}} (--where), or give pool=True."
+        )
+
+
+def _repeats(
+    table: Table, cells: pd.DataFrame, varying: list[str], pool: bool, rows: str | None
+) -> list[str]:
+    """Rows of one cell are added up only where another column shows them to be strata."""
+    _refuse_tests(table, varying, pool)
+    if rows:
+        return [f"There is no column of counts, so each row is one of {len(table):,} {rows}."]
+    keys = _keys(cells)
+    if not keys.duplicated().any():
+        return []
+    strata = [name for name in varying if not names.is_year(name)]
+    again = keys.assign(**{f"_{name}": table.text(name) for name in strata}).duplicated()
+    if again.any() and not pool:
+        raise InputError(
+            f"{table.source}, row {table.rows[again.argmax()]} repeats a cell of its study. Give "
+            "each study its own name and delete duplicates, or add the rows up with pool=True."
+        )
+    return [f"Rows of the same cell are added up{f', over {listing(strata)}' * bool(strata)}."]
+
+
+def _declared(table: Table, name: str | None) -> list[str] | None:
+    kind = table.frame[name].dtype if name else None
+    if not isinstance(kind, pd.CategoricalDtype):
+        return None
+    labels = [as_text(label) for label in kind.categories]
+    # Unordered categories in alphabetical order were not put so by anyone.
+    return labels if kind.ordered or labels != sorted(labels) else None

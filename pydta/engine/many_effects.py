@@ -1,0 +1,160 @@
+"""Maximum likelihood with many random effects a group: starts, and the choice of integration."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pydta.arrays import Array
+from pydta.engine.glmm import Solution, finish, refine
+from pydta.engine.likelihood import MixedLikelihood
+from pydta.engine.optimise import Optima, maximise, with_hessian
+from pydta.engine.rules import Rule, gauss_hermite, rising_nodes
+from pydta.engine.sampling import quasi_random, stretched_grid
+
+MOST_GRID_DIMENSIONS = 4
+GRID, SAMPLING = "stretched grid", "importance sampling"
+_POINTS = (256, 2_048, 16_384)
+_REPLICATES = 7
+_SETTLED = 5e-5
+_FIRST_SD = (0.2, 1.0, 2.5)
+_WIDE_SD = 6.0
+_RIVAL_GAP = 1.0
+
+
+class Integration(NamedTuple):
+    """`nodes` are those on one axis of a grid, or all the points of a sample."""
+
+    method: str
+    nodes: int
+    seed: int = 0
+
+    def rule(self, dimensions: int) -> Rule | None:
+        if self.method == SAMPLING:
+            return quasi_random(self.nodes, dimensions, self.seed)
+        return (stretched_grid if self.method == GRID else gauss_hermite)(self.nodes, dimensions)
+
+
+def hermite(nodes: int) -> Integration:
+    return Integration("Gauss-Hermite" if nodes > 1 else "Laplace", nodes)
+
+
+def solve_many(
+    likelihood: MixedLikelihood, nagq: int | None, seed: int, starts: Array | None = None
+) -> tuple[Solution, Integration]:
+    """Fit one data set. `starts`, (climbs, P), replace the search.
+
+    By default a grid is refined until the answer stops moving; past four dimensions, importance
+    sampling takes over and the error is a standard error. Neither starts from Laplace's
+    estimate, which runs to a wide distribution in a rare category.
+    """
+    q = likelihood.structure.dimensions
+    nagq = nagq if likelihood.structure.size else 1
+    first, *finer = [hermite(nagq)] if nagq else _ladder(q, seed)
+    coarse = likelihood.using(first.rule(q))
+    found = _search(coarse) if starts is None else _climb(coarse, starts)
+    maxima = np.array([len(found.distinct(np.inf).value)])
+    if not finer:
+        best, final = found.best(), first
+        error = np.array([np.nan if likelihood.structure.size else 0.0])
+    else:
+        best, final, error = _follow(likelihood, found.distinct(_RIVAL_GAP), finer)
+    return finish(likelihood, best, np.array([final.nodes]), error, maxima), final
+
+
+def _ladder(q: int, seed: int) -> list[Integration]:
+    if q > MOST_GRID_DIMENSIONS:
+        return [Integration(SAMPLING, points, seed) for points in _POINTS]
+    if q <= 2:
+        return list(map(hermite, rising_nodes(q, False)))
+    plain, stretched = ((5, 7, 11), (21, 29, 41)) if q == 3 else ((4, 7, 9), (17, 23))
+    return [*map(hermite, plain), *(Integration(GRID, nodes) for nodes in stretched)]
+
+
+@np.errstate(all="ignore")
+def _follow(
+    likelihood: MixedLikelihood, found: Optima, ladder: list[Integration]
+) -> tuple[Optima, Integration, Array]:
+    """As `refine`, but the dearest rule pays for secant steps alone, and not for a Hessian."""
+    q, last = likelihood.structure.dimensions, ladder[-1]
+    if last.method == SAMPLING:
+        for step in ladder[:-1]:
+            found = _polish(likelihood.using(step.rule(q)), found)
+        curved = likelihood.using(ladder[-2].rule(q))
+        found = found._replace(hessian=_hessian(curved, found))
+    else:
+        cheap = ladder if q <= 2 else ladder[:-1]
+        found, nodes, error = refine(likelihood, found, (s.rule(q) for s in cheap), len(cheap))
+        reached = next(step for step in cheap if step.nodes == nodes[0])
+        if q <= 2 or error[0] < _SETTLED * max(1, likelihood.layout.group_count / 50):
+            return found, reached, error
+        curved = likelihood.using(reached.rule(q))
+    best = _polish(likelihood.using(last.rule(q)), found)
+    best = best._replace(hessian=_hessian(curved, best))
+    if last.method != SAMPLING:
+        return best, last, np.abs(best.value - found.value)
+    others = (last._replace(seed=last.seed + 1 + i).rule(q) for i in range(_REPLICATES))
+    values = [likelihood.using(o)(best.params, best.datasets, best.guess.T).value for o in others]
+    return best, last, np.std([best.value, *values], axis=0, ddof=1)
+
+
+def _polish(likelihood: MixedLikelihood, found: Optima) -> Optima:
+    moved = maximise(likelihood, found.params, found.datasets, found.guess.T, found.hessian)
+    return moved._replace(iterations=moved.iterations + found.iterations).best()
+
+
+def _hessian(likelihood: MixedLikelihood, found: Optima) -> Array:
+    return with_hessian(likelihood, found.params, found.datasets, found.guess.T)[1]
+
+
+def _search(likelihood: MixedLikelihood) -> Optima:
+    structure, fixed = likelihood.structure, likelihood.predictor.fixed
+    start = likelihood.start()[0]
+    if not structure.size:
+        return _climb(likelihood, start)
+    identity = np.eye(structure.effects)
+    signs = np.where(np.arange(structure.effects) % 2, -1.0, 1.0)
+    shapes = [sd**2 * identity for sd in _FIRST_SD]
+    if max(map(len, structure.blocks)) > 1:
+        shapes[0] = 0.1 * identity + 0.5
+        shapes.append(0.1 * identity + 0.5 * np.outer(signs, signs))
+    thetas = structure.parameters(np.array(shapes))
+    found = _climb(likelihood, np.hstack([start[:, :fixed].repeat(len(thetas), axis=0), thetas]))
+    if likelihood.rule is not None:
+        return found
+    # Laplace's approximation has a second hill in each rare category, at a large variance.
+    for _ in range(structure.effects):
+        best = found.best()
+        found = Optima.join([found, _climb(likelihood, _widened(likelihood, best.params[0]))])
+        if found.value.max() < best.value[0] + 1e-4:
+            break
+    return found
+
+
+def _widened(likelihood: MixedLikelihood, params: Array) -> Array:
+    """Starts that give one effect at a time a large variance and a low mean, or the reverse."""
+    structure, predictor = likelihood.structure, likelihood.predictor
+    sigma = structure.covariance(params[predictor.fixed :])
+    x, z = predictor.x, predictor.z  # type: ignore[attr-defined]
+    y, n = likelihood.y[:, 0], likelihood.n[:, 0]
+    lower = np.linalg.lstsq(x[n > 0], z[n > 0])[0].T
+    mixed = ((y > 0) & (y < n)) @ z
+    starts = [params]
+    for effect in np.flatnonzero(mixed < 0.3 * ((n > 0) @ z)):
+        wide = sigma[effect, effect] > 9
+        moved = sigma.copy()
+        moved[effect], moved[:, effect] = 0, 0
+        moved[effect, effect] = 1 if wide else _WIDE_SD**2
+        beta = params[: predictor.fixed] + (3 if wide else -4) * lower[effect]
+        starts.append(np.concatenate([beta, structure.parameters(moved)]))
+    return np.array(starts)
+
+
+def _climb(likelihood: MixedLikelihood, starts: Array) -> Optima:
+    first = np.zeros(len(starts), dtype=int)
+    guess = likelihood.start()[1][:, first]
+    if starts.shape[1] > 12:
+        # Secant steps do most of the climb, at a fraction of the cost of exact Hessians.
+        rough = -np.eye(starts.shape[1])[None].repeat(len(starts), axis=0) * 10
+        near = maximise(likelihood, starts, first, guess, rough).distinct(_RIVAL_GAP)
+        starts, first, guess = near.params, near.datasets, near.guess.T
+    return maximise(likelihood, starts, first, guess)

@@ -1,0 +1,207 @@
+"""The logits of a staging model, and the independent parts that its likelihood splits into."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from pydta.arrays import Array
+from pydta.data.formula import INTERCEPT_ONLY, Coding, learn, parse
+from pydta.data.names import listing, matching
+from pydta.data.staging import StagingTables
+from pydta.engine.basis import Basis, binomial_basis, dependent_column, indicator_basis
+from pydta.engine.covariance import Structure, structure
+from pydta.engine.likelihood import MixedLikelihood
+from pydta.engine.multinomial import Multinomial
+from pydta.engine.patterns import common_variance, in_blocks, low_rank
+from pydta.engine.predictors import Linear
+from pydta.errors import FitError, InputError
+
+Blocks = tuple[tuple[int, ...], ...]
+
+
+class Logit(NamedTuple):
+    """One result against its true stage's baseline. `live` marks the studies that inform it."""
+
+    stage: int
+    result: int
+    basis: Basis
+    live: Array
+    varies: bool
+
+
+class Piece(NamedTuple):
+    """True stages that share no parameter or random effect with the others.
+
+    `kind` is "blocks", "common" or "low-rank"; `blocks` holds positions among all the logits.
+    """
+
+    stages: tuple[int, ...]
+    kind: str
+    blocks: Blocks
+    rank: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class StagingDesign:
+    """`x` has one row a study. `baselines` gives each stage's baseline result, or -1 if empty."""
+
+    tables: StagingTables
+    coding: Coding
+    x: Array
+    baselines: tuple[int, ...]
+    logits: tuple[Logit, ...]
+    notes: tuple[str, ...]
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Such as "T2|T3": the result T2, given the true stage T3."""
+        scale = self.tables.scale
+        return [f"{scale.results[each.result]}|{scale.stages[each.stage]}" for each in self.logits]
+
+    @property
+    def varying(self) -> tuple[int, ...]:
+        return tuple(index for index, logit in enumerate(self.logits) if logit.varies)
+
+    def of_stages(self, stages: Iterable[int]) -> list[int]:
+        wanted = set(stages)
+        return [index for index, logit in enumerate(self.logits) if logit.stage in wanted]
+
+    def pieces(self, kind: str, blocks: Blocks, rank: int = 0) -> list[Piece]:
+        stages = sorted({logit.stage for logit in self.logits})
+        if kind != "blocks" and blocks:
+            return [Piece(tuple(stages), kind, blocks, rank)]
+        links = [[self.logits[index].stage for index in block] for block in blocks]
+        return [
+            Piece(group, "blocks", tuple(b for b in blocks if self.logits[b[0]].stage in group))
+            for group in joined([*links, *([stage] for stage in stages)])
+        ]
+
+    def likelihood(self, piece: Piece) -> MixedLikelihood:
+        from scipy.linalg import block_diag
+
+        members = self.of_stages(piece.stages)
+        logits = [self.logits[index] for index in members]
+        run = np.array([piece.stages.index(logit.stage) for logit in logits])
+        slot = np.arange(len(run)) - np.searchsorted(run, run)
+        size, studies = int(slot.max()) + 1, len(self.x)
+        shape = (studies, len(piece.stages), size)
+        transform = block_diag(*(logit.basis.transform for logit in logits))
+        x, z = np.zeros((*shape, transform.shape[1])), np.zeros((*shape, len(logits)))
+        y, n = np.zeros((2, *shape))
+        counts = self.tables.counts
+        for index, (logit, own) in enumerate(
+            zip(logits, np.split(transform, len(logits)), strict=True)
+        ):
+            at = (logit.live, run[index], slot[index])
+            x[at], z[(*at, index)] = self.x[logit.live] @ own, 1
+            y[at] = counts[logit.live, logit.result, logit.stage]
+            n[at] = counts[logit.live, :, logit.stage].sum(axis=1)
+        # With independent effects, each study and stage is a small integral of its own.
+        height = size if piece.kind == "common" else size * len(piece.stages)
+        used = n.reshape(-1, height).any(axis=1).repeat(height)
+        x, z, y, n = (a.reshape(len(used), -1)[used] for a in (x, z, y, n))
+        predictor = Linear(x, z, self._structure(piece, members, slot, y[:, 0] @ z))
+        return MixedLikelihood(Multinomial(size), predictor, y, n, np.arange(len(y)) // height)
+
+    def _structure(self, piece: Piece, members: list[int], slot: Array, hits: Array) -> Structure:
+        blocks = [tuple(map(members.index, block)) for block in piece.blocks]
+        if piece.kind == "common":
+            return common_variance(len(members), {i: int(slot[i]) for i in blocks[0]})
+        if piece.kind == "low-rank":
+            return low_rank(len(members), sorted(blocks[0], key=lambda i: -hits[i]), piece.rank)
+        if blocks == [tuple(range(len(members)))]:
+            return structure("unstructured", (len(members),))
+        return in_blocks(len(members), blocks)
+
+
+def joined(groups: Iterable[Sequence[int]]) -> Blocks:
+    """Groups that share a member become one."""
+    merged: list[set[int]] = []
+    for group in map(set, groups):
+        touching = [other for other in merged if other & group]
+        merged = [other for other in merged if other not in touching] + [group.union(*touching)]
+    return tuple(sorted(tuple(sorted(group)) for group in merged))
+
+
+def staging_design(tables: StagingTables, mods: str | None, baseline: object) -> StagingDesign:
+    tables, coding, x = _covariates(tables, mods)
+    scale, counts = tables.scale, tables.counts
+    chosen = None if baseline is None else scale.result(baseline)
+    baselines, logits, notes, empty = [], [], [], []
+    for stage, name in enumerate(scale.stages):
+        table = counts[:, :, stage]
+        total, pooled = table.sum(axis=1), table.sum(axis=0)
+        if not total.any():
+            baselines.append(-1)
+            notes.append(f"No study has a participant in true stage {name}, so it is undefined.")
+            continue
+        if (column := dependent_column(x[total > 0])) is not None:
+            raise FitError(
+                f"{coding.names[column]} cannot be estimated for true stage {name}: among the "
+                "studies with that stage it is constant or repeats other terms. Remove that "
+                "covariate or merge its levels."
+            )
+        bases = {int(r): _basis(x, table[:, r], total) for r in np.flatnonzero(pooled)}
+        usable = [r for r, basis in bases.items() if not basis.side.any()]
+        if not usable:
+            raise FitError(
+                f"The covariates separate every result of true stage {name}, which leaves no "
+                "baseline. Use fewer covariates or merge their levels."
+            )
+        wanted = np.flatnonzero(scale.side[:, stage] == 0).tolist() if chosen is None else [chosen]
+        base = wanted[0] if wanted and wanted[0] in usable else max(usable, key=pooled.__getitem__)
+        if wanted and base != wanted[0]:
+            notes.append(
+                f"The baseline of true stage {name} is its commonest usable result, "
+                f"{scale.results[base]}, since {scale.results[wanted[0]]} has too few counts."
+            )
+        baselines.append(base)
+        empty += [f"{scale.results[r]}|{name}" for r in np.flatnonzero(pooled == 0)]
+        for result, basis in bases.items():
+            if result != base:
+                mixed = bool(((table[:, result] > 0) & (table[:, result] < total)).any())
+                logits.append(Logit(stage, result, basis, (total > 0) & (basis.side == 0), mixed))
+    if empty:
+        notes.append(
+            f"Empty in every study (result|true stage): {listing(empty, 12)}. The probability is "
+            "0, with the exact upper limit from the pooled counts."
+        )
+    return StagingDesign(tables, coding, x, tuple(baselines), tuple(logits), tuple(notes))
+
+
+def _basis(x: Array, y: Array, total: Array) -> Basis:
+    # One more participant leaves only the separation that sends a probability to zero.
+    n = np.where(total > 0, total + 1, 0)
+    if x.shape[1] == 1:
+        return indicator_basis(np.zeros(len(x), dtype=int), y, n)
+    return binomial_basis(x, y, n)
+
+
+def _covariates(tables: StagingTables, mods: str | None) -> tuple[StagingTables, Coding, Array]:
+    if mods is None:
+        return tables, INTERCEPT_ONLY, np.ones((len(tables), 1))
+    if not isinstance(mods, str):
+        raise InputError(f'mods must be a formula, as in "~ year"; got {mods!r}.')
+    formula, frame = parse(mods), tables.covariates
+    if not formula.intercept:
+        raise InputError("Each logit needs its intercept. Remove the 0 or -1 from mods.")
+    found = {name: matching(name, list(frame.columns)) for name in formula.variables}
+    for name, options in found.items():
+        if len(options) != 1:
+            raise InputError(
+                f"{name!r} is not a column that is constant within every study. Such columns: "
+                f"{listing(frame.columns) or 'none'}. To analyse one stratum, use where=."
+            )
+    formula = formula.renamed({name: options[0] for name, options in found.items()})
+    missing = frame[formula.variables].isna().any(axis=1).to_numpy()
+    if missing.all():
+        raise InputError(f"No study has a value for all of {listing(formula.variables)}.")
+    if missing.any():
+        named = listing(np.array(tables.labels, dtype=object)[missing])
+        tables = tables.take(~missing, f"Left out for a missing covariate: {named}.")
+    columns = {name: tables.covariates[name] for name in formula.variables}
+    coding = learn(formula, columns)
+    return tables, coding, coding.matrix(columns, len(tables))

@@ -1,0 +1,36 @@
+# What the staging oracles share: the logits, their design, and the values to compare.
+#
+# spec$cells has study, stage, result, y, and possible = 0 where covariates rule a cell out.
+# spec$x has one row a study, spec$baselines one result a stage. spec$pieces lists the sets of
+# stages that are independent, each with its kind, rank and blocks of logits.
+
+staging_model <- function(spec) {
+  cells <- spec$cells
+  total <- ave(cells$y, cells$study, cells$stage, FUN = sum)
+  pooled <- ave(cells$y, cells$stage, cells$result, FUN = sum)
+  cells <- cells[total > 0 & pooled > 0 & cells$possible > 0, ]
+  logits <- unique(cells[cells$result != spec$baselines[cells$stage], c("stage", "result")])
+  logits <- logits[order(logits$stage, logits$result), ]
+  cells$logit <- match(paste(cells$stage, cells$result), paste(logits$stage, logits$result), 0)
+
+  # Orthogonal columns for each logit, so that a covariate such as a year is harmless.
+  terms <- ncol(spec$x)
+  transform <- matrix(0, nrow(logits) * terms, 0)
+  x <- matrix(0, nrow(cells), nrow(logits) * terms)
+  for (j in seq_len(nrow(logits))) {
+    own <- (j - 1) * terms + seq_len(terms)
+    rows <- spec$x[cells$study[cells$logit == j], , drop = FALSE]
+    x[cells$logit == j, own] <- rows
+    split <- qr(rows)
+    kept <- seq_len(split$rank)
+    block <- matrix(0, nrow(transform), split$rank)
+    block[own[split$pivot[kept]], ] <- solve(qr.R(split)[kept, kept]) * sqrt(nrow(rows))
+    transform <- cbind(transform, block)
+  }
+  list(cells = cells, logits = logits, transform = transform, x = x %*% transform, named_x = x)
+}
+
+staging_values <- function(model, beta, covariance, between, llf) {
+  list(params = as.vector(model$transform %*% beta), cov_re = as.vector(between), llf = llf,
+       bse = sqrt(diag(model$transform %*% covariance %*% t(model$transform))))
+}

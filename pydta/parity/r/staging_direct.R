@@ -1,0 +1,228 @@
+# The multinomial likelihood by direct integration, in base R.
+# uses: staging
+#
+# The logits are X beta + F u, with u standard normal and F linear in its parameters. The score
+# and the information are moments over the same points as the likelihood (Louis's identity).
+
+# One matrix for each parameter of F, and the parameters that give `between`.
+factor_basis <- function(piece, logits, between) {
+  basis <- list()
+  theta <- numeric()
+  add <- function(rows, columns, value) {
+    element <- matrix(0, nrow(logits), nrow(logits))
+    element[cbind(rows, columns)] <- 1
+    basis <<- c(basis, list(element))
+    theta <<- c(theta, value)
+  }
+  for (block in piece$blocks) {
+    if (piece$kind == "common") {
+      add(block, block, sqrt(mean(diag(between)[block])))
+      next
+    }
+    block <- block[order(-diag(between)[block])]
+    split <- eigen(between[block, block], symmetric = TRUE)
+    root <- split$vectors %*% diag(sqrt(pmax(split$values, 0)), length(block))
+    if (piece$kind == "low-rank") {
+      top <- seq_len(min(piece$rank, length(block)))
+      root <- root[, top, drop = FALSE] %*% qr.Q(qr(t(root[top, top, drop = FALSE])))
+      for (k in top) for (i in k:length(block)) add(block[i], k, root[i, k])
+    } else {
+      root <- root %*% t(split$vectors)
+      for (k in seq_along(block)) for (i in k:length(block)) add(block[c(i, k)], block[c(k, i)], root[i, k])
+    }
+  }
+  list(basis = basis, theta = theta)
+}
+
+factor_at <- function(basis, theta, size) Reduce(`+`, Map(`*`, basis, theta), diag(0, size))
+
+# The independent integrals of a piece, each with the dimensions of u that reach it.
+integrals_of <- function(model, piece, columns, basis) {
+  cells <- model$cells
+  rows <- which(cells$stage %in% piece$stages)
+  reach <- factor_at(basis, rep(1, length(basis)), nrow(model$logits))
+  lapply(split(rows, paste(cells$study, cells$stage * (piece$kind == "common"))[rows]), function(r) {
+    z <- outer(cells$logit[r], seq_len(nrow(model$logits)), `==`) + 0
+    used <- which(colSums(z %*% reach) > 0)
+    if (!length(used)) used <- 1
+    run <- outer(cells$stage[r], unique(cells$stage[r]), `==`) + 0
+    y <- cells$y[r]
+    list(y = y, run = run, n = colSums(run * y), x = model$x[r, columns, drop = FALSE],
+         loadings = lapply(basis, function(b) (z %*% b)[, used, drop = FALSE]), q = length(used),
+         constant = sum(lfactorial(colSums(run * y))) - sum(lfactorial(y)))
+  })
+}
+
+# For points u, one a row: the log of the integrand, and the expected counts.
+integrand <- function(g, offset, loadings, u) {
+  eta <- cbind(1, u) %*% rbind(offset, t(loadings))
+  odds <- exp(pmin(eta, 600))
+  total <- odds %*% g$run
+  list(value = drop(eta %*% g$y - log(total) %*% g$n) - rowSums(u^2) / 2,
+       mean = odds * ((1 / total) %*% (t(g$run) * g$n)))
+}
+
+peak_of <- function(g, offset, loadings) {
+  u <- matrix(0, 1, g$q)
+  at <- integrand(g, offset, loadings, u)
+  for (iteration in 1:200) {
+    mean <- drop(at$mean)
+    weight <- diag(mean, length(mean)) - crossprod(t(g$run * mean) / sqrt(g$n))
+    precision <- diag(g$q) + t(loadings) %*% weight %*% loadings
+    step <- t(solve(precision, crossprod(loadings, g$y - mean) - t(u)))
+    if (max(abs(step)) < 1e-7) break
+    while (!((trial <- integrand(g, offset, loadings, u + step))$value > at$value - 1e-9)) step <- step / 2
+    u <- u + step
+    at <- trial
+  }
+  split <- eigen(precision, symmetric = TRUE)
+  list(u = drop(u), value = at$value, root = split$vectors %*% (t(split$vectors) / sqrt(split$values)))
+}
+
+# Equal steps in t, where z = 2.5 sinh(t / 2.5), out to a radius of 10.
+trapezoid <- local({
+  made <- list()
+  function(q) {
+    if (length(made) < q || is.null(made[[q]])) {
+      axis <- seq(-5.25, 5.25, length.out = c(161, 81, 37)[q])
+      t <- as.matrix(expand.grid(rep(list(axis), q)))
+      z <- 2.5 * sinh(t / 2.5)
+      inside <- rowSums(z^2) < 100
+      log_weight <- rowSums(log(diff(axis)[1] * cosh(t / 2.5))) - q * log(2 * pi) / 2
+      made[[q]] <<- list(z = z[inside, , drop = FALSE], log_weight = log_weight[inside])
+    }
+    made[[q]]
+  }
+})
+
+# Independent draws from Student's multivariate t.
+student <- function(q, draws = 20000, df = 8) {
+  z <- matrix(rnorm(draws * q), draws) / sqrt(rchisq(draws, df) / df)
+  density <- lgamma((df + q) / 2) - lgamma(df / 2) - q * log(df * pi) / 2 -
+    (df + q) / 2 * log1p(rowSums(z^2) / df)
+  list(z = z, log_weight = -density - log(draws) - q * log(2 * pi) / 2)
+}
+
+weighted_points <- function(g, par, rule) {
+  fixed <- seq_len(ncol(g$x))
+  offset <- drop(g$x %*% par[fixed])
+  loadings <- Reduce(`+`, Map(`*`, g$loadings, par[-fixed]), matrix(0, length(g$y), g$q))
+  peak <- peak_of(g, offset, loadings)
+  points <- rule(g$q)
+  u <- cbind(1, points$z) %*% rbind(peak$u, peak$root)
+  at <- integrand(g, offset, loadings, u)
+  weight <- exp(at$value - peak$value + points$log_weight)
+  list(llf = g$constant + peak$value + log(det(peak$root) * sum(weight)), u = u, mean = at$mean,
+       weight = weight / sum(weight), loadings = loadings)
+}
+
+piece_moments <- function(integrals, par) {
+  parts <- lapply(integrals, function(g) {
+    at <- weighted_points(g, par, trapezoid)
+    matter <- at$weight > 1e-14
+    root <- sqrt(at$weight[matter])
+    ones <- cbind(1, at$u[matter, , drop = FALSE]) * root
+    score <- information <- 0
+    for (k in seq_along(g$n)) {
+      centre <- 0
+      for (a in which(g$run[, k] > 0)) {
+        by_u <- matrix(vapply(g$loadings, function(b) b[a, ], numeric(g$q)), g$q)
+        slope <- ones %*% rbind(c(g$x[a, ], 0 * by_u[1, ]), cbind(matrix(0, g$q, ncol(g$x)), by_u))
+        mean <- at$mean[matter, a]
+        score <- score + (g$y[a] - mean) * slope
+        centre <- centre + mean * slope
+        information <- information + crossprod(slope * sqrt(mean))
+      }
+      information <- information - crossprod(centre) / g$n[k]
+    }
+    gradient <- drop(root %*% score)
+    list(llf = at$llf, gradient = gradient,
+         information = information - crossprod(score) + tcrossprod(gradient))
+  })
+  Reduce(function(a, b) Map(`+`, a, b), parts)
+}
+
+steady_inverse <- function(information) {
+  split <- eigen(information, symmetric = TRUE)
+  split$vectors %*% (t(split$vectors) * ifelse(abs(split$values) > 1e-6, 1 / abs(split$values), 0))
+}
+
+newton <- function(integrals, par) {
+  at <- piece_moments(integrals, par)
+  for (iteration in 1:40) {
+    step <- drop(steady_inverse(at$information) %*% at$gradient)
+    step <- step / max(1, abs(step))
+    if (max(abs(step)) < 1e-4) return(c(at, list(par = par + step)))
+    while ((trial <- piece_moments(integrals, par + step))$llf < at$llf - 1e-5) step <- step / 2
+    par <- par + step
+    at <- trial
+  }
+  stop("Newton's method did not converge.")
+}
+
+each_piece <- function(spec, model, params, between, job) {
+  beta <- qr.solve(model$x, model$named_x %*% params)
+  lapply(spec$pieces, function(piece) {
+    columns <- which(colSums(abs(model$x[model$cells$stage %in% piece$stages, , drop = FALSE])) > 0)
+    form <- factor_basis(piece, model$logits, between)
+    job(integrals_of(model, piece, columns, form$basis), c(beta[columns], form$theta), columns, form$basis)
+  })
+}
+
+# Each stage's probabilities at covariates `at`, averaged over N(0, between).
+staging_matrix <- function(spec, model, params, between, at) {
+  means <- drop(at %*% matrix(params, length(at)))
+  vapply(seq_along(spec$baselines), function(stage) {
+    p <- numeric(max(spec$cells$result))
+    own <- which(model$logits$stage == stage)
+    if (spec$baselines[stage] == 0) return(p * NA)
+    if (!length(own)) return(replace(p, spec$baselines[stage], 1))
+    split <- eigen(between[own, own], symmetric = TRUE)
+    q <- min(3, length(own))
+    if (sum(split$values[-(1:q)]) > 1e-10) return(p * NA)
+    points <- trapezoid(q)
+    root <- t(split$vectors[, 1:q, drop = FALSE]) * sqrt(pmax(split$values[1:q], 0))
+    odds <- cbind(1, exp(cbind(1, points$z) %*% rbind(means[own], root)))
+    weight <- exp(points$log_weight - rowSums(points$z^2) / 2)
+    replace(p, c(spec$baselines[stage], model$logits$result[own]), weight %*% (odds / rowSums(odds)))
+  }, numeric(max(spec$cells$result)))
+}
+
+# The maximum, for integrals of up to three dimensions, from a point beside the one given.
+fit_direct <- function(spec, at, params, between) {
+  model <- staging_model(spec)
+  size <- nrow(model$logits)
+  beta <- numeric(ncol(model$x))
+  covariance <- diag(0, length(beta))
+  found <- diag(0, size)
+  llf <- each_piece(spec, model, params, between, function(integrals, par, columns, basis) {
+    top <- newton(integrals, 1.02 * par + 0.02)
+    fixed <- seq_along(columns)
+    beta[columns] <<- top$par[fixed]
+    covariance[columns, columns] <<- steady_inverse(top$information)[fixed, fixed]
+    found <<- found + tcrossprod(factor_at(basis, top$par[-fixed], size))
+    top$llf
+  })
+  values <- staging_values(model, beta, covariance, found, sum(unlist(llf)))
+  c(values, list(typical = as.vector(staging_matrix(spec, model, values$params, 0 * found, at)),
+                 averaged = as.vector(staging_matrix(spec, model, values$params, found, at))))
+}
+
+# The likelihood at the point given, and its slope in each mean and in the scale of F.
+sample_direct <- function(spec, params, between) {
+  model <- staging_model(spec)
+  pieces <- each_piece(spec, model, params, between, function(integrals, par, columns, basis) {
+    Reduce(function(a, b) Map(`+`, a, b), lapply(integrals, function(g) {
+      at <- weighted_points(g, par, student)
+      residual <- t(g$y - t(at$mean))
+      score <- cbind(residual %*% g$x, rowSums((residual %*% at$loadings) * at$u))
+      mean <- drop(at$weight %*% score)
+      list(llf = at$llf, llf_variance = sum(at$weight^2) - 1 / length(at$weight),
+           score = mean, score_variance = drop(at$weight^2 %*% t(t(score) - mean)^2))
+    }))
+  })
+  gather <- function(name) unname(unlist(lapply(pieces, `[[`, name)))
+  list(params = params, cov_re = as.vector(between), llf = sum(gather("llf")),
+       llf_error = sqrt(sum(gather("llf_variance"))),
+       score = gather("score"), score_error = sqrt(gather("score_variance")))
+}

@@ -40,6 +40,8 @@ _OPTIONS = [
     ),
     click.option("--level", type=float, help="Confidence level. Default: 0.95."),
     click.option("--ci", type=_choice(*INTERVALS), help="Kind of interval. Default: wald."),
+    click.option("--replicates", type=int, help="For the bootstrap. Default: 2000."),
+    click.option("--seed", type=int, help="For the bootstrap. Default: 0."),
 ]
 INPUT_NAMES = ("file", "example", "sheet", "encoding", "where", "columns")
 

@@ -11,7 +11,7 @@ from pydta.models.result import Result
 
 
 def _html_path(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
-    # The suffix also keeps a slip of the hand from writing over the data file.
+    # Checked here too, so that a long job is not run first.
     if path is not None and path.suffix.lower() not in (".html", ".htm"):
         raise click.BadParameter(f"{path} must end in .html.")
     return path

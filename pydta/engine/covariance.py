@@ -79,9 +79,9 @@ class Structure:
             factor[:, block] = left * np.where(vanishing, 0, values)[:, None] @ right
         if not singular.any():
             return theta, singular
-        silent = np.abs(factor).max(axis=2, keepdims=True) < SINGULAR / 100
-        snapped = self._project(np.where(silent, 0, factor))
-        snapped[np.abs(snapped) < SINGULAR / 100] = 0
+        snapped = self._project(factor)
+        silent = np.linalg.norm(factor, axis=2) < SINGULAR
+        snapped[silent @ self.basis.any(axis=2).T] = 0
         return np.where(singular[:, None], snapped, theta), singular
 
     def with_rank(self, index: int, rank: int) -> "Structure":

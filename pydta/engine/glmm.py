@@ -75,12 +75,11 @@ def solve(
             [found, maximise(likelihood.using(rule), start[wide], wide, guess[:, wide])]
         )
     rules = (gauss_hermite(nodes, q) for nodes in ladder)
-    best, nodes, error = refine(likelihood, found, rules, len(ladder))
-    if nagq:
-        # A coarse grid turns with the root of Sigma, so settle on the positive one.
-        theta = structure.parameters(structure.covariance(best.params[:, -structure.size :]))
-        best = best._replace(params=np.hstack([best.params[:, : -structure.size], theta]))
-        best = _climb(likelihood.using(gauss_hermite(nagq, q)), best, None)
+    best, nodes, error = refine(likelihood, _positive_root(likelihood, found), rules, len(ladder))
+    for count in np.unique(nodes).tolist():
+        same = nodes == count
+        turned = _positive_root(likelihood.using(gauss_hermite(count, q)), best.take(same))
+        best = turned if same.all() else Optima.join([best.take(~same), turned]).best()
     return finish(likelihood, best, nodes, error, maxima)
 
 
@@ -127,6 +126,17 @@ def covariance_of(hessian: Array) -> Array:
     information, axes = np.linalg.eigh(-hessian)
     variance = np.divide(1, information, out=np.zeros_like(information), where=information > 1e-7)
     return (axes * variance[..., None, :]) @ axes.swapaxes(-1, -2)
+
+
+def _positive_root(objective: MixedLikelihood, found: Optima) -> Optima:
+    """A grid turns with the root of Sigma, so the answer should not depend on which was met."""
+    structure, fixed = objective.structure, objective.predictor.fixed
+    theta = structure.parameters(structure.covariance(found.params[:, fixed:]))
+    other = np.abs(theta - found.params[:, fixed:]).max(axis=1) > 1e-3
+    if not other.any():
+        return found
+    turned = found._replace(params=np.hstack([found.params[:, :fixed], theta])).take(other)
+    return Optima.join([found.take(~other), _climb(objective, turned, None)]).distinct(np.inf)
 
 
 def _climb(objective: MixedLikelihood, found: Optima, hessian: Array | None) -> Optima:

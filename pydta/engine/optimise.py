@@ -8,7 +8,6 @@ import numpy as np
 from pydta.arrays import Array
 
 _MOST_ITERATIONS = 300
-_TOLERANCE = 1e-9  # On the gain in log-likelihood that the next step promises.
 _DIFFERENCE = 2e-6
 _FLAT = 1e-9
 _SADDLE = 1e-5
@@ -126,9 +125,11 @@ def maximise(
     guess: Array,
     hessian: Array | None = None,
     radius: Array | float = 1.0,
+    tolerance: float = 1e-9,
 ) -> Optima:
     """Climb from each row of `params`; `guess` is (cells, climbs); `radius` bounds step one.
 
+    A climb ends when its next step promises a gain below `tolerance`.
     Given a `hessian` from a similar objective, steps update it instead of recomputing it. That
     is far cheaper near the top, but the Hessian returned is then only approximate.
     """
@@ -148,10 +149,10 @@ def maximise(
     finished = []
     for iteration in range(1, _MOST_ITERATIONS + 1):
         step, gain, length = _best_step(gradient, hessian, radius)
-        going = (gain > _TOLERANCE) & (iteration < _MOST_ITERATIONS)
+        going = (gain > tolerance) & (iteration < _MOST_ITERATIONS)
         if not going.all():
             # A climb that stopped only because its region shrank away has not converged.
-            converged = np.isfinite(value) & (gain <= _TOLERANCE) & (gain < 1e-4 * radius)
+            converged = np.isfinite(value) & (gain <= tolerance) & (gain < 1e-4 * radius)
             last = (length < 1e-2) & converged
             end = Optima(
                 datasets,

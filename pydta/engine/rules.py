@@ -9,6 +9,7 @@ from scipy.special import roots_hermitenorm
 from pydta.arrays import Array
 
 MOST_POINTS = 30_000
+_MOST_HERMITE = 50
 _NODES = (3, 5, 7, 11, 17, 27, 43, 67, 105, 161)
 
 
@@ -32,11 +33,20 @@ class Rule:
 
 @lru_cache(maxsize=32)
 def gauss_hermite(nodes: int, dimensions: int) -> Rule | None:
-    """The product rule. One node is Laplace's approximation, which needs no rule."""
+    """The product rule. One node is Laplace's approximation, which needs no rule.
+
+    Only a wide distribution cut off by a zero cell needs over 50 nodes. Gauss-Hermite resolves
+    that wall slowly, so from there the nodes are those of a trapezoid rule, stretched outwards.
+    """
     if nodes == 1:
         return None
-    axis, weights = roots_hermitenorm(nodes)
-    log_weights = np.log(weights / weights.sum()) + axis**2 / 2
+    if nodes <= _MOST_HERMITE:
+        axis, weights = roots_hermitenorm(nodes)
+        log_weights = np.log(weights / weights.sum()) + axis**2 / 2
+    else:
+        even, step = np.linspace(-2.4, 2.4, nodes, retstep=True)
+        axis = 3 * np.sinh(even)
+        log_weights = np.log(3 * step * np.cosh(even) / np.sqrt(2 * np.pi))
     grid = np.indices((nodes,) * dimensions).reshape(dimensions, -1)
     return Rule.of(nodes, axis[grid], log_weights[grid].sum(axis=0))
 

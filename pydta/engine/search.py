@@ -16,19 +16,18 @@ from pydta.engine.covariance import Structure
 from pydta.engine.normal import NormalLikelihood
 from pydta.engine.optimise import Objective, Optima, maximise
 
+Pairs = tuple[tuple[float, float], ...]
 FEW_GROUPS = 15
 _RIVAL_GAP = 6.0
-_CLOSE_GAP = 0.5
-_UNEVEN = 8.0
-_UNEVEN_GAP = 30.0  # Precise studies make hills so narrow that a probe can fall far down one.
+# Precise studies make hills so narrow that a probe can fall far down one. So a probe counts from
+# further below the top, the more precise the best studies are than the median one.
+_REACH_PER_RATIO = 0.15
+_REACH = (0.5, 30.0)
 
 # Standard deviations of sensitivity and specificity: uncorrelated, and at correlation ±1.
 _INSIDE = ((0.01, 0.01), (0.3, 0.3), (2, 2), (8, 1), (1, 8))
-_EDGE = tuple(
-    (first, sign * second)
-    for first, second in ((0.15, 0.15), (0.8, 0.1), (0.1, 0.8), (10, 0.5), (0.5, 10))
-    for sign in (1, -1)
-)
+_EDGE = tuple((a, sign * b) for a, b in ((0.15, 0.15), (0.8, 0.1), (0.1, 0.8)) for sign in (1, -1))
+_WIDE_EDGE = (*_EDGE, (10, 0.5), (10, -0.5), (0.5, 10), (0.5, -10))
 
 
 class Searchable(Objective, Protocol):
@@ -48,28 +47,28 @@ def search(
 ) -> Optima:
     """Every maximum found, from one `start` a data set, whose last columns are covariance.
 
-    Data sets that are `doubtful`, or that `doubts` picks after one climb, get the wide search.
+    Data sets that are `doubtful` get the spread of starts and the boundary; those that `doubts`
+    picks after one climb get the boundary.
     """
     structure, everyone = objective.structure, np.arange(len(start))
     if not structure.size:
         return maximise(objective, start, everyone, guess)
-    found, doubtful = [], doubtful.copy()
+    found = []
     if not doubtful.all():
         easy = everyone[~doubtful]
-        found.append(maximise(objective, start[easy], easy, guess[:, easy]))
-        doubtful[easy] = ~found[0].converged | doubts(found[0])
+        first = maximise(objective, start[easy], easy, guess[:, easy])
+        found.append(first)
+        if (rivalled := doubts(first) & first.converged).any():
+            found.append(_with_boundaries(objective, first.take(rivalled), _EDGE))
+        doubtful = doubtful.copy()
+        doubtful[easy] = ~first.converged
     if doubtful.any():
         hard = everyone[doubtful]
         fixed, sigma = _split(structure, start[hard])
-        spread = np.broadcast_to(
-            _matrices(structure, _INSIDE, 0), (len(hard), len(_INSIDE), *sigma.shape[1:])
-        )
+        spread = _matrices(structure, _INSIDE, 0) + 0 * sigma[:, None]
         sigmas = np.concatenate([sigma[:, None], spread], axis=1)
-        wide = [_climb(objective, fixed, sigmas, hard, guess[:, hard])]
-        # Each block has its own rivals, so take them one at a time.
-        for block in range(len(structure.blocks)):
-            wide.append(_along_boundary(objective, Optima.join(wide).best(), block))
-        found += wide
+        inside = _climb(objective, fixed, sigmas, hard, guess[:, hard])
+        found.append(_with_boundaries(objective, inside, _WIDE_EDGE))
     return Optima.join(found)
 
 
@@ -95,25 +94,33 @@ def may_have_rival(likeness: NormalLikelihood, theta: Array, datasets: Array) ->
         value = likeness.profile(thetas, datasets.repeat(2 * rays + 1)).value.reshape(count, -1)
     end, between, top = value[:, :rays], value[:, rays:-1], value[:, -1:]
     variance = np.sort(likeness.variance[:, datasets].reshape(likeness.height, -1, count), axis=1)
-    uneven = (variance[:, variance.shape[1] // 2] > _UNEVEN * variance[:, 1]).any(axis=0)
+    uneven = (variance[:, variance.shape[1] // 2] / variance[:, 1]).max(axis=0)
+    reach = np.clip(_REACH_PER_RATIO * uneven, *_REACH)[:, None]
     hill = (end > top - _RIVAL_GAP) & (end > between + 1e-3)
-    return (hill | (end > top - np.where(uneven, _UNEVEN_GAP, _CLOSE_GAP)[:, None])).any(axis=1)
+    return (hill | (end > top - reach)).any(axis=1)
 
 
-def _along_boundary(objective: Searchable, best: Optima, index: int) -> Optima:
+def _with_boundaries(objective: Searchable, found: Optima, edge: Pairs) -> Optima:
+    """Each block has its own rivals, so take them one at a time."""
+    for index in range(len(objective.structure.blocks)):
+        found = Optima.join([found, _along_boundary(objective, found.best(), index, edge)])
+    return found
+
+
+def _along_boundary(objective: Searchable, best: Optima, index: int, edge: Pairs) -> Optima:
     """Climb with one block held singular, so that a narrow hill is not stepped over; then let go."""
     structure = objective.structure
     block = structure.blocks[index]
     fixed, sigma = _split(structure, best.params)
     inside = np.zeros(sigma.shape[1:], dtype=bool)
     inside[np.ix_(block, block)] = True
-    spread = np.where(inside, _matrices(structure, _EDGE, 1), sigma[:, None])
+    spread = np.where(inside, _matrices(structure, edge, 1), sigma[:, None])
     sigmas = np.concatenate([_boundaries(sigma, block), spread], axis=1)
     ends = []
     for rank, starts in ((0, sigma[:, None]), (1, sigmas))[: len(block)]:
         held = objective.restructured(structure.with_rank(index, rank))
-        edge = _climb(held, fixed, starts, best.datasets, best.guess.T).distinct(_RIVAL_GAP)
-        ends.append((*_split(held.structure, edge.params), edge.datasets, edge.guess))
+        top = _climb(held, fixed, starts, best.datasets, best.guess.T).distinct(_RIVAL_GAP)
+        ends.append((*_split(held.structure, top.params), top.datasets, top.guess))
     fixed, sigma, datasets, guess = map(np.concatenate, zip(*ends, strict=True))
     return _climb(objective, fixed, sigma[:, None], datasets, guess.T)
 
@@ -137,7 +144,7 @@ def _split(structure: Structure, params: Array) -> tuple[Array, Array]:
 
 
 @lru_cache(maxsize=64)
-def _matrices(structure: Structure, pairs: tuple[tuple[float, float], ...], rho: int) -> Array:
+def _matrices(structure: Structure, pairs: Pairs, rho: int) -> Array:
     """Effects take the two roles in turn, as sensitivity and specificity do."""
     role = np.zeros(structure.effects, dtype=int)
     for block in structure.blocks:

@@ -43,6 +43,14 @@ def linearise(quantity: Quantity, params: Array) -> tuple[Array, Array]:
     return values[0], (values[1 : len(params) + 1] - values[len(params) + 1 :]) / (2 * _STEP)
 
 
+def gradients(quantity: Quantity, params: Array) -> tuple[Array, Array]:
+    """The same at each row of `params`: values (n,) and gradients (n, P)."""
+    count, size = params.shape
+    steps = _STEP * np.vstack([np.zeros(size), np.eye(size), -np.eye(size)])
+    values = quantity((params[:, None] + steps).reshape(-1, size)).reshape(count, -1)
+    return values[:, 0], (values[:, 1 : size + 1] - values[:, size + 1 :]) / (2 * _STEP)
+
+
 @dataclass(frozen=True, eq=False)
 class Wald:
     """The delta method, with normal quantiles or Student's on `df` degrees of freedom."""
@@ -76,12 +84,14 @@ class Draws:
     """Percentiles over bootstrap or posterior draws.
 
     The estimate is the value at `params`, or the median of the draws if `median` is set.
+    `unbounded` holds, for a draw whose maximum lies at infinity, the direction in which it does.
     """
 
     params: Array
     draws: Array
     level: float
     median: bool = False
+    unbounded: Array | None = None
 
     @property
     def cov(self) -> Array:
@@ -89,8 +99,11 @@ class Draws:
 
     @np.errstate(all="ignore")
     def estimate(self, quantity: Quantity, back: Back = np.asarray) -> Estimate:
-        point = back(quantity(self.params[None]))[0]
-        values = back(quantity(self.draws))
+        centre, values = quantity(self.params[None]), quantity(self.draws)
+        if self.unbounded is not None:
+            further = quantity(self.draws + self.unbounded)
+            values = np.where(np.abs(further - values) > 1e-3, (further - values) * np.inf, values)
+        point, values = back(centre)[0], back(values)
         values = values[~np.isnan(values)]
         if np.isnan(point) or not len(values):
             return UNDEFINED

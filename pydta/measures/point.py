@@ -18,6 +18,7 @@ from pydta.measures.estimate import UNDEFINED, Estimate
 from pydta.measures.heterogeneity import Heterogeneity, heterogeneity
 from pydta.measures.inference import Back, Draws, Inference, linearise
 from pydta.measures.moments import Moments
+from pydta.measures.signal_detection import SignalDetection, signal_detection
 
 MEASURES = {
     "sensitivity": "Sensitivity",
@@ -256,6 +257,10 @@ class OperatingPoint:
     def per_1000(self, prevalence: ArrayLike) -> pd.DataFrame:
         """GRADE's summary of findings: the four outcomes among 1000 people tested."""
         return clinical.per_1000(self, prevalence)
+
+    def signal_detection(self, prevalence: float | None = None) -> SignalDetection:
+        """Bias and discrimination with their covariance, and the four cell probabilities."""
+        return signal_detection(self, prevalence)
 
     def revman(self) -> pd.Series:
         """The values that RevMan asks for, under its names and in its order."""

@@ -93,16 +93,24 @@ def separation_notes(model: WorkingModel) -> list[str]:
     return notes
 
 
-def _check_variance_is_finite(model: WorkingModel) -> None:
-    """Where every study is all right or all wrong, a wider distribution always fits better."""
+def all_or_nothing(model: WorkingModel, y: Array, n: Array) -> Array:
+    """Whether every study is all right or all wrong, but not all alike: (margins, data sets).
+
+    A wider distribution then always fits better, so the exact likelihood has no maximum.
+    """
     rows, used = model.rows, model.used
     cell = (2 * rows.group + rows.margin)[used]
-    hits, totals = np.bincount(cell, rows.y[used]), np.bincount(cell, rows.n[used])
-    mixed = (hits > 0) & (hits < totals)
-    for margin, name in enumerate(MARGINS):
-        if totals[margin::2].any() and not mixed[margin::2].any():
-            raise FitError(
-                f"Every study has a {name} of exactly 0 or 1, so its between-study variance has "
-                'no finite estimate. Use covariance="zero" to pool the counts, pydta.reitsma, '
-                "or a Bayesian fit."
-            )
+    sums = np.zeros((2 * rows.group.max() + 2, 2, y.shape[1]))
+    np.add.at(sums, cell, np.stack(np.broadcast_arrays(y[used], n[used]), axis=1))
+    hits, totals = sums.reshape(-1, 2, 2, y.shape[1]).transpose(2, 0, 1, 3)
+    mixed = ((hits > 0) & (hits < totals)).any(axis=0)
+    return ~mixed & hits.any(axis=0) & (hits < totals).any(axis=0)
+
+
+def _check_variance_is_finite(model: WorkingModel) -> None:
+    for margin in np.flatnonzero(all_or_nothing(model, model.y[:, None], model.n[:, None])):
+        raise FitError(
+            f"Every study has a {MARGINS[margin]} of exactly 0 or 1, so its between-study variance "
+            'has no finite estimate. Use covariance="zero" to pool the counts, pydta.reitsma, or '
+            "pydta.bayes."
+        )

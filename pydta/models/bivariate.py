@@ -22,6 +22,8 @@ def bivariate(
     laplace: str = "expected",
     level: float = 0.95,
     ci: str = "wald",
+    replicates: int = 2000,
+    seed: int = 0,
 ) -> AccuracyFit:
     """Fit the bivariate generalised linear mixed model by maximum likelihood.
 
@@ -53,7 +55,10 @@ def bivariate(
         With nagq=1 and a link other than the logit: "expected" information as in lme4, or
         "observed" as in glmmTMB.
     level, ci
-        The confidence level, and the kind of interval.
+        The confidence level, and the kind of interval: "wald", "t", "profile", "adjusted" (the
+        profile, widened for few studies) or "bootstrap" (parametric, percentile).
+    replicates, seed
+        For the bootstrap.
 
     Examples
     --------
@@ -62,7 +67,7 @@ def bivariate(
     0.716 (0.629 to 0.789)
     """
     check_options(link, nagq, covariance, laplace)
-    check_interval(level, ci)
+    check_interval(level, ci, replicates, seed)
     grouping = {"paired": paired, "variance_by": variance_by, "direct": direct, "pool": pool}
     design = study_design(data, Form.bivariate(link), mods, paired, variance_by, direct, pool)
     check_enough_studies(design, covariance, 'covariance="{}"'.format)
@@ -77,6 +82,8 @@ def bivariate(
         "laplace": laplace,
         "level": level,
         "ci": ci,
+        "replicates": replicates,
+        "seed": seed,
     }
     notes = (*design.notes, *separation_notes(model))
     links = LINKS[link], LINKS[link]

@@ -95,7 +95,7 @@ def lrtest(first: AccuracyFit, second: AccuracyFit) -> LikelihoodRatioTest:
     >>> lrtest(fit, fit.refit(covariance="diagonal")).df
     1
     """
-    small, large = sorted((first, second), key=lambda fit: fit.df_model)
+    small, large = sorted((first._comparable(), second._comparable()), key=lambda fit: fit.df_model)
     _check_same_likelihood(small, large)
     a, b = small.layout.rows, large.layout.rows
     scales = a.scale is None or (b.scale is not None and _spans(b.scale, a.scale))

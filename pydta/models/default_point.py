@@ -9,6 +9,7 @@ from pydta.measures.clinical import PostTest, PredictiveValues
 from pydta.measures.estimate import Estimate
 from pydta.measures.heterogeneity import Heterogeneity
 from pydta.measures.point import OperatingPoint
+from pydta.measures.signal_detection import SignalDetection
 from pydta.measures.sroc import Hsroc
 
 T = TypeVar("T")
@@ -42,4 +43,5 @@ class AtDefaultPoint:
     predictive_values = _FromPoint[Callable[..., pd.DataFrame]]()
     unconditional_predictive_values = _FromPoint[Callable[..., PredictiveValues]]()
     per_1000 = _FromPoint[Callable[..., pd.DataFrame]]()
+    signal_detection = _FromPoint[Callable[..., SignalDetection]]()
     revman = _FromPoint[Callable[..., pd.Series]]()

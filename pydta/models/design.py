@@ -75,8 +75,6 @@ class StudyDesign:
         here = np.ones(len(self.studies), dtype=bool)
         for name in self.levels:
             here &= (self.columns[name] == chosen[name]).to_numpy(dtype=bool)
-        if not here.any():
-            here[:] = True
         count = len(np.unique(self.pair[here]))
         means = max(len(coding.columns) for coding in self.codings)
         df = min(self.study_count - 1, len(self.studies) - means)

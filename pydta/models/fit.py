@@ -15,14 +15,17 @@ from numpy.typing import ArrayLike
 
 from pydta.data.studies import Studies
 from pydta.engine.links import Link
-from pydta.errors import InputError, check_choice, check_fraction
+from pydta.errors import InputError, check_choice, check_fraction, check_whole
 from pydta.measures.estimate import Estimate, estimates_frame
-from pydta.measures.inference import Inference, Wald
+from pydta.measures.inference import Draws, Inference, Wald
 from pydta.measures.point import OperatingPoint
 from pydta.models import comparison, diagnostics, refits
+from pydta.models.coverage import coverage
 from pydta.models.default_point import AtDefaultPoint
 from pydta.models.estimation import Estimation, Locator, OptimizerRecord
 from pydta.models.fit_notes import estimation_notes
+from pydta.models.profile import Profile
+from pydta.models.replicates import bootstrap
 from pydta.models.result import Result
 from pydta.models.rows import Design, Setting
 from pydta.report.document import Document
@@ -31,14 +34,17 @@ from pydta.report.files import PathLike
 if TYPE_CHECKING:
     from pydta.plots.fit import FitPlots
 
-INTERVALS = ("wald", "t")
+INTERVALS = ("wald", "t", "profile", "adjusted", "bootstrap")
 SMALL_REVIEW = 20
 _MOST_POINTS = 12
+_MOST_PROFILED_ROWS = 2_000
 
 
-def check_interval(level: float, ci: str) -> None:
+def check_interval(level: float, ci: str, replicates: int = 2000, seed: int = 0) -> None:
     check_fraction("level", level)
     check_choice("ci", ci, INTERVALS)
+    check_whole("replicates", replicates, 100, 100_000)
+    check_whole("seed", seed, 0, 2**63)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,7 +74,19 @@ class AccuracyFit(AtDefaultPoint, Result):
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """Everything that was left out, corrected, or deserves care in reading."""
-        return (*self._notes, *estimation_notes(self.estimation, self.points))
+        notes = [*self._notes, *estimation_notes(self.estimation, self.points)]
+        if self._settings.get("ci") in ("profile", "adjusted"):
+            notes.append(
+                "Quantities that involve the between-study covariance, such as the area under the "
+                "curve, have t intervals; the others are profiled."
+            )
+        if self._settings.get("ci") == "bootstrap" and (
+            failed := self._replicates - len(self._bootstrap.draws)
+        ):
+            notes.append(
+                f"{failed} of {self._replicates} bootstrap replicates could not be fitted."
+            )
+        return tuple(notes)
 
     @property
     def params(self) -> pd.Series:
@@ -171,13 +189,39 @@ class AccuracyFit(AtDefaultPoint, Result):
         """The way intervals are formed: the fit's own, or another."""
         ci, level = ci or self._settings["ci"], self._settings["level"]
         check_interval(level, ci)
-        df = max((setting or self.layout.at({})).df, 1) if ci == "t" else None
-        return Wald(self.estimation.params, self.estimation.cov, level, df)
+        if ci == "bootstrap":
+            return self._bootstrap
+        if ci == "wald":
+            return Wald(self.estimation.params, self.estimation.cov, level)
+        df = max((setting or self.layout.at({})).df, 1)
+        if ci == "t":
+            return Wald(self.estimation.params, self.estimation.cov, level, df)
+        return Profile(self.estimation, level, df, adjusted=ci == "adjusted")
+
+    @property
+    def small_sample_ci(self) -> str | None:
+        """The kind of interval that covers best in a small review of this model.
+
+        It is the adjusted profile where there is a full likelihood of moderate size. Without
+        between-study variance, the number of studies calls for nothing.
+        """
+        if not self.estimation.model.structure.size:
+            return None
+        full = self._settings.get("method", "ml") == "ml"
+        return "adjusted" if full and len(self.layout.rows.y) <= _MOST_PROFILED_ROWS else "t"
 
     def small_sample(self, point: OperatingPoint | None = None) -> OperatingPoint:
         """A point with the interval that the summary adds for a small review."""
         point = point or self.point
-        return point.using(self.inference("t", self.layout.at(point.values)))
+        key = tuple(point.values.items())
+        if key not in self._small_samples:
+            inference = self.inference(self.small_sample_ci, self.layout.at(point.values))
+            self._small_samples[key] = point.using(inference)
+        return self._small_samples[key]
+
+    def coverage(self, replicates: int = 1000, seed: int = 0) -> pd.DataFrame:
+        """How often each interval covers, in reviews simulated from this fit at its own sizes."""
+        return coverage(self, replicates, seed)
 
     def predict(
         self, values: pd.DataFrame | Mapping[str, Any] | None = None, /, **more: Any
@@ -259,6 +303,22 @@ class AccuracyFit(AtDefaultPoint, Result):
         coefficients = dict(zip(self._names, self._coefficients, strict=True))
         frame = pd.concat([*frames, estimates_frame(coefficients).assign(at="")], ignore_index=True)
         return frame if self.point.values else frame.drop(columns="at")
+
+    @cached_property
+    def _small_samples(self) -> dict[tuple[Any, ...], OperatingPoint]:
+        return {}
+
+    @cached_property
+    def _bootstrap(self) -> Draws:
+        return bootstrap(self, self._replicates, self._settings.get("seed", 0))
+
+    @property
+    def _replicates(self) -> int:
+        return self._settings.get("replicates", 2000)
+
+    def _comparable(self) -> AccuracyFit:
+        """The fit whose rows a likelihood-ratio test lines up with another's."""
+        return self
 
     @property
     def _names(self) -> list[str]:

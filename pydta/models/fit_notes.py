@@ -15,7 +15,8 @@ def estimation_notes(estimation: Estimation, points: Sequence[OperatingPoint]) -
     record, notes = estimation.record, _boundary_notes(estimation)
     if not record.converged:
         notes.append("The optimiser did not converge. Do not report this fit; try a simpler model.")
-    if record.integration_error > _NOTABLE_ERROR:
+    studies = estimation.model.rows.group.max() + 1
+    if record.integration_error > _NOTABLE_ERROR * max(1, studies / 50):
         notes.append(
             f"The log-likelihood still moved by {record.integration_error:.2g} at "
             f"{record.nodes} quadrature nodes, the most that are tried."

@@ -19,7 +19,7 @@ _ACCURACY = Part("accuracy", "accuracy", (0.5, 0.5))
 _THRESHOLD = Part("threshold", "threshold", (1, -1))
 _SHAPE = Part("shape", "shape", (-0.5, 0.5), scales=True)
 _FORM = Form((_ACCURACY, _THRESHOLD, _SHAPE), (_ACCURACY, _THRESHOLD))
-_STEEPEST_SHAPE = 9.0
+_STEEPEST_SHAPE = 7.0  # One standard deviation is then a thousand times the other.
 _SYMMETRIC = 'Fit a symmetric curve with mods={"shape": "~ 0"}, or use pydta.bivariate.'
 
 
@@ -35,6 +35,8 @@ def hsroc(
     nagq: int | None = None,
     level: float = 0.95,
     ci: str = "wald",
+    replicates: int = 2000,
+    seed: int = 0,
 ) -> AccuracyFit:
     """Fit the HSROC model (Rutter and Gatsonis 2001) by maximum likelihood.
 
@@ -54,7 +56,7 @@ def hsroc(
     0.944
     """
     check_options(link, nagq, "diagonal", "expected")
-    check_interval(level, ci)
+    check_interval(level, ci, replicates, seed)
     design = study_design(data, _FORM, mods, paired, variance_by, direct, pool)
     rows = design.rows
     assert rows.scale is not None
@@ -66,7 +68,11 @@ def hsroc(
             "The SROC curve is undefined: the covariates predict some results perfectly. "
             "pydta.bivariate gives the summary points."
         )
-    estimation = fit_binomial(model, nagq, _starts(model, link) if rows.scale.size else None)
+    starts = _starts(model, link) if rows.scale.size else None
+    if starts is not None and nagq != 1:
+        # A shape that runs off does so slowly under quadrature, so look for that first.
+        _check_steepness(fit_binomial(model, 1, starts))
+    estimation = fit_binomial(model, nagq, starts)
     _check_shape(estimation)
     settings = {
         "model": "hsroc",
@@ -79,6 +85,8 @@ def hsroc(
         "nagq": nagq,
         "level": level,
         "ci": ci,
+        "replicates": replicates,
+        "seed": seed,
     }
     links = LINKS[link], LINKS[link]
     return AccuracyFit(design.studies, design, estimation, links, settings, design.notes, hsroc)
@@ -117,20 +125,21 @@ def _check_both_margins_vary(rows: Rows) -> None:
 
 
 def _check_shape(estimation: Estimation) -> None:
-    model = estimation.model
-    scale = model.rows.scale
-    assert scale is not None
-    if not scale.size:
-        return
-    shapes = 2 * scale @ model.coefficients(estimation.params)[-scale.shape[1] :]
-    if not model.between(estimation.params).any() and np.linalg.matrix_rank(estimation.cov) < len(
-        estimation.cov
-    ):
+    rows = estimation.model.rows
+    variances, axes = np.linalg.eigh(estimation.cov)
+    uninformed = axes[rows.x.shape[1] : len(rows.names), (variances < 1e-14) | (variances > 1e5)]
+    _check_steepness(estimation)
+    if (np.abs(uninformed) > 1e-3).any():
         raise FitError(
-            "The shape of the SROC curve is undefined: the studies vary no more than chance "
-            f"explains, so they trace out no curve. {_SYMMETRIC}"
+            "The shape of the SROC curve is undefined: the studies vary too little in sensitivity "
+            f"or specificity to trace out a curve. {_SYMMETRIC}"
         )
-    if np.abs(shapes).max() > _STEEPEST_SHAPE:
+
+
+def _check_steepness(estimation: Estimation) -> None:
+    rows = estimation.model.rows
+    delta = estimation.model.coefficients(estimation.params)[rows.x.shape[1] :]
+    if np.abs(2 * rows.scale @ delta).max() > _STEEPEST_SHAPE:  # type: ignore[operator]
         raise FitError(
             "The shape of the SROC curve has no finite estimate: only one of sensitivity and "
             f"specificity varies between studies. {_SYMMETRIC}"

@@ -1,30 +1,29 @@
 """Reitsma's model: a normal approximation to the logits of sensitivity and specificity."""
 
-from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from pydta.arrays import Array
 from pydta.data.names import listing
 from pydta.data.studies import Studies
 from pydta.engine import lmm
-from pydta.engine.basis import Basis, orthogonal
 from pydta.engine.covariance import KINDS
-from pydta.engine.families import Gaussian
-from pydta.engine.glmm import covariance_of
-from pydta.engine.layout import arrange
 from pydta.engine.links import t_alpha
-from pydta.engine.normal import NormalLikelihood
-from pydta.engine.predictors import Linear
 from pydta.errors import FitError, InputError, check_choice
 from pydta.measures.correction import corrected
 from pydta.measures.moments import MARGINS
 from pydta.models.design import Form, Mods, check_enough_studies, study_design
 from pydta.models.estimation import Estimation, OptimizerRecord, WorkingModel, check_rank
 from pydta.models.fit import AccuracyFit, check_interval
-from pydta.models.rows import Rows
+from pydta.models.normal import (
+    NormalEstimation,
+    fit_normal,
+    normal_likelihood,
+    normal_model,
+    transformed,
+    with_means,
+)
 
 METHODS = ("reml", "ml", "fixed", "mm", "vc")
 
@@ -44,6 +43,8 @@ def reitsma(
     alpha: tuple[float, float] = (1, 1),
     level: float = 0.95,
     ci: str = "wald",
+    replicates: int = 2000,
+    seed: int = 0,
 ) -> AccuracyFit:
     """Fit the linear mixed model of Reitsma and others (2005).
 
@@ -73,7 +74,11 @@ def reitsma(
     """
     check_choice("method", method, METHODS)
     check_choice("covariance", covariance, KINDS)
-    check_interval(level, ci)
+    check_interval(level, ci, replicates, seed)
+    if ci not in ("wald", "t") and method in (
+        ("mm", "vc") if ci == "bootstrap" else ("mm", "vc", "reml")
+    ):
+        raise InputError(f'ci="{ci}" is not defined for method="{method}". Use method="ml".')
     if np.shape(alpha) != (2,) or not all(isinstance(a, Real) and 0 <= a <= 2 for a in alpha):
         raise InputError(f"alpha must be two numbers from 0 to 2; got {alpha!r}.")
     links = t_alpha(alpha[0]), t_alpha(alpha[1])
@@ -85,7 +90,7 @@ def reitsma(
 
     counts, notes = corrected(design.studies, correction, correction_control)
     y, weight, jacobian = transformed(counts, alpha)
-    model = WorkingModel(design.rows, Gaussian(), y, weight, _basis(design.rows), kind)
+    model = normal_model(design.rows, y, weight, kind)
     if method in ("mm", "vc") and kind != "zero":
         estimation = _by_moments(model, method, design.studies)
         notes += ("Intervals treat the moment estimate of the between-study covariance as known.",)
@@ -105,60 +110,20 @@ def reitsma(
         "alpha": tuple(alpha),
         "level": level,
         "ci": ci,
+        "replicates": replicates,
+        "seed": seed,
     }
     notes = (*design.notes, *notes, *_perfect_margin_notes(design.studies))
     return AccuracyFit(design.studies, design, estimation, links, settings, notes, reitsma)
 
 
-def transformed(counts: Array, alpha: tuple[float, float] = (1, 1)) -> tuple[Array, Array, Array]:
-    """Responses, precisions and log Jacobian, from corrected counts shaped (k, 4, ...)."""
-    right = np.concatenate([counts[:, 0], counts[:, 3]])
-    total = right + np.concatenate([counts[:, 2], counts[:, 1]])
-    present = total > 0
-    p = np.divide(right, total, out=np.full(right.shape, 0.5), where=present)
-    a = np.repeat(alpha, len(counts)).reshape(-1, *[1] * (p.ndim - 1))
-    slope = a / p + (2 - a) / (1 - p)
-    y = a * np.log(p) - (2 - a) * np.log1p(-p)
-    return y, total / (slope**2 * p * (1 - p)), (np.log(slope) * present).sum(axis=0)
-
-
-def normal_likelihood(
-    model: WorkingModel, y: Array, weight: Array, restricted: bool
-) -> NormalLikelihood:
-    """For responses and precisions shaped (rows, data sets), on the model's design."""
-    layout = arrange(model.rows.group, single=True)
-    predictor = model.predictor(model.rows).take(layout.rows)
-    assert isinstance(predictor, Linear)
-    weight = weight[layout.rows] * layout.real[:, None]
-    height = layout.rectangles[0].height
-    return NormalLikelihood(predictor, y[layout.rows], weight, height, restricted)
-
-
-@dataclass(frozen=True, eq=False)
-class NormalEstimation(Estimation):
-    """`offset` takes the engine's log-likelihood to that of the proportions."""
-
-    restricted: bool = False
-    offset: float = np.nan
-
-    def loglik_at(self, params: Array) -> float:
-        model, fixed = self.model, self.model.transform.shape[1]
-        likelihood = normal_likelihood(model, model.y[:, None], model.n[:, None], self.restricted)
-        profile = likelihood.profile(params[None, fixed:], np.zeros(1, dtype=int))
-        gap = params[:fixed] - profile.beta[:, 0]
-        loss = gap @ np.linalg.solve(profile.cov_beta[..., 0], gap) / 2
-        return float(profile.value[0] - loss + self.offset)
-
-
 def _by_likelihood(model: WorkingModel, restricted: bool, jacobian: float) -> Estimation:
-    likelihood = normal_likelihood(model, model.y[:, None], model.n[:, None], restricted)
-    solution = lmm.maximum_likelihood(likelihood)
-    params, cov = _with_means(likelihood, solution.params[0], covariance_of(solution.hessian[0]))
+    params, cov, solution = fit_normal(model, model.y[:, None], model.n[:, None], restricted)
     # REML's determinant depends on the basis; report it for the named coefficients.
     offset = jacobian + (np.linalg.slogdet(model.transform)[1] if restricted else 0)
     llf, boundary = float(solution.value[0] + offset), bool(solution.boundary[0])
     record = OptimizerRecord.of(solution)
-    return NormalEstimation(model, params, cov, llf, boundary, record, restricted, offset)
+    return NormalEstimation(model, params[0], cov[0], llf, boundary, record, restricted, offset)
 
 
 def _by_moments(model: WorkingModel, method: str, studies: Studies) -> Estimation:
@@ -181,27 +146,9 @@ def _by_moments(model: WorkingModel, method: str, studies: Studies) -> Estimatio
     )
     theta, boundary = model.structure.snap(model.structure.parameters(sigma)[None])
     likelihood = normal_likelihood(model, model.y[:, None], model.n[:, None], False)
-    params, cov = _with_means(likelihood, theta[0], np.zeros((3, 3)))
+    params, cov = with_means(likelihood, theta, np.zeros((1, 3, 3)))
     record = OptimizerRecord("moments", converged, 1, 1, 0.0, 1)
-    return NormalEstimation(model, params, cov, np.nan, bool(boundary[0]), record)
-
-
-def _with_means(
-    likelihood: NormalLikelihood, theta: Array, cov_theta: Array
-) -> tuple[Array, Array]:
-    profile = likelihood.profile(theta[None], np.zeros(1, dtype=int))
-    fixed = len(profile.beta)
-    cov = np.zeros((fixed + len(theta),) * 2)
-    cov[:fixed, :fixed], cov[fixed:, fixed:] = profile.cov_beta[..., 0], cov_theta
-    return np.concatenate([profile.beta[:, 0], theta]), cov
-
-
-def _basis(rows: Rows) -> Basis:
-    if rows.plain:
-        return Basis(
-            np.eye(2), np.zeros((2, 0)), np.zeros(len(rows.y), dtype=int), np.zeros((0, 0))
-        )
-    return orthogonal(rows.x, rows.n > 0)
+    return NormalEstimation(model, params[0], cov[0], np.nan, bool(boundary[0]), record)
 
 
 def _simpler(kind: str) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from pydta._version import __version__
+from pydta.errors import InputError
 from pydta.report.document import Document
 from pydta.report.files import PathLike, write_text
 from pydta.report.plain import plain
@@ -48,6 +49,9 @@ class Result(ABC):
         """Write one self-contained HTML page."""
         from pydta.report.html import to_page
 
+        # The suffix also keeps a slip of the hand from writing over the data file.
+        if Path(path).suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"A report is an HTML page, so {path} must end in .html.")
         return write_text(path, to_page(self._report()))
 
     def __repr__(self) -> str:

@@ -121,6 +121,11 @@ def interval_text(fit: AccuracyFit) -> str:
         text += f" on {' or '.join(df)} degrees of freedom"
     if fit.settings["ci"] in ("wald", "t"):
         text += ", formed on the link scale for proportions and the log scale for ratios"
+    if fit.settings["ci"] == "adjusted":
+        text += ", whose χ² limit is multiplied by 1 + 1/df for the number of studies"
+    if fit.settings["ci"] == "bootstrap":
+        replicates, seed = fit.settings.get("replicates", 2000), fit.settings.get("seed", 0)
+        text += f" (percentiles of {replicates:,} parametric replicates, seed {seed})"
     text += ". Each study's own sensitivity and specificity have Wilson intervals."
     if any(p.exact == (None, None) and p.study_count >= 3 for p in fit.points):
         text += " Joint regions for k studies use the 2·F(2, k − 2) quantile."

@@ -33,6 +33,8 @@ from pydta.report.parts import (
 )
 
 MOST_LEFT_OUT = 100
+COVERAGE_REPLICATES = 400
+MOST_COVERAGE_ROWS = 240
 _MARGINS = {name: MEASURES[name] for name in ("sensitivity", "specificity")}
 
 
@@ -48,6 +50,7 @@ def review(fit: AccuracyFit, prevalence: Sequence[float] = (), by: str | None = 
         accuracy_section(fit),
         *fit_summary.comparison_sections(fit),
         Section("Methods", [methods(fit)]),
+        *coverage_sections(fit),
         studies_section(fit, by),
         *quality_sections(fit),
         heterogeneity_section(fit),
@@ -65,6 +68,32 @@ def accuracy_section(fit: AccuracyFit) -> Section:
     short = fit_summary.accuracy_section(fit)
     plot = figure(fit.plot.sroc, "The studies and their summary in ROC space.")
     return Section(short.heading, [*short.blocks, plot])
+
+
+def coverage_sections(fit: AccuracyFit) -> list[Section]:
+    """None for a posterior, or where nothing is estimated."""
+
+    def build() -> list[Block]:
+        if len(fit.layout.rows.y) > MOST_COVERAGE_ROWS:
+            return ["The data are too large to simulate for this page; coverage() does so."]
+        found = fit.coverage(COVERAGE_REPLICATES)
+        shares = zip(found["coverage"], found["mcse"], strict=True)
+        frame = {
+            "Interval": found["ci"].map(fit_summary.INTERVAL_NAMES),
+            "Measure": found["measure"].str.capitalize(),
+            "Coverage (Monte Carlo error)": [f"{share:.1%} ({se:.1%})" for share, se in shares],
+        }
+        caption = (
+            f"How often a {100 * fit.point.level:g}% interval held the truth{at(fit.point)}, in "
+            f"{COVERAGE_REPLICATES} reviews simulated from this fit at its own sample sizes; "
+            f"{found['failed'][0]} could not be fitted. If studies truly vary more than was "
+            "estimated, coverage is lower."
+        )
+        return [Table(pd.DataFrame(frame), caption)]
+
+    if fit.point.is_posterior or all(fit.point.exact):
+        return []
+    return [Section("Coverage to expect", attempt("The simulation", build))]
 
 
 def studies_section(fit: AccuracyFit, by: str | None = None) -> Section:

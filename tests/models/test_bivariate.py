@@ -157,12 +157,20 @@ def test_huge_counts_approach_the_normal_model_of_the_logits():
     np.testing.assert_allclose(fit.bse, logits.std(axis=0) / np.sqrt(6), rtol=1e-3)
 
 
-def test_small_reviews_show_the_t_interval(pet):
+def test_small_reviews_show_a_small_sample_interval(pet):
     fit = pet.subset(np.arange(4, 12))
     half = stats.t.ppf(0.975, 7) * fit.bse["logit_sens"]
     limit = special.expit(fit.params["logit_sens"] - half)
     assert fit.refit(ci="t").sensitivity.lower == pytest.approx(limit)
+    assert f"{fit.refit(ci='adjusted').sensitivity.lower:.3f} to" in fit.summary()
     assert "Small-sample" in fit.summary() and "Small-sample" not in pet.summary()
+
+
+def test_a_report_never_replaces_the_data(pet, tmp_path):
+    (path := tmp_path / "review.csv").write_text("data")
+    with pytest.raises(InputError, match=".html"):
+        pet.report(path)
+    assert path.read_text() == "data"
 
 
 @pytest.mark.parametrize(("distribution", "radius"), [("F", 2.986), ("chi2", 2.448)])

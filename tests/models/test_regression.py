@@ -16,7 +16,10 @@ def two_tests():
     return pd.DataFrame(
         {
             "study": [f"S{i // 2}" for i in range(2 * k)],
-            **{"TP": tp, "FP": 90 - tn, "FN": 60 - tp, "TN": tn},
+            "TP": tp,
+            "FP": 90 - tn,
+            "FN": 60 - tp,
+            "TN": tn,
             "test": ["CT", "MRI"] * k,
             "year": rng.integers(1995, 2020, k).repeat(2),
         }
@@ -151,7 +154,11 @@ def test_hsroc_shapes(two_tests):
 
 @pytest.mark.parametrize(
     ("fp", "fn"),
-    [([0, 0, 0, 0], [2, 9, 20, 4]), ([5, 5, 5, 5], [4, 4, 4, 4]), ([5, 5, 5, 5], [1, 9, 25, 4])],
+    [
+        ([0, 0, 0, 0], [2, 9, 20, 4]),
+        ([5, 5, 5, 5], [4, 4, 4, 4]),
+        ([5, 5, 5, 5], [1, 9, 25, 4]),
+    ],
 )
 def test_hsroc_says_when_there_is_no_curve(fp, fn):
     fp, fn = np.array(fp), np.array(fn)
@@ -165,3 +172,10 @@ def test_schuetz_separate_variances_in_either_order(external_data, levels):
     frame["Test"] = pd.Categorical(frame["Test"], levels)
     fit = pydta.bivariate(frame, "~ Test", paired="study", variance_by="Test", nagq=1)
     assert round(fit.llf, 3) >= -43.826
+
+
+def test_a_shape_that_runs_off_is_refused(external_data):
+    rows = pd.read_csv(external_data / "cochrane/tables.csv").query("table == 'CD011975_25'")
+    with pytest.raises(FitError, match="shape of the SROC curve"):
+        pydta.hsroc(rows)
+    assert not pydta.bivariate(rows).auc.defined

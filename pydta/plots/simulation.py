@@ -1,0 +1,76 @@
+"""Figures of a simulation study."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from pydta.errors import InputError, check_choice
+from pydta.plots import style
+
+if TYPE_CHECKING:
+    from pydta.simulation.result import Simulation
+
+_MOST_ROWS = 600
+_SHARES = ("coverage", "coverage_of_all", "failure", "boundary")
+
+
+@dataclass(frozen=True)
+class SimulationPlots:
+    simulation: Simulation
+
+    def coverage(self, ax: style.Panels | None = None) -> Figure:
+        return self.metric("coverage", ax)
+
+    def bias(self, ax: style.Panels | None = None) -> Figure:
+        return self.metric("bias", ax)
+
+    def metric(self, name: str, ax: style.Panels | None = None) -> Figure:
+        """Any metric of `tidy()`: a row a scenario, a mark a method, with Monte Carlo limits."""
+        tidy, count = self.simulation.tidy(), len(self.simulation.scenarios)
+        check_choice("metric", name, list(tidy["metric"].unique()))
+        rows = tidy[(tidy["metric"] == name) & ~tidy["target"].str.startswith("region")]
+        targets, methods = list(rows["target"].unique()), list(rows["method"].unique())
+        if count * len(methods) > _MOST_ROWS:
+            raise InputError(f"A figure holds {_MOST_ROWS} scenarios and methods. Plot tidy().")
+        height = max(1.2, count * max(0.3, 0.09 * (len(methods) + 1)))
+        aim = {"coverage": self.simulation.level, "coverage_of_all": self.simulation.level}
+        with style.panels(ax, [2.8] * len(targets), [height], gap=0.35) as axes:
+            marks = {}
+            for panel, target in zip(axes, targets, strict=True):
+                for index, method in enumerate(methods):
+                    own = rows[(rows["target"] == target) & (rows["method"] == method)]
+                    place = own["scenario"] + (index + 1) / (len(methods) + 1) - 0.5
+                    marks[method] = panel.errorbar(
+                        own["estimate"],
+                        place,
+                        xerr=1.96 * own["mcse"].fillna(0),
+                        fmt=style.marker(index),
+                        color=style.colour(index),
+                        markersize=3.5,
+                        linewidth=0.9,
+                    )
+                panel.axvline(aim.get(name, 0), color=style.GREY, linewidth=0.7, linestyle=":")
+                for between in np.arange(0.5, count - 1):
+                    panel.axhline(between, color=style.PALE, linewidth=0.4)
+                label = "RMSE" if name == "rmse" else name.replace("_", " ").capitalize()
+                panel.set(
+                    ylim=(count - 0.5, -0.5), yticks=[], xlabel=label, title=target.capitalize()
+                )
+                panel.locator_params(axis="x", nbins=4)
+                if name in _SHARES:
+                    panel.xaxis.set_major_formatter(PercentFormatter(1))
+            axes[0].set_yticks(range(count), self._labels())
+            style.legend(axes[-1], marks)
+        return style.figure_of(axes[0])
+
+    def _labels(self) -> list[str]:
+        varied = self.simulation.varied
+        return [
+            ", ".join(f"{name} {scenario.describe()[name]:.4g}" for name in varied)
+            for scenario in self.simulation.scenarios
+        ]

@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+from scipy import optimize, special, stats
+
+import pydta
+from pydta import InputError, Scenario, Studies
+
+
+@pytest.fixture(scope="module")
+def small():
+    return pydta.bivariate(pydta.example("pet").take(np.arange(4, 11)), nagq=1)
+
+
+def best_given(fit, means_of):
+    """The highest log-likelihood over one free mean and the covariance, by another optimiser."""
+
+    def deviance(v):
+        root = np.array([[v[1], 0], [v[2], v[3]]])
+        return -fit.loglik_at(means_of(v[0]), root @ root.T)
+
+    return -min(optimize.minimize(deviance, [2, 1, s, 0.5]).fun for s in (-1, 1))
+
+
+@pytest.mark.parametrize(("ci", "factor"), [("profile", 1), ("adjusted", 1 + 1 / 6)])
+def test_profile_limits_are_where_the_likelihood_has_fallen(small, ci, factor):
+    fit = small.refit(ci=ci)
+    sens, ratio = special.logit(fit.sensitivity.lower), fit.lr_positive.upper
+    held = [
+        lambda free: [sens, free],
+        lambda free: [free, -special.logit(special.expit(free) / ratio)],
+    ]
+    for means_of in held:
+        fall = 2 * (fit.llf - best_given(fit, means_of))
+        assert fall == pytest.approx(stats.chi2.ppf(0.95, 1) * factor, abs=2e-3)
+    assert fit.auc == small.refit(ci="t").auc
+
+
+def test_profile_limits_follow_a_covariates_units(small):
+    frame = small.studies.to_frame().assign(x=[3, 1, 4, 1, 5, 9, 2])
+    limits = [
+        small.refit(frame.assign(x=frame["x"] * unit), mods="~ x", ci="profile").confint().iloc[2]
+        * unit
+        for unit in (1, 1e-4)
+    ]
+    np.testing.assert_allclose(*limits, rtol=1e-3)
+
+
+def test_bootstrap_is_seeded_and_near_wald_in_a_large_review():
+    wald = pydta.bivariate(Studies.from_counts(*Scenario(studies=60).draw()[0].T), nagq=1)
+    first, again, other = (wald.refit(ci="bootstrap", replicates=500, seed=s) for s in (1, 1, 2))
+    assert first.sensitivity == again.sensitivity != other.sensitivity
+    assert first.sensitivity.estimate == wald.sensitivity.estimate
+    np.testing.assert_allclose(first.bse, wald.bse, rtol=0.15)
+
+
+def test_bootstrap_replicates_without_a_false_positive_give_an_infinite_ratio():
+    studies = Studies.from_counts([9, 20, 7, 15], [0, 1, 0, 0], [3, 4, 6, 2], [30, 41, 20, 25])
+    fit = pydta.bivariate(studies, nagq=1, ci="bootstrap", replicates=100)
+    assert fit.specificity.upper == 1 and fit.lr_positive.upper == np.inf
+    assert np.isfinite(fit.lr_positive.lower) and fit.sensitivity.upper < 1
+
+
+def test_reml_has_no_profile_of_the_means(small):
+    with pytest.raises(InputError, match='method="ml"'):
+        pydta.reitsma(small.studies, ci="profile")
+
+
+def test_expected_coverage_matches_intervals_fitted_one_by_one(small):
+    from pydta.simulation.reviews import draw_like
+
+    found = small.coverage(60, seed=4).set_index(["ci", "measure"])["coverage"]
+    for ci in ("wald", "adjusted"):
+        fits = pydta.fit_many(draw_like(small, 60, seed=4), nagq=1, ci=ci)
+        for name in ("sensitivity", "specificity"):
+            truth = getattr(small, name).estimate
+            covers = (fits[f"{name}_lower"] <= truth) & (truth <= fits[f"{name}_upper"])
+            assert found[ci, name] == pytest.approx(covers.mean())

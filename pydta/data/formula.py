@@ -2,7 +2,6 @@
 
 import ast
 import operator
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, reduce
@@ -13,7 +12,18 @@ import numpy as np
 import pandas as pd
 
 from pydta.arrays import Array
+from pydta.data.contrasts import CONTRASTS, Contrast
 from pydta.data.names import listing
+from pydta.data.r_syntax import (
+    collation_key,
+    is_name,
+    is_number,
+    outside_brackets,
+    printed,
+    quoted,
+    r_number,
+    tokens_of,
+)
 from pydta.errors import InputError
 
 MOST_COLUMNS = 100
@@ -26,7 +36,7 @@ _FUNCTIONS: dict[str, Callable[[Array], Array]] = {
     "log10": np.log10,
     "sqrt": np.sqrt,
 }
-_CATEGORICAL = ("C", "factor")
+_CATEGORICAL = ("C", "factor", "as.factor")
 _STANDARDISING = ("center", "scale")
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -39,6 +49,8 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.GtE: operator.ge,
     ast.Lt: operator.lt,
     ast.LtE: operator.le,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
 }
 Columns = Mapping[str, pd.Series]
 
@@ -55,6 +67,10 @@ class Factor:
     @property
     def is_column(self) -> bool:
         return isinstance(self.tree, ast.Name)
+
+    @property
+    def r_label(self) -> str:
+        return self.label if self.wrapper or not self.is_column else quoted(self.label)
 
     def values(self, columns: Columns) -> pd.Series:
         if self.is_column:
@@ -97,51 +113,89 @@ def parse(text: str) -> Formula:
     from formulaic import Formula as Parsed
     from formulaic.errors import FormulaicError
 
-    left, _, right = text.rpartition("~")
-    if left.strip() or "|" in re.sub(r"`[^`]*`", "", right) or len(text) > 2000:
+    tokens = tokens_of(text.strip().removeprefix("~"))
+    if {"~", "|", "||"} & set(tokens) or len(text) > 2000:
         raise InputError(f'Give the covariates alone, as in "~ test + year"; got {text[:80]!r}.')
     try:
-        parsed = list(Parsed(right, _ordering="none"))
+        outline, factors = _outline(tokens)
+        parsed = list(Parsed(outline, _ordering="none"))
+    except InputError:
+        raise
     except (FormulaicError, SyntaxError, ValueError, RecursionError) as error:
-        reason = str(error).splitlines()[0] if str(error) else "it is not well formed"
         raise InputError(
-            f"Cannot read the formula {text!r}: {reason} "
-            "Put a name with spaces or signs in backticks, as in `cut-off`."
+            f"Cannot read the formula {text!r}. Join its terms with +, :, * or /, close each "
+            "bracket, and put a name with spaces or signs in backticks, as in `cut-off`."
         ) from error
-    factors: dict[str, Factor] = {}
-    terms = []
-    for term in parsed:
-        parts = [f for f in term.factors if f.eval_method.value != "literal"]
-        for part in parts:
-            factors.setdefault(part.expr, _factor(part.expr, part.eval_method.value == "lookup"))
-        chosen = {part.expr for part in parts}
-        terms.append(tuple(factor for expr, factor in factors.items() if expr in chosen))
+    symbols = [{part.expr for part in term.factors} for term in parsed]
+    terms = [tuple(f for symbol, f in factors.items() if symbol in used) for used in symbols]
     return Formula(() in terms, tuple(sorted(filter(None, terms), key=len)))
 
 
-def _factor(text: str, is_name: bool) -> Factor:
-    if is_name:
-        return Factor(text, ast.Name("_0"), (text,))
+def _outline(tokens: list[str]) -> tuple[str, dict[str, Factor]]:
+    """The formula with a symbol for each column or call, and what those stand for, in order.
+
+    formulaic gets only this. It would read the inside of a call as Python, where `^` binds
+    more weakly than `-`, and so lose the brackets of `I((age - 50)^2)`.
+    """
+    symbols: dict[str, str] = {}
+    factors: dict[str, Factor] = {}
+    outline, position = ["+"], 0
+    while position < len(tokens):
+        token, rest = tokens[position], tokens[position + 1 :]
+        length = 1
+        if is_name(token) and token != ".":
+            if rest[:1] == ["("]:
+                _, closing, *_ = outside_brackets(rest)
+                length = closing + 2
+            factor = _factor(tokens[position : position + length])
+            token = symbols.setdefault(factor.r_label, f"v{len(symbols)}")
+            factors.setdefault(token, factor)
+        elif is_number(token) and outline[-1] != "^":
+            alone = {outline[-1], *rest[:1]} <= {"+", "-"}
+            if token not in ("0", "1") or not alone or outline.count("(") > outline.count(")"):
+                raise ValueError("A number may only add or remove the intercept.")
+        elif not is_number(token) and token not in "+-*/:^()":
+            raise InputError(
+                f"{token!r} is not allowed in a formula. Join terms with +, :, * or /, and put a "
+                "name with spaces or signs in backticks, as in `cut-off`."
+            )
+        outline.append(token)
+        position += length
+    return " ".join(outline[1:]), factors
+
+
+def expression(text: str) -> Factor:
+    """A column, or arithmetic on columns as it may stand inside `I()`."""
+    return _factor(tokens_of(text))
+
+
+def _factor(tokens: list[str]) -> Factor:
+    if len(tokens) == 1 and is_name(tokens[0]):
+        name = tokens[0].strip("`")
+        return Factor(name, ast.Name("_0"), (name,))
+    label, wrapper = printed(tokens), ""
+    if tokens[1:2] == ["("] and tokens[0] in (*_CATEGORICAL, *_STANDARDISING):
+        is_whole = len(list(outside_brackets(tokens))) == 3
+        wrapper, tokens = (tokens[0], tokens[1:]) if is_whole else ("", tokens)
     variables: dict[str, str] = {}
-
-    def alias(match: re.Match[str]) -> str:
-        return variables.setdefault(match[0].strip("`"), f"_{len(variables)}")
-
-    source = re.sub(r"`[^`]*`|(?<![\w.])[^\W\d][\w.]*+(?!\s*\()", alias, text)
+    source = []
+    for token, following in zip(tokens, [*tokens[1:], ""], strict=False):
+        if is_name(token) and following != "(":
+            token = variables.setdefault(token.strip("`"), f"_{len(variables)}")
+        source.append(repr(float(token)) if is_number(token) else token.replace("^", "**"))
     refusal = InputError(
-        f"{text!r} is not allowed in a formula. Use column names, arithmetic inside I(), and "
-        f"{listing([*_FUNCTIONS, *_CATEGORICAL, *_STANDARDISING], 20)}; or add a column."
+        f"{label[:200]!r} is not allowed in a formula. Use column names, arithmetic inside I(), "
+        f"and {listing([*_FUNCTIONS, *_CATEGORICAL, *_STANDARDISING], 20)}; or add a column."
     )
-    try:
-        tree = ast.parse(source.replace("^", "**"), mode="eval").body
-    except SyntaxError as error:
-        raise refusal from error
-    wrapper = _called(tree) if _called(tree) in (*_CATEGORICAL, *_STANDARDISING) else ""
-    if wrapper and isinstance(tree, ast.Call):
-        tree = tree.args[0]
-    if not variables or not _is_arithmetic(tree):
+    if not variables or len(source) > 300 or {"inf", "#"} & set(source):
         raise refusal
-    return Factor(text, tree, tuple(variables), wrapper)
+    try:
+        tree = ast.parse(" ".join(source), mode="eval").body
+    except (SyntaxError, ValueError) as error:
+        raise refusal from error
+    if not _is_arithmetic(tree):
+        raise refusal
+    return Factor(label, tree, tuple(variables), wrapper)
 
 
 def _called(node: ast.expr) -> str:
@@ -176,7 +230,9 @@ def _compute(node: ast.expr, inputs: Sequence[Array]) -> Any:
         return inputs[int(node.id[1:])]
     function, operands = _operation(node)
     assert function is not None
-    return function(*(_compute(operand, inputs) for operand in operands))
+    values = [_compute(operand, inputs) for operand in operands]
+    # In arithmetic a comparison counts as 0 or 1; numpy would add two of them as "or".
+    return function(*(values if _called(node) == "I" else (1.0 * value for value in values)))
 
 
 def levels_of(values: pd.Series) -> tuple[Any, ...]:
@@ -186,18 +242,25 @@ def levels_of(values: pd.Series) -> tuple[Any, ...]:
         return tuple(level for level in values.cat.categories.tolist() if level in present)
     if pd.api.types.is_numeric_dtype(values):
         return tuple(sorted(present))
-    return tuple(sorted(present, key=lambda v: (str(v).casefold(), str(v).swapcase())))
+    return tuple(sorted(present, key=collation_key))
 
 
 def level_name(level: Any) -> str:
     return f"{level:.15g}" if isinstance(level, float) else str(level)
 
 
+def r_level_name(level: Any) -> str:
+    if isinstance(level, bool):
+        return str(level).upper()
+    return r_number(level) if isinstance(level, float) else str(level)
+
+
 @dataclass(frozen=True, eq=False)
 class Coding:
     """A formula with the levels and centres that it learnt from data.
 
-    `columns` gives each column as (factor, level) pairs, with level None for a number.
+    `columns` gives each column as (factor, level) pairs. The level is None for a number, and a
+    `Contrast` where one was asked for.
     """
 
     formula: Formula
@@ -213,16 +276,32 @@ class Coding:
             for column in self.columns
         ]
 
+    @property
+    def r_names(self) -> list[str]:
+        """As `model.matrix` gives them: `(Intercept)`, `testMRI:year`, `grade.L`."""
+
+        def suffix(level: Any) -> str:
+            if isinstance(level, Contrast):
+                return level.suffix
+            return "" if level is None else r_level_name(level)
+
+        return [
+            ":".join(f.r_label + suffix(level) for f, level in column) or "(Intercept)"
+            for column in self.columns
+        ]
+
     def matrix(self, columns: Columns, rows: int) -> Array:
         values = {f.label: self._checked(f, columns) for f in self.formula.factors}
         matrix = np.empty((rows, len(self.columns)))
         for index, column in enumerate(self.columns):
-            parts = [
-                values[f.label] if v is None else values[f.label] == self.levels[f.label].index(v)
-                for f, v in column
-            ]
+            parts = [self._coded(f, level, values[f.label]) for f, level in column]
             matrix[:, index] = reduce(operator.mul, parts, 1.0)
         return matrix
+
+    def _coded(self, factor: Factor, level: Any, values: Array) -> Array:
+        if isinstance(level, Contrast):
+            return np.take(level.weights, values)
+        return values if level is None else values == self.levels[factor.label].index(level)
 
     def _checked(self, factor: Factor, columns: Columns) -> Array:
         """Level numbers for a category, else the numbers themselves."""
@@ -245,13 +324,16 @@ class Coding:
         return (numbers - centre) / spread
 
 
-def learn(formula: Formula, columns: Columns) -> Coding:
-    """Treatment coding, with a level dropped only where R drops it. No value may be missing."""
+def learn(formula: Formula, columns: Columns, contrasts: Mapping[str, str] = {}) -> Coding:
+    """Treatment coding, with a level dropped only where R drops it. No value may be missing.
+
+    `contrasts` gives another coding, such as "contr.sum", for the categories that it labels.
+    """
     levels, centres = {}, {}
     for factor in formula.factors:
         values = factor.values(columns)
         numeric = pd.api.types.is_numeric_dtype(values) and not pd.api.types.is_bool_dtype(values)
-        if factor.wrapper in _CATEGORICAL or not numeric:
+        if factor.wrapper in _CATEGORICAL or factor.label in contrasts or not numeric:
             levels[factor.label] = found = levels_of(values)
             if len(found) < 2:
                 raise InputError(f"{factor.label} has one level only. Remove it from the formula.")
@@ -269,7 +351,8 @@ def learn(formula: Formula, columns: Columns) -> Coding:
             if factor.label in levels:
                 rest = labels - {factor.label}
                 spanned = not rest or any(rest <= other for other in earlier)
-                options = options[1:] if spanned and baseline_taken else options
+                if spanned and baseline_taken:
+                    options = _reduced(options, contrasts.get(factor.label))
                 baseline_taken = True
             choices.append([(factor, level) for level in options])
         if len(design) + np.prod([float(len(c)) for c in choices]) > MOST_COLUMNS:
@@ -280,6 +363,12 @@ def learn(formula: Formula, columns: Columns) -> Coding:
         design += [column[::-1] for column in product(*choices[::-1])]
         earlier.append(labels)
     return Coding(formula, levels, centres, tuple(design))
+
+
+def _reduced(levels: tuple[Any, ...], contrast: str | None) -> tuple[Any, ...]:
+    if contrast is None or len(levels) > MOST_COLUMNS + 1:
+        return levels[1:]
+    return CONTRASTS[contrast]([r_level_name(level) for level in levels])
 
 
 INTERCEPT_ONLY = Coding(Formula(True, ()), {}, {}, ((),))

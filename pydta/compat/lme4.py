@@ -1,0 +1,318 @@
+"""lme4's `glmer` and its accessors, for binomial models with one grouping factor."""
+
+import re
+from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from pydta.arrays import Array, frozen
+from pydta.compat.frames import columns_of, frame_of
+from pydta.compat.lme4_design import design_of, groups_of
+from pydta.compat.lme4_fit import ByGroup, GlmerMod, GlmerSummary, LogLik, VarCorrelation
+from pydta.compat.lme4_model import MixedModel, model_of
+from pydta.compat.lme4_profile import component_limits, fixed_limits
+from pydta.data.names import listing
+from pydta.engine.covariance import SINGULAR
+from pydta.engine.glmm import Solution, covariance_of, solve
+from pydta.engine.links import LINKS
+from pydta.engine.rules import MOST_POINTS
+from pydta.errors import FitError, InputError, check_choice, check_fraction, check_whole
+from pydta.measures.estimate import critical_value
+
+__all__ = [
+    *("AIC", "BIC", "VarCorr", "anova", "binomial", "coef", "confint", "fitted", "fixef", "glmer"),
+    *("glmerControl", "isSingular", "logLik", "nobs", "predict", "ranef", "summary", "vcov"),
+]
+_FAMILY = re.compile(r"""binomial(?:\((?:(?:link=)?["']?(\w+)["']?)?\))?""")
+
+
+def binomial(link: str = "logit") -> str:
+    """The family, with the link "logit", "probit" or "cloglog"."""
+    return f"binomial({link})"
+
+
+def glmerControl(**settings: Any) -> dict[str, Any]:
+    """Lets a call carry over. The settings tune lme4's optimiser, so here they have no effect."""
+    return settings
+
+
+def glmer(
+    formula: str,
+    data: Any,
+    family: Any = "binomial",
+    nAGQ: int = 1,
+    *,
+    weights: Any = None,
+    subset: Any = None,
+    contrasts: Mapping[str, str] | None = None,
+    control: Mapping[str, Any] | None = None,
+) -> GlmerMod:
+    """Fit link(p) = X β + Z b, with b normal across the levels of one factor (`lme4::glmer`).
+
+    Parameters
+    ----------
+    formula
+        R's formula as text. The response is `cbind(events, others)`, 0 or 1, a column with two
+        values, or a proportion with `weights`. It is parsed, and never run as code.
+    family
+        "binomial", or `binomial(link)`.
+    nAGQ
+        Adaptive quadrature nodes a dimension; 1 is Laplace's approximation.
+    weights, subset
+        A column, arithmetic on columns, or one value a row: the totals, and the rows to use.
+    contrasts
+        Such as `{"T": "contr.sum"}`, for the fixed effects, as in R. To code the random terms
+        too, as R's `contrasts(data$T) <-` does, put that dict in `data.attrs["contrasts"]`.
+
+    Examples
+    --------
+    >>> import pydta
+    >>> fit = glmer("cbind(TP, FN) ~ (1 | study)", pydta.example("pet"))
+    >>> list(fixef(fit).index)
+    ['(Intercept)']
+    """
+    link, frame = _link(family), frame_of(data)
+    check_whole("nAGQ", nAGQ, 1, 100)
+    design = design_of(formula, frame, contrasts, weights, subset)
+    model = model_of(design, link, nAGQ)
+    if nAGQ**model.structure.dimensions > MOST_POINTS:
+        raise InputError(f"That needs over {MOST_POINTS:,} points a group. Use a smaller nAGQ.")
+    solution = solve(model.likelihood(), nAGQ)
+    if not np.isfinite(solution.value[0]):
+        raise FitError("The likelihood could not be computed. Simplify the random terms.")
+    notes = (*design.notes, *_notes(model, solution))
+    if control:
+        notes += ("control has no effect: pydta uses its own optimiser.",)
+    llf, converged = float(solution.value[0]) + model.constant, bool(solution.converged[0])
+    working = frozen(solution.params[0]), frozen(covariance_of(solution.hessian[0]))
+    index = frame.index[design.rows]
+    return GlmerMod(formula, link, nAGQ, llf, converged, notes, design, model, index, *working)
+
+
+def _link(family: Any) -> str:
+    found = _FAMILY.fullmatch("binomial" if family is binomial else str(family).replace(" ", ""))
+    if not found:
+        raise InputError(f"glmer fits the binomial family only; got {family!r}. Use R for others.")
+    check_choice("link", link := found[1] or "logit", LINKS)
+    return link
+
+
+def _notes(model: MixedModel, solution: Solution) -> list[str]:
+    hits, totals = np.bincount(model.unit, model.y), np.bincount(model.unit, model.n)
+    conditions = {
+        "The fixed effects predict some rows perfectly (separation). The coefficients involved "
+        "are infinite or undefined, and the rest come from the other rows. pydta.bivariate gives "
+        "an exact limit for a sensitivity or specificity of 1.": model.basis.side.any(),
+        "The rows cannot tell all the effects of a random term apart. What they leave open is "
+        "given no variance.": model.rotation.shape[0] > model.rotation.shape[1],
+        "In every group the results are all alike, so the likelihood rises with the variance "
+        "without end. The estimates reflect the approximation, not the data.": not (
+            (hits > 0) & (hits < totals)
+        ).any(),
+        "Boundary (singular) fit: a variance is 0 or a correlation is ±1. Here lme4 2.0 prints "
+        "the approximate standard errors of vcov(fit, use_hessian=False).": solution.boundary[0],
+        "The search did not converge. Simplify the random terms.": not solution.converged[0],
+    }
+    return [note for note, holds in conditions.items() if holds]
+
+
+def fixef(fit: GlmerMod) -> pd.Series:
+    """The fixed effects on the link scale, under R's names."""
+    return fit.params
+
+
+def vcov(fit: GlmerMod, *, use_hessian: bool = True) -> pd.DataFrame:
+    """The covariance of the fixed effects, from the Hessian in all the parameters.
+
+    `use_hessian=False` takes the variances as known, which lme4 2.0 does for a singular fit.
+    """
+    return fit.cov_params(use_hessian)
+
+
+def ranef(fit: GlmerMod) -> ByGroup:
+    """The conditional modes, as `ranef(fit)["Study"]`. `.to_frame()` adds their `condsd`."""
+    name, groups, effects = fit.design.formula.group_name, fit.design.groups, fit.design.effects
+    long = pd.MultiIndex.from_product([[name], effects, groups], names=["grpvar", "term", "grp"])
+    columns = {"condval": fit.modes.value.ravel("F"), "condsd": fit.modes.sd.ravel("F")}
+    wide = pd.DataFrame(fit.modes.value, list(groups), effects, copy=True)
+    return ByGroup({name: wide}, pd.DataFrame(columns, long).reset_index())
+
+
+def coef(fit: GlmerMod) -> dict[str, pd.DataFrame]:
+    """Each group's coefficients: the fixed effects plus its random effects of the same name."""
+    ((name, random),) = ranef(fit).items()
+    random, fixed = random.T.groupby(level=0, sort=False).sum().T, fit.params
+    names = [*random.columns.difference(fixed.index, sort=False), *fixed.index]
+    return {name: random.reindex(columns=names, fill_value=0) + fixed.reindex(names, fill_value=0)}
+
+
+def VarCorr(fit: GlmerMod) -> VarCorrelation:
+    """Each random term's covariance, as `VarCorr(fit)["Study"]`, then `"Study.1"` and so on."""
+    names, between = fit.design.effects, fit.between
+    tables = {k: pd.DataFrame(between[b, b], names[b], names[b]) for k, b in fit.terms.items()}
+    return VarCorrelation(tables, fit.variances)
+
+
+def isSingular(fit: GlmerMod, tol: float = SINGULAR) -> bool:
+    """Whether a diagonal entry of a random term's Cholesky factor is below `tol`."""
+    if not isinstance(tol, Real) or not tol >= 0:
+        raise InputError(f"tol must be a number, zero or more; got {tol!r}.")
+    return fit.least_scale < tol
+
+
+def logLik(fit: GlmerMod) -> LogLik:
+    """The full log-likelihood at any `nAGQ`, as a float with `df` and `nobs`."""
+    value = LogLik(fit.llf)
+    value.df, value.nobs = fit.npar, fit.nobs
+    return value
+
+
+def AIC(fit: GlmerMod, *, k: float = 2) -> float:
+    """-2 logLik + k × parameters."""
+    return k * fit.npar - 2 * fit.llf
+
+
+def BIC(fit: GlmerMod) -> float:
+    """With the number of rows as the sample size, as in R."""
+    return fit.bic
+
+
+def nobs(fit: GlmerMod) -> int:
+    """The number of rows used."""
+    return fit.nobs
+
+
+def summary(fit: GlmerMod) -> GlmerSummary:
+    """Text, with the tables `coefficients` and `vcov` as attributes."""
+    plain = fit.summary()
+    text = GlmerSummary(plain)
+    text.document, text.coefficients, text.vcov = plain.document, fit.coefficients, vcov(fit)
+    return text
+
+
+def anova(*fits: GlmerMod, model_names: Sequence[str] | None = None) -> pd.DataFrame:
+    """Likelihood-ratio tests of nested fits, each against the one with next fewer parameters."""
+    if len(fits) < 2 or not all(isinstance(fit, GlmerMod) for fit in fits):
+        raise InputError("anova compares two or more fits by glmer. Fit the smaller model too.")
+    names = [f"MODEL{i + 1}" for i in range(len(fits))] if model_names is None else model_names
+    if len(names) != len(fits):
+        raise InputError(f"model_names has {len(names)} names for {len(fits)} fits.")
+    if len({np.sort(fit.design.y + 1j * fit.design.n).tobytes() for fit in fits}) > 1:
+        raise InputError("The models were fitted to different counts. Use the same rows in each.")
+    if len({fit.nAGQ for fit in fits}) > 1:
+        raise InputError("The models were integrated differently. Use the same nAGQ in each.")
+    rows = [(fit.npar, fit.aic, fit.bic, fit.llf, -2 * fit.llf) for fit in fits]
+    table = pd.DataFrame(rows, list(names), ["npar", "AIC", "BIC", "logLik", "-2*log(L)"])
+    table = table.sort_values("npar", kind="stable")
+    table["Chisq"], table["Df"] = 2 * table["logLik"].diff().clip(lower=0), table["npar"].diff()
+    table["Pr(>Chisq)"] = chdtrc(table["Df"].where(table["Df"] > 0), table["Chisq"])
+    return table
+
+
+def confint(
+    fit: GlmerMod,
+    parm: Any = None,
+    level: float = 0.95,
+    method: str = "profile",
+    *,
+    signames: bool = True,
+) -> pd.DataFrame:
+    """Limits for the standard deviations, correlations and fixed effects.
+
+    `method` is "profile" or "Wald", which covers the fixed effects only. `parm` takes names,
+    positions counted from 1 as in R, "beta_" or "theta_". `signames=False` spells out `.sig01`.
+    """
+    check_fraction("level", level)
+    check_choice("method", method, ("profile", "Wald"))
+    components, effects, root = list(fit.components), fit.design.effects, critical_value(level)
+    group, first = fit.design.formula.group_name, len(components)
+    names = [
+        f"sd_{effects[i]}|{group}" if i == j else f"cor_{effects[j]}.{effects[i]}|{group}"
+        for _, i, j in components
+    ]
+    names = [f".sig{i + 1:02}" for i in range(first)] if signames else names
+    names += list(fit.params.index)
+    chosen = _positions(parm, names, first)
+    limits, fixed = np.full((len(names), 2), np.nan), [i - first for i in chosen if i >= first]
+    if method == "Wald":
+        limits[first:] = fit.params.to_numpy()[:, None] + np.outer(fit.bse, [-root, root])
+    else:
+        limits[first:][fixed] = fixed_limits(fit, fixed, root)
+        for i in set(chosen) & set(range(first)):
+            limits[i] = component_limits(fit, components[i], root)
+    tails = [f"{50 * (1 + sign * level):.6g} %" for sign in (-1, 1)]
+    return pd.DataFrame(limits, names, tails).iloc[chosen]
+
+
+def _positions(parm: Any, names: list[str], first: int) -> list[int]:
+    everything = list(range(len(names)))
+    known: dict[Any, list[int]] = {None: everything}
+    known |= {"theta_": everything[:first], "beta_": everything[first:]}
+    known |= {key: [i] for i, name in enumerate(names) for key in (name, i + 1)}
+    wanted = [parm] if isinstance(parm, str | Integral | None) else list(parm)
+    if unknown := [key for key in wanted if key not in known]:
+        raise InputError(f"parm has {listing(unknown)}. The parameters are {listing(names)}.")
+    return [i for key in wanted for i in known[key]]
+
+
+def predict(
+    fit: GlmerMod,
+    newdata: Any = None,
+    *,
+    re_form: Any = None,
+    type: str = "link",
+    allow_new_levels: bool = False,
+) -> pd.Series:
+    """X β + Z b on the "link" or the "response" scale; NaN for a row with a missing value.
+
+    `re_form="~0"`, "NA" or NaN leaves out the random effects. So does a new group, if allowed.
+    """
+    check_choice("type", type, ("link", "response"))
+    typical, design = re_form is not None, fit.design
+    if typical and str(re_form).replace(" ", "") not in ("~0", "NA", "nan", "<NA>"):
+        raise InputError(f're_form must be None (all random effects) or "~0"; got {re_form!r}.')
+    if newdata is None:
+        random = 0 if typical else (design.z * fit.modes.value[design.group]).sum(axis=1)
+        eta, index = fit.fixed_part(design.x) + random, fit.index
+    else:
+        frame = frame_of(newdata)
+        eta, index = _predict_new(fit, frame, typical, allow_new_levels), frame.index
+    if type == "response":
+        eta = np.where(np.isinf(eta), eta > 0, LINKS[fit.link].inverse(eta))
+    return pd.Series(eta, index)
+
+
+def fitted(fit: GlmerMod) -> pd.Series:
+    """Each row's probability, with its group's random effects."""
+    return predict(fit, type="response")
+
+
+def _predict_new(fit: GlmerMod, frame: pd.DataFrame, typical: bool, allow_new: bool) -> Array:
+    design, formula = fit.design, fit.design.formula
+    columns = columns_of(frame, formula.fixed.variables + formula.random_variables * (not typical))
+    absent = pd.DataFrame(columns, range(len(frame))).isna()
+    labels = [] if typical else formula.group_variables
+    covariates = [v for part in (formula.fixed, *formula.random) for v in part.variables]
+    complete = ~absent.filter(covariates).any(axis=1).to_numpy()
+    known = {name: values[complete] for name, values in columns.items()}
+    eta = np.full(len(frame), np.nan)
+    eta[complete] = fit.fixed_part(design.fixed.matrix(known, complete.sum()))
+    unlabelled = absent[labels].any(axis=1).to_numpy()
+    new, rows = ["NA"] * bool(unlabelled.any()), np.flatnonzero(complete & ~unlabelled)
+    if len(rows) and not typical:
+        known = {name: values.iloc[rows] for name, values in columns.items()}
+        group, names = groups_of(formula, known)
+        place = pd.Index(design.groups).get_indexer(list(names))
+        new += [name for name, found in zip(names, place, strict=True) if found < 0]
+        z = np.hstack([coding.matrix(known, len(rows)) for coding in design.random])
+        eta[rows] += (z * fit.modes.value[place[group]]).sum(axis=1) * (place[group] >= 0)
+    if new and not allow_new:
+        raise InputError(
+            f"{formula.group_name} has the new levels {listing(new, 8)}. To predict for a typical "
+            'group, use allow_new_levels=True or re_form="~0".'
+        )
+    return eta

@@ -1,0 +1,246 @@
+"""From `response ~ fixed + (random | group)` and a data frame to lme4's matrices."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pydta.arrays import Array
+from pydta.compat.frames import chosen_rows, columns_of, counts_of, vector
+from pydta.data.contrasts import CONTRASTS
+from pydta.data.formula import (
+    Coding,
+    Columns,
+    Factor,
+    Formula,
+    expression,
+    learn,
+    levels_of,
+    parse,
+    r_level_name,
+)
+from pydta.data.names import listing
+from pydta.data.r_syntax import outside_brackets, tokens_of
+from pydta.engine.basis import dependent_column
+from pydta.errors import FitError, InputError, check_choice
+
+_EXAMPLE = '"cbind(TP, FN) ~ 1 + (1 | study)"'
+
+
+@dataclass(frozen=True)
+class MixedFormula:
+    """`response` is one column, or the two of `cbind`. `group` has several factors for `a:b`."""
+
+    response: tuple[Factor, ...]
+    fixed: Formula
+    random: tuple[Formula, ...]
+    group: tuple[Factor, ...]
+
+    @property
+    def group_name(self) -> str:
+        return ":".join(factor.label for factor in self.group)
+
+    @property
+    def random_variables(self) -> list[str]:
+        return [name for part in self.random for name in part.variables] + self.group_variables
+
+    @property
+    def group_variables(self) -> list[str]:
+        return [name for factor in self.group for name in factor.variables]
+
+
+@dataclass(frozen=True, eq=False)
+class MixedDesign:
+    """The rows that are used, found at `rows` of the data: `y` events out of `n`.
+
+    `z` has the columns of every random term in turn, and `group` indexes `groups`.
+    """
+
+    formula: MixedFormula
+    fixed: Coding
+    random: tuple[Coding, ...]
+    groups: tuple[str, ...]
+    rows: Array
+    y: Array
+    n: Array
+    x: Array
+    z: Array
+    group: Array
+    notes: tuple[str, ...]
+
+    @property
+    def blocks(self) -> list[slice]:
+        """The columns of `z` that each random term has."""
+        edges = np.cumsum([0, *(len(coding.columns) for coding in self.random)]).tolist()
+        return [slice(*pair) for pair in pairwise(edges)]
+
+    @property
+    def effects(self) -> list[str]:
+        return [name for coding in self.random for name in coding.r_names]
+
+
+def parse_mixed(text: str) -> MixedFormula:
+    tokens = tokens_of(text) if isinstance(text, str) and len(text) <= 2000 else []
+    left, *right = _split(tokens, "~")
+    if len(right) != 1 or not left or tokens.count("(") != tokens.count(")"):
+        raise InputError(
+            f"formula must be text such as {_EXAMPLE}, with one ~ and every bracket closed; "
+            f"got {str(text)[:80]!r}."
+        )
+    fixed: list[str] = []
+    random: list[Formula] = []
+    groups: list[Formula] = []
+    signs = ["+", *(right[0][i] for i in outside_brackets(right[0]) if right[0][i] in ("+", "-"))]
+    for sign, term in zip(signs, _split(right[0], "+", "-"), strict=True):
+        if not {"|", "||"} & set(term):
+            fixed += [sign, *term] if term or fixed else []
+            continue
+        sides = _split(term[1:-1], "|", "||")
+        if sign != "+" or list(outside_brackets(term)) != [0, len(term) - 1] or len(sides) != 2:
+            raise InputError(f"Add each random term in brackets of its own, as in {_EXAMPLE}.")
+        effects, group = (parse(" ".join(side)) for side in sides)
+        if not effects.intercept and not effects.terms:
+            raise InputError("A random term is empty. Remove it, or write (1 | study).")
+        apart = [Formula(True, ())] * effects.intercept
+        apart += [Formula(False, (one,)) for one in effects.terms]
+        random += apart if "||" in term else [effects]
+        groups.append(group)
+    return MixedFormula(_response(left), parse(" ".join(fixed)), tuple(random), _group(groups))
+
+
+def _split(tokens: list[str], *marks: str) -> list[list[str]]:
+    cuts = [-1, *(i for i in outside_brackets(tokens) if tokens[i] in marks), len(tokens)]
+    return [tokens[start + 1 : end] for start, end in pairwise(cuts)]
+
+
+def _response(tokens: list[str]) -> tuple[Factor, ...]:
+    if tokens[:2] != ["cbind", "("] or tokens[-1] != ")":
+        return (expression(" ".join(tokens)),)
+    if len(parts := _split(tokens[2:-1], ",")) != 2:
+        raise InputError("cbind takes two counts, the events and the others: cbind(TP, FN).")
+    return tuple(expression(" ".join(part)) for part in parts)
+
+
+def _group(groups: Sequence[Formula]) -> tuple[Factor, ...]:
+    if not groups or not all(group.terms for group in groups):
+        raise InputError(f"The formula needs a random term with its group, as in {_EXAMPLE}.")
+    names = {":".join(f.label for f in term): term for group in groups for term in group.terms}
+    if len(names) > 1:
+        raise InputError(
+            f"glmer fits one grouping factor, and this formula has {listing(names)}. Crossed and "
+            "nested factors are not supported: make all but one a fixed effect, or use R."
+        )
+    return next(iter(names.values()))
+
+
+def design_of(
+    text: str, frame: pd.DataFrame, contrasts: Any = None, weights: Any = None, subset: Any = None
+) -> MixedDesign:
+    formula, notes = parse_mixed(text), list[str]()
+    names = [name for factor in formula.response for name in factor.variables]
+    columns = columns_of(frame, names + formula.fixed.variables + formula.random_variables)
+    used = chosen_rows(subset, frame, len(frame))
+    totals = None if weights is None else vector("weights", weights, frame, len(frame))
+    missing = used & (pd.DataFrame(columns).isna().any(axis=1).to_numpy())
+    missing |= False if totals is None else used & totals.isna().to_numpy()
+    if missing.any():
+        notes.append(f"Left out for a missing value: rows {listing(np.flatnonzero(missing) + 1)}.")
+    if not (rows := np.flatnonzero(used & ~missing)).size:
+        raise InputError("No row is both complete and in the subset. Check data and subset.")
+    columns = {name: values.iloc[rows] for name, values in columns.items()}
+    responses = {factor.label: factor.values(columns).set_axis(rows) for factor in formula.response}
+    y, n = _counts(formula, responses, None if totals is None else totals.iloc[rows], notes)
+
+    for_fixed, for_random = _contrasts(
+        formula, columns, frame.attrs.get("contrasts"), contrasts, notes
+    )
+    fixed = learn(formula.fixed, columns, for_fixed)
+    random = [learn(part, columns, for_random) for part in formula.random]
+    x = fixed.matrix(columns, len(rows))
+    while x.size and (column := dependent_column(x)) is not None:
+        notes.append(f"{fixed.r_names[column]} is dropped: it is zero, or repeats earlier terms.")
+        fixed = replace(fixed, columns=fixed.columns[:column] + fixed.columns[column + 1 :])
+        x = np.delete(x, column, axis=1)
+    z = np.hstack([coding.matrix(columns, len(rows)) for coding in random])
+    group, labels = groups_of(formula, columns)
+    if len(np.unique(group[n > 0])) < 2:
+        raise FitError(f"{formula.group_name} needs at least two levels that have participants.")
+    return MixedDesign(formula, fixed, tuple(random), labels, rows, y, n, x, z, group, tuple(notes))
+
+
+def groups_of(formula: MixedFormula, columns: Columns) -> tuple[Array, tuple[str, ...]]:
+    """Each row's level, and the levels that occur, in R's order."""
+    codes, names = [], []
+    for factor in formula.group:
+        levels = levels_of(values := factor.values(columns))
+        codes.append(pd.Index(levels, dtype=object).get_indexer(values.astype(object)))
+        names.append([r_level_name(level) for level in levels])
+    sizes = [len(levels) for levels in names]
+    present, group = np.unique(np.ravel_multi_index(codes, sizes), return_inverse=True)
+    parts = map(np.take, names, np.unravel_index(present, sizes))
+    return group, tuple(map(":".join, zip(*parts, strict=True)))
+
+
+def _counts(
+    formula: MixedFormula,
+    responses: Mapping[str, pd.Series],
+    weights: pd.Series | None,
+    notes: list[str],
+) -> tuple[Array, Array]:
+    for label, values in responses.items():
+        if values.isna().any():
+            raise InputError(f"Row {values.index[values.isna()][0] + 1}: {label} is undefined.")
+    if len(formula.response) == 2:
+        if weights is not None:
+            raise InputError("cbind already gives the totals. Leave weights out.")
+        y, rest = (counts_of(f.label, responses[f.label]) for f in formula.response)
+        return y, y + rest
+    ((label, values),) = responses.items()
+    if not pd.api.types.is_numeric_dtype(values):
+        first, *others = levels_of(values)
+        if len(others) != 1:
+            raise InputError(
+                f"{label} must have two values, and has {listing([first, *others], 8)}. "
+                "Code it as 0 and 1."
+            )
+        notes.append(f"In {label}, the event is {others[0]!r} and not {first!r}.")
+        values = values != first
+    values = values.astype(float)
+    n = np.ones(len(values)) if weights is None else counts_of("weights", weights)
+    y = values.to_numpy().clip(0, 1) * n
+    if (bad := np.flatnonzero(~values.between(0, 1) | (np.abs(y - y.round()) > 1e-6))).size:
+        raise InputError(
+            f"Row {values.index[bad[0]] + 1}: {label} is {values.iloc[bad[0]]:g}. The response "
+            "must be 0 or 1, cbind(events, others), or events / total with weights=total."
+        )
+    return y.round(), n
+
+
+def _contrasts(
+    formula: MixedFormula, columns: Columns, attached: Any, given: Any, notes: list[str]
+) -> tuple[dict[str, str], dict[str, str]]:
+    """For the fixed and for the random terms. As in R, `given` reaches the fixed ones only."""
+    factors = {f.label: f for part in (formula.fixed, *formula.random) for f in part.factors}
+    kinds = {label: factor.values(columns).dtype for label, factor in factors.items()}
+    shared = {k: "contr.poly" for k, kind in kinds.items() if getattr(kind, "ordered", False)}
+    shared |= {k: name for k, name in _contrast_names(attached).items() if k in factors}
+    own = _contrast_names(given)
+    if unknown := own.keys() - factors.keys():
+        raise InputError(f"contrasts names {listing(unknown)}; the formula has {listing(factors)}.")
+    for label in shared | own:
+        if kinds[label].kind in "iuf" and not factors[label].wrapper:
+            notes.append(f"{label} holds numbers, and is read as a factor since it has contrasts.")
+    return shared | own, dict.fromkeys(own, "contr.treatment") | shared
+
+
+def _contrast_names(given: Any) -> dict[str, str]:
+    if not isinstance(given, Mapping | None):
+        raise InputError(f'contrasts must be a dict such as {{"T": "contr.sum"}}; got {given!r}.')
+    names = {}
+    for label, name in (given or {}).items():
+        names[label] = "contr." + str(name).replace("_", ".").removeprefix("contr.")
+        check_choice(f"The contrast for {label}", names[label], CONTRASTS)
+    return names

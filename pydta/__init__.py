@@ -29,6 +29,8 @@ _HOMES = {
     "simulate": "pydta.simulation.study",
     "Scenario": "pydta.simulation.reviews",
     "staging": "pydta.models.staging",
+    "read_staging": "pydta.data.staging",
+    "simulate_staging": "pydta.simulation.staging",
     "two_by_two": "pydta.models.two_by_two",
     "roc": "pydta.models.roc",
     "compare_tests": "pydta.models.paired_tests",

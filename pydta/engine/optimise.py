@@ -15,6 +15,11 @@ _CHUNK_CELLS = 12_000  # Keeps one evaluation's arrays in the processor's cache.
 _FEW_CELLS = 3_000  # Below this a call costs more than its arithmetic.
 
 
+# glibc hands freed memory back to the system until it has seen one large block freed. Every
+# evaluation would then fault its temporaries in afresh, which doubles the time of a batch.
+np.empty(1 << 21)
+
+
 class Point(NamedTuple):
     """Value (B,), gradient (B, P), and a guess (cells, B) that speeds up a nearby evaluation."""
 
@@ -58,7 +63,7 @@ class Optima(NamedTuple):
         ranked = self._ranked()
         return ranked.take(np.diff(ranked.datasets, prepend=-1) != 0)
 
-    def distinct(self, within: float) -> "Optima":
+    def distinct(self, within: float, apart: float = 1e-6) -> "Optima":
         """The different maxima that come `within` reach of their data set's highest."""
         if len(self.value) == 1:
             return self
@@ -66,7 +71,7 @@ class Optima(NamedTuple):
         first = np.diff(ranked.datasets, prepend=-1) != 0
         value = np.maximum(ranked.value, -1e300)
         near = value > value[first][np.cumsum(first) - 1] - within
-        return ranked.take(first | (near & (np.diff(value, prepend=0) < -1e-6)))
+        return ranked.take(first | (near & (np.diff(value, prepend=0) < -apart)))
 
     def _ranked(self) -> "Optima":
         return self.take(np.lexsort((-self.value, self.datasets)))

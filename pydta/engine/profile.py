@@ -88,12 +88,19 @@ def profile_limits(
     inner, outer = np.zeros(4 * count), np.full(4 * count, np.inf)
     going = np.flatnonzero(np.isfinite(start).all(axis=1) & np.isfinite(stiffness))
     start, guess = start[going], peak.guess[:, owner[going]]
+    # Laplace's approximation brings each start close, and gives its Hessian, at little cost.
+    rough = likelihood.using(None)
+    sprung = _Sprung(
+        rough, functions, datasets[owner], owner, stiffness, centre[owner] + sign * target
+    )
+    top = maximise(sprung, start, going, guess, tolerance=1e-4)
+    start, guess, hessian = top.params, top.guess.T, top.hessian
     for _ in range(_MOST_STEPS):
         if not len(going):
             break
         targets = centre[owner] + sign * target
         sprung = _Sprung(likelihood, functions, datasets[owner], owner, stiffness, targets)
-        top, mine = maximise(sprung, start, going, guess, tolerance=1e-7), owner[going]
+        top, mine = maximise(sprung, start, going, guess, hessian, tolerance=1e-6), owner[going]
         here = sign[going] * (functions(top.params, mine)[0] - centre[mine])
         stretch = target[going] - here
         pull = stiffness[going] * stretch
@@ -110,6 +117,7 @@ def profile_limits(
         target[going] = following + stretch
         more = ~met & np.isfinite(distance[going])
         going, start, guess = going[more], top.params[more], top.guess[more].T
+        hessian = top.hessian[more]
     farthest = np.fmax(distance[::2], distance[1::2]).reshape(count, 2)
     return centre[:, None] + farthest * [-1, 1]
 

@@ -19,6 +19,7 @@ from pydta.engine.optimise import Objective, Optima, maximise
 Pairs = tuple[tuple[float, float], ...]
 FEW_GROUPS = 15
 _RIVAL_GAP = 6.0
+_ROUGH = 1e-5  # Enough to tell hills apart; the climb that follows is exact.
 # Precise studies make hills so narrow that a probe can fall far down one. So a probe counts from
 # further below the top, the more precise the best studies are than the median one.
 _REACH_PER_RATIO = 0.15
@@ -119,14 +120,20 @@ def _along_boundary(objective: Searchable, best: Optima, index: int, edge: Pairs
     ends = []
     for rank, starts in ((0, sigma[:, None]), (1, sigmas))[: len(block)]:
         held = objective.restructured(structure.with_rank(index, rank))
-        top = _climb(held, fixed, starts, best.datasets, best.guess.T).distinct(_RIVAL_GAP)
+        top = _climb(held, fixed, starts, best.datasets, best.guess.T, _ROUGH)
+        top = top.distinct(_RIVAL_GAP, apart=10 * _ROUGH)
         ends.append((*_split(held.structure, top.params), top.datasets, top.guess))
     fixed, sigma, datasets, guess = map(np.concatenate, zip(*ends, strict=True))
     return _climb(objective, fixed, sigma[:, None], datasets, guess.T)
 
 
 def _climb(
-    objective: Searchable, fixed: Array, sigmas: Array, datasets: Array, guess: Array
+    objective: Searchable,
+    fixed: Array,
+    sigmas: Array,
+    datasets: Array,
+    guess: Array,
+    tolerance: float = 1e-9,
 ) -> Optima:
     """From each of a data set's matrices, (data sets, starts, effects, effects)."""
     each = sigmas.shape[1]
@@ -134,7 +141,12 @@ def _climb(
     start = np.hstack([fixed.repeat(each, axis=0), thetas])
     radius = np.clip(np.abs(thetas).max(axis=1, initial=0), 0.1, 1)
     return maximise(
-        objective, start, datasets.repeat(each), guess.repeat(each, axis=1), radius=radius
+        objective,
+        start,
+        datasets.repeat(each),
+        guess.repeat(each, axis=1),
+        radius=radius,
+        tolerance=tolerance,
     )
 
 

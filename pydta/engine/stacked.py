@@ -8,6 +8,7 @@ import numpy as np
 
 from pydta.arrays import Array
 
+_MOST_SWEPT = 4
 _ADJUGATE_SIGNS = np.array([[1.0, -1.0], [-1.0, 1.0]])[:, :, None]
 
 
@@ -18,6 +19,8 @@ def inverse(matrices: Array) -> Array:
         adjugate = matrices[::-1, ::-1] * _ADJUGATE_SIGNS
         adjugate /= _determinant(matrices)
         return adjugate
+    if len(matrices) <= _MOST_SWEPT:
+        return _swept(matrices)[0]
     return _stack_last(np.linalg.inv(_stack_first(matrices)))
 
 
@@ -26,6 +29,8 @@ def log_determinant(matrices: Array) -> Array:
         return np.log(matrices[0, 0])
     if len(matrices) == 2:
         return np.log(_determinant(matrices))
+    if len(matrices) <= _MOST_SWEPT:
+        return _swept(matrices)[1]
     return np.linalg.slogdet(_stack_first(matrices))[1]
 
 
@@ -64,6 +69,19 @@ def cross(left: Array, right: Array) -> Array:
 
 def _determinant(matrices: Array) -> Array:
     return matrices[0, 0] * matrices[1, 1] - matrices[0, 1] * matrices[1, 0]
+
+
+def _swept(matrices: Array) -> tuple[Array, Array]:
+    """The inverse and log-determinant by Gauss-Jordan steps, which need no pivoting here."""
+    swept, determinant = matrices.copy(), np.ones(matrices.shape[2])
+    for k in range(len(swept)):
+        row = swept[k].copy()
+        determinant *= row[k]
+        scaled = row / row[k]
+        swept -= row[:, None] * scaled
+        swept[k] = swept[:, k] = scaled
+        swept[k, k] = -1 / row[k]
+    return -swept, np.log(determinant)
 
 
 def _stack_first(matrices: Array) -> Array:

@@ -87,7 +87,7 @@ class LikelihoodRatioTest(Result):
         return Document("Likelihood-ratio test", sections)
 
 
-def lrtest(first: AccuracyFit, second: AccuracyFit) -> LikelihoodRatioTest:
+def lrtest(first: Any, second: Any) -> LikelihoodRatioTest:
     """Test the smaller of two nested fits against the larger; R's `anova`.
 
     >>> import pydta
@@ -95,6 +95,12 @@ def lrtest(first: AccuracyFit, second: AccuracyFit) -> LikelihoodRatioTest:
     >>> lrtest(fit, fit.refit(covariance="diagonal")).df
     1
     """
+    if type(first) is not type(second) or not hasattr(first, "lrtest"):
+        raise InputError("Give two fits of the same kind of model, both by maximum likelihood.")
+    return first.lrtest(second)
+
+
+def accuracy_lrtest(first: AccuracyFit, second: AccuracyFit) -> LikelihoodRatioTest:
     small, large = sorted((first._comparable(), second._comparable()), key=lambda fit: fit.df_model)
     _check_same_likelihood(small, large)
     a, b = small.layout.rows, large.layout.rows

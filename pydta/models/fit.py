@@ -241,7 +241,7 @@ class AccuracyFit(AtDefaultPoint, Result):
 
     def lrtest(self, other: AccuracyFit) -> comparison.LikelihoodRatioTest:
         """The likelihood-ratio test between this fit and one that it contains or is part of."""
-        return comparison.lrtest(self, other)
+        return comparison.accuracy_lrtest(self, other)
 
     def empirical_bayes(self) -> pd.DataFrame:
         """Each study's shrunken accuracy: posterior modes, with the parameters taken as known."""

@@ -107,6 +107,11 @@ def ask_live(plan: Plan, session: RSession, timeout: float) -> dict[str, Answer]
     return answers
 
 
+def _same(live: Check, recorded: Check) -> bool:
+    # A vector's check shows its worst element, which need not be the same one in both runs.
+    return recorded.holds_for(live.reference) or live.verdict == recorded.verdict == AGREE
+
+
 def _drift(oracle: str, live: Sequence[Check], recorded: Sequence[Check]) -> Check:
     """Whether R still gives the recorded numbers, each within its own limit."""
     now, then = (
@@ -116,7 +121,7 @@ def _drift(oracle: str, live: Sequence[Check], recorded: Sequence[Check]) -> Che
     moved = [
         key
         for key in now.keys() | then.keys()
-        if key not in now or key not in then or not then[key].holds_for(now[key].reference)
+        if key not in now or key not in then or not _same(now[key], then[key])
     ]
     check = Check(DRIFT, DRIFT, f"the recording of {oracle} still holds", verdict=AGREE)
     if not moved:

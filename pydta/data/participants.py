@@ -15,7 +15,7 @@ from pydta.data.grid import MAX_ROWS
 from pydta.data.names import CELLS, key, listing
 from pydta.data.outcomes import binary, dichotomise
 from pydta.data.studies import MAX_STUDIES, Studies, as_studies
-from pydta.data.table import Table
+from pydta.data.table import Table, unique_names
 from pydta.errors import InputError
 
 _PERSON = re.compile(r"(patient|participant|subject|person)(id|no|nr|number)?|id|pid|usubjid")
@@ -214,7 +214,8 @@ def to_rows(data: Any) -> pd.DataFrame:
     study, cell = np.divmod(np.arange(studies.counts.size).repeat(studies.counts.ravel()), 4)
     labels = np.array(list(taken.values()), dtype=object)
     rows = pd.DataFrame({"study": labels[study], "truth": 1 - cell % 2, "result": 1 - cell // 2})
-    return rows.join(studies.covariates.take(study).reset_index(drop=True), rsuffix=" (2)")
+    rows = pd.concat([rows, studies.covariates.take(study).reset_index(drop=True)], axis=1)
+    return rows.set_axis(unique_names(rows.columns), axis=1)
 
 
 def _spelt_alike(table: Table, name: str) -> tuple[Array, list[str], list[str]]:

@@ -22,7 +22,7 @@ from pydta.models.binomial import check_options
 from pydta.models.bivariate import bivariate
 from pydta.models.design import Form, study_design
 from pydta.models.estimation import Estimation, OptimizerRecord, WorkingModel, check_rank
-from pydta.models.fit import AccuracyFit
+from pydta.models.fit import SMALL_REVIEW, AccuracyFit
 from pydta.models.ipd import design_of, ipd
 from pydta.models.participant_fit import ParticipantFit
 from pydta.models.posterior import LogPosterior
@@ -46,7 +46,7 @@ def bayes(
     thin: int = 1,
     chains: int = 4,
     seed: int = 0,
-    target_accept: float = 0.9,
+    target_accept: float | None = None,
     **options: Any,
 ) -> BayesFit:
     """Sample the exact posterior of the bivariate or participant-level model with NUTS.
@@ -66,7 +66,8 @@ def bayes(
     burn_in, draws, thin, chains, seed
         Each chain tunes for `burn_in` steps, then keeps `draws` draws, one in every `thin`.
     target_accept
-        Nearer 1 takes smaller steps. After a divergence it is raised, with a note.
+        Nearer 1 takes smaller steps. By default 0.92, or 0.8 from 20 studies. After a
+        divergence it is raised, with a note.
 
     Examples
     --------
@@ -80,7 +81,8 @@ def bayes(
     check_whole("thin", thin, 1, 1_000)
     check_whole("chains", chains, 2, 64)
     check_whole("seed", seed, 0, 2**63)
-    check_fraction("target_accept", target_accept)
+    if target_accept is not None:
+        check_fraction("target_accept", target_accept)
     data, options = _model_options(data, options if mods is None else options | {"mods": mods})
     link, kind = options["link"], BayesFit
     check_options(link, None, options["covariance"], "expected")
@@ -112,7 +114,8 @@ def bayes(
     run = partial(
         sampling.run_nuts, density, int(chains), int(burn_in), int(draws * thin), int(seed)
     )
-    found, notes = _without_divergences(run, target_accept)
+    usual = 0.92 if design.study_count < SMALL_REVIEW else 0.8
+    found, notes = _without_divergences(run, target_accept or usual)
     posterior = _posterior(model, density, found, thin)
     controls = {"burn_in": burn_in, "draws": draws, "thin": thin, "chains": chains, "seed": seed}
     settings = {"model": "bayes", **deepcopy(options), "ci": INTERVAL, "priors": asdict(priors)}

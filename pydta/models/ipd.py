@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pydta.arrays import Array
+from pydta.data.names import listing
 from pydta.data.participants import as_table, read_participants
 from pydta.data.studies import as_studies
 from pydta.engine.links import LINKS
@@ -18,7 +19,7 @@ from pydta.models.binomial import binomial_model, check_options, fit_binomial, s
 from pydta.models.design import _STUDIES_BEYOND_MEANS, _empty_group_notes
 from pydta.models.estimation import Estimation, WorkingModel
 from pydta.models.fit import check_interval
-from pydta.models.participant_design import EFFECTS, ParticipantDesign, participant_design
+from pydta.models.participant_design import EFFECTS, Column, ParticipantDesign, participant_design
 from pydta.models.participant_fit import ParticipantFit
 from pydta.models.participant_terms import Covariates, complete_sample, formulas
 
@@ -28,6 +29,7 @@ _THOROUGH_ROWS = 300
 _THOROUGH_ROWS_WITH_SLOPES = 3_000
 _RIVAL_GAP = 12.0
 _LEAST_VARIANCE = 1e-3
+_RUNAWAY_SD = 4.0
 
 
 def ipd(
@@ -98,8 +100,18 @@ def ipd(
     design = design_of(data, tables, options)
     _check_enough_studies(design, covariance)
     model = binomial_model(design.rows, link, nagq, covariance, laplace)
+    separating = _separating(design, model)
+    if separating and nagq != 1:
+        # Quadrature is slow to follow a runaway, which Laplace's approximation shows at once.
+        _check_bounded(separating, _estimate(design, model, link, 1))
     estimation = _estimate(design, model, link, nagq)
-    notes = (*design.notes, *separation_notes(model), *_ordering_notes(design, estimation))
+    _check_bounded(separating, estimation)
+    doubts = (
+        f"{_separation_text(column)}. Only differences between studies keep its effect finite, "
+        "so do not report it; pydta.bayes bounds it."
+        for column in separating
+    )
+    notes = (*design.notes, *separation_notes(model), *doubts)
     settings = {"model": "ipd", **deepcopy(options)}
     links = LINKS[link], LINKS[link]
     return ParticipantFit(design.sample.studies, design, estimation, links, settings, notes, ipd)
@@ -130,6 +142,9 @@ def design_of(data: Any, tables: Any, options: Mapping[str, Any]) -> Participant
     sample = complete_sample(people, tables, inner, outer, across=effects != "within")
     design = participant_design(sample, effects, varying, options["link"], (table, tables))
     notes += [*design.notes, *_empty_group_notes(sample.studies, design.tables)]
+    if len(alone := np.flatnonzero(np.bincount(sample.people.study) == 1)):
+        names = listing((sample.people.labels[study] for study in alone), 5)
+        notes.append(f"Only one participant is in {names}. Check for a mistyped study name.")
     if tables is not None and design.has_within:
         notes.append(
             "A study with only a table enters at its covariate means and says nothing of the "
@@ -196,10 +211,13 @@ def _starts(design: ParticipantDesign, model: WorkingModel, link: str) -> Array 
     return np.array(starts)
 
 
-def _ordering_notes(design: ParticipantDesign, estimation: Estimation) -> list[str]:
-    """Separation within every study, at cut-offs that differ, is not separation of the design."""
-    rows, notes, k = design.rows, [], design.study_count
-    finite = np.isfinite(estimation.model.coefficients(estimation.params))
+def _separating(design: ParticipantDesign, model: WorkingModel) -> list[Column]:
+    """Covariates that part right from wrong within every study, but at differing cut-offs.
+
+    The fixed effects alone are then not separated, so the engine does not see it.
+    """
+    rows, found, k = design.rows, [], design.study_count
+    finite = model.limits(np.eye(len(design.columns))) == 0
     for place, column in enumerate(design.columns):
         if column.kind != "within" or not finite[place]:
             continue
@@ -208,10 +226,23 @@ def _ordering_notes(design: ParticipantDesign, estimation: Estimation) -> list[s
         for side, some in enumerate((here & (rows.y > 0), here & (rows.y < rows.n))):
             np.minimum.at(low[side], rows.group[some], rows.x[some, place])
             np.maximum.at(high[side], rows.group[some], rows.x[some, place])
-        if (low >= high[::-1]).all(axis=1).any():
-            notes.append(
-                f"Within every study, {column.term} separates the right results from the wrong "
-                f"ones for {MARGINS[column.margin]} (separation). Its effect is held finite only "
-                "by the differences between studies, so do not report it; pydta.bayes bounds it."
+        if np.isfinite(low).all(axis=0).any() and (low >= high[::-1]).all(axis=1).any():
+            found.append(column)
+    return found
+
+
+def _separation_text(column: Column) -> str:
+    return (
+        f"Within every study, {column.term} separates the right results from the wrong ones for "
+        f"{MARGINS[column.margin]} (separation)"
+    )
+
+
+def _check_bounded(separating: list[Column], estimation: Estimation) -> None:
+    sigma = estimation.model.between(estimation.params)
+    for column in separating:
+        if sigma[column.margin, column.margin] > _RUNAWAY_SD**2:
+            raise FitError(
+                f"{_separation_text(column)}, so its effect and the between-study variance run "
+                "off together. Leave it out, or use pydta.bayes, whose priors bound them."
             )
-    return notes

@@ -74,7 +74,7 @@ class ParticipantDesign:
 
     @cached_property
     def levels(self) -> dict[str, tuple[Any, ...]]:
-        found = {}
+        found: dict[str, tuple[Any, ...]] = {}
         for terms in self.sample.terms:
             found |= categorical_levels([terms.inner] * self.has_within, terms.own)
             found |= categorical_levels([terms.outer], terms.shared)
@@ -177,7 +177,8 @@ class ParticipantDesign:
     def _settable(self) -> dict[str, pd.Series]:
         """What `at` takes, categories first. A number's default is the mean of its column."""
         own: dict[str, list[pd.Series]] = {}
-        shared, means = {}, {}
+        shared: dict[str, pd.Series] = {}
+        means = {}
         for margin, terms in enumerate(self.sample.terms):
             for name, values in terms.own.items() if self.has_within else ():
                 own.setdefault(name, []).append(values)

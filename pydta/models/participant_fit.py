@@ -75,8 +75,9 @@ class ParticipantFit(AccuracyFit):
 
     @property
     def small_sample_ci(self) -> str | None:
-        # A profile refits the model many times, which random slopes make too slow for a summary.
-        return "t" if self.layout.slopes else super().small_sample_ci
+        # A profile refits the model many times, which is too slow for a summary of participants.
+        usual = super().small_sample_ci
+        return "t" if usual and self.layout.has_within else usual
 
     def loglik_at(self, params: ArrayLike, cov_re: ArrayLike) -> float:
         between = np.asarray(cov_re, dtype=float)
@@ -167,7 +168,9 @@ class ParticipantFit(AccuracyFit):
     def _comparable(self) -> AccuracyFit:
         """With one row a participant, since two models merge identical rows differently."""
         layout, model = replace(self.layout, merged=False), self.estimation.model
-        model = replace(model, rows=layout.rows, y=layout.rows.y, n=layout.rows.n)
+        rows = layout.rows
+        basis = replace(model.basis, side=np.zeros(len(rows.y), dtype=int))
+        model = replace(model, rows=rows, y=rows.y, n=rows.n, basis=basis)
         estimation = replace(self.estimation, model=model, llf=self.llf)
         parts = self.links, self._settings, (), self._fitter
         return AccuracyFit(self.studies, layout, estimation, *parts)

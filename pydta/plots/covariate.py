@@ -93,7 +93,11 @@ def _categories(
 def _numbers(
     ax: Axes, fit: ParticipantFit, base: OperatingPoint, name: str, margin: int, key: dict[str, Any]
 ) -> None:
-    terms, mean = fit.layout.sample.terms[margin], mean_name(name, margin)
+    terms = fit.layout.sample.terms[margin]
+    # A term is spelt as the caller spelt it, and a column as the file does.
+    plain = (f for f in terms.inner.formula.factors if f.is_column and not f.wrapper)
+    term = next((f.label for f in plain if f.variables[0] == name), name)
+    mean = mean_name(term, margin)
 
     def curve(label: str, names: list[str], values: pd.Series) -> None:
         grid = np.linspace(values.min(), values.max(), _STEPS)
@@ -107,7 +111,7 @@ def _numbers(
         curve("Within a study", [name], terms.own[name])
     if by_study is not None:
         curve(_ACROSS, [name], by_study)
-    elif any(c[:2] == (margin, "across") and c.term == name for c in fit.layout.columns):
+    elif any(c[:2] == (margin, "across") and c.term == term for c in fit.layout.columns):
         by_study = fit.study_means[mean]
         curve(_ACROSS, [n for n in (name, mean) if n in base.values], by_study)
     if by_study is not None:

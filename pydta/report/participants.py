@@ -40,6 +40,7 @@ def report(fit: AccuracyFit) -> Document:
         *fit_summary.comparison_sections(fit),
         *(_covariate_sections(fit) if isinstance(fit, ParticipantFit) else ()),
         Section("Methods", [methods_text(fit)]),
+        *review.coverage_sections(fit),
         review.studies_section(fit),
         *review.quality_sections(fit),
         review.heterogeneity_section(fit),

@@ -1,0 +1,39 @@
+"""Participant-level fits against glmer, their memory, and a default Bayesian fit."""
+
+from timing import Cost, Race, Row, in_fresh_process, seconds
+
+import pydta
+from pydta.parity.calls import RCall
+from pydta.parity.session import RSession
+from pydta.simulation.participants import simulate_participants
+
+_MILLION = """\
+import pydta
+from pydta.simulation.participants import simulate_participants
+rows = simulate_participants(30, 33_334, decimals=8).head(1_000_000)"""
+
+
+def run() -> list[Row]:
+    # Ages to 8 decimals, so that no two participants can share a row.
+    rows = simulate_participants(30, 3_334, decimals=8).head(100_000)
+    rows = rows[["study", "age", "truth", "result"]]
+    ours = seconds(lambda: pydta.ipd(rows, covariates=["age"], nagq=1).sensitivity)
+    with RSession() as session:
+        answer = session.run(RCall("participants_lme4:timed_glmer", {"data": rows}), 1800)
+    if answer.problem:
+        raise RuntimeError(answer.problem)
+    gap = pydta.ipd(rows, covariates=["age"], nagq=1).llf - answer.values["llf"]
+    if abs(gap) > 0.01:
+        raise RuntimeError(f"The two log-likelihoods differ by {gap:.3g}.")
+    million = in_fresh_process(_MILLION, 'pydta.ipd(rows, covariates=["age"]).sensitivity')
+    sampled = in_fresh_process("import pydta", 'assert pydta.bayes(pydta.example("pet")).converged')
+    job = "100,000 participants in 30 studies, one covariate, Laplace"
+    return [
+        Race(job, "glmer", ours, answer.values["seconds"], target=25),
+        Cost("A million participants, one covariate, quadrature", *million, most_megabytes=2000),
+        Cost("Default Bayesian fit of 43 studies, with imports", *sampled, most_seconds=30),
+    ]
+
+
+if __name__ == "__main__":
+    print(*run(), sep="\n")

@@ -5,7 +5,7 @@ profile, and the spring's pull there is the profile's slope, so no exact constra
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,6 +35,10 @@ class _Sprung:
     def cells(self) -> int:
         return self.likelihood.cells
 
+    def by_laplace(self) -> "_Sprung":
+        """It brings a start close, and gives a Hessian, at little cost."""
+        return replace(self, likelihood=self.likelihood.using(None))
+
     def __call__(self, params: Array, datasets: Array, guess: Array) -> Point:
         value, gradient, guess = self.likelihood(params, self.dataset[datasets], guess)
         position, direction = self.functions(params, self.function[datasets])
@@ -56,8 +60,13 @@ def profile_fall(
     owner = everyone.repeat(2)
     held = np.full(len(owner), target)
     sprung = _Sprung(likelihood, functions, datasets[owner], owner, 1e6 / length[owner], held)
-    top = maximise(sprung, start, np.arange(len(owner)), peak.guess[:, owner])
-    return np.sqrt(2 * np.maximum(peak.value - top.value.reshape(-1, 2).max(axis=1), 0))
+    climbs = np.arange(len(owner))
+    rough = maximise(sprung.by_laplace(), start, climbs, peak.guess[:, owner], tolerance=1e-4)
+    rough = rough.take(2 * everyone + rough.value.reshape(-1, 2).argmax(axis=1))
+    top = maximise(
+        sprung, rough.params, rough.datasets, rough.guess.T, rough.hessian, tolerance=1e-5
+    )
+    return np.sqrt(2 * np.maximum(peak.value - top.value, 0))
 
 
 @np.errstate(all="ignore")
@@ -88,18 +97,14 @@ def profile_limits(
     inner, outer = np.zeros(4 * count), np.full(4 * count, np.inf)
     going = np.flatnonzero(np.isfinite(start).all(axis=1) & np.isfinite(stiffness))
     start, guess = start[going], peak.guess[:, owner[going]]
-    # Laplace's approximation brings each start close, and gives its Hessian, at little cost.
-    rough = likelihood.using(None)
-    sprung = _Sprung(
-        rough, functions, datasets[owner], owner, stiffness, centre[owner] + sign * target
-    )
-    top = maximise(sprung, start, going, guess, tolerance=1e-4)
+    targets = centre[owner] + sign * target
+    sprung = _Sprung(likelihood, functions, datasets[owner], owner, stiffness, targets)
+    top = maximise(sprung.by_laplace(), start, going, guess, tolerance=1e-4)
     start, guess, hessian = top.params, top.guess.T, top.hessian
     for _ in range(_MOST_STEPS):
         if not len(going):
             break
-        targets = centre[owner] + sign * target
-        sprung = _Sprung(likelihood, functions, datasets[owner], owner, stiffness, targets)
+        sprung = replace(sprung, target=centre[owner] + sign * target)
         top, mine = maximise(sprung, start, going, guess, hessian, tolerance=1e-6), owner[going]
         here = sign[going] * (functions(top.params, mine)[0] - centre[mine])
         stretch = target[going] - here

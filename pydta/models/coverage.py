@@ -24,11 +24,14 @@ def coverage(fit: AccuracyFit, replicates: int, seed: int) -> pd.DataFrame:
     check_whole("replicates", replicates, 10, 100_000)
     check_whole("seed", seed, 0, 2**63)
     own = fit.settings["ci"] if fit.settings["ci"] != "bootstrap" else "wald"
-    kinds = list(dict.fromkeys(["wald", own, fit.small_sample_ci or "wald"]))
+    small = fit.small_sample_ci if fit.is_small() else None
+    kinds = list(dict.fromkeys(["wald", own, small or "wald"]))
     margins = [margin for margin in (0, 1) if fit.point.exact[margin] is None]
     covered = {(kind, margin): 0 for kind in kinds for margin in margins}
     fitted = 0
-    for chunk in refits(fit, replicates, seed, own_likelihood=False) if margins else ():
+    for chunk in (
+        refits(fit, replicates, seed, _nodes(fit), own_likelihood=False) if margins else ()
+    ):
         fitted += len(chunk.params)
         for kind, margin in covered if len(chunk.params) else ():
             covered[kind, margin] += int(_covers(fit, chunk, kind, margin).sum())
@@ -38,6 +41,11 @@ def coverage(fit: AccuracyFit, replicates: int, seed: int) -> pd.DataFrame:
         error = np.sqrt(share * (1 - share) / max(fitted, 1))
         rows.append((kind, MARGINS[margin], share, error, fitted, replicates - fitted))
     return pd.DataFrame(rows, columns=["ci", "measure", "coverage", "mcse", "fitted", "failed"])
+
+
+def _nodes(fit: AccuracyFit) -> int:
+    """Further nodes would change the count by far less than its Monte Carlo error."""
+    return min(fit.optimizer.nodes, fit.settings.get("nagq") or 7)
 
 
 def _covers(fit: AccuracyFit, chunk: Refits, kind: str, margin: int) -> Array:
@@ -57,8 +65,7 @@ def _covers(fit: AccuracyFit, chunk: Refits, kind: str, margin: int) -> Array:
         reach = critical_value(level, df if kind == "t" else None) * se
         covers[~perfect] = np.abs(value - truth) <= reach
     else:
-        record = fit.optimizer
-        likelihood = for_profiles(chunk.likelihood, record.nodes, record.integration_error >= 0)
+        likelihood = for_profiles(chunk.likelihood, _nodes(fit), settled=False)
         fall = profile_fall(likelihood, params, chunk.datasets[~perfect], mean, truth)
         covers[~perfect] = fall <= profile_root(level, df if kind == "adjusted" else None)
     return covers

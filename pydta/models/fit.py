@@ -210,6 +210,10 @@ class AccuracyFit(AtDefaultPoint, Result):
         full = self._settings.get("method", "ml") == "ml"
         return "adjusted" if full and len(self.layout.rows.y) <= _MOST_PROFILED_ROWS else "t"
 
+    def is_small(self, point: OperatingPoint | None = None) -> bool:
+        """Whether so few studies inform a point that its Wald interval is too narrow."""
+        return bool(self.small_sample_ci) and (point or self.point).study_count < SMALL_REVIEW
+
     def small_sample(self, point: OperatingPoint | None = None) -> OperatingPoint:
         """A point with the interval that the summary adds for a small review."""
         point = point or self.point

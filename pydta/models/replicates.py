@@ -56,12 +56,14 @@ def as_tables(y: Array, n: Array) -> Array:
     return np.stack([tp, fp, fn, tn], axis=1)
 
 
-def refits(fit: AccuracyFit, count: int, seed: int, own_likelihood: bool) -> Iterator[Refits]:
+def refits(
+    fit: AccuracyFit, count: int, seed: int, nagq: int | None, own_likelihood: bool
+) -> Iterator[Refits]:
     """Fits to `count` new data sets, a chunk at a time.
 
     The data are binomial counts. With `own_likelihood`, Reitsma's model gets normal logits.
     """
-    model, settings = fit.estimation.model, fit.settings
+    model = fit.estimation.model
     if count * len(model.y) > MOST_CELLS:
         raise InputError(
             f"{count:,} replicates of {len(model.y):,} rows is past the limit of {MOST_CELLS:,} "
@@ -77,12 +79,12 @@ def refits(fit: AccuracyFit, count: int, seed: int, own_likelihood: bool) -> Ite
             likelihood = model.likelihood_of(y, n)
         else:
             y = draw_counts(fit, size, rng)
-            if settings["nagq"] != 1 and model.structure.size:
+            if nagq != 1 and model.structure.size:
                 y = y[:, ~all_or_nothing(model, y, model.n[:, None]).any(axis=0)]
             if not y.size:
                 continue
             likelihood = model.likelihood_of(y, np.broadcast_to(model.n[:, None], y.shape))
-            solution = solve(likelihood, settings["nagq"])
+            solution = solve(likelihood, nagq)
             params, cov = solution.params, covariance_of(solution.hessian)
         good = np.flatnonzero(solution.converged)
         yield Refits(params[good], cov[good], likelihood, good)
@@ -93,7 +95,10 @@ def bootstrap(fit: AccuracyFit, replicates: int, seed: int) -> Draws:
     estimation, level = fit.estimation, fit.settings["level"]
     if not len(estimation.params):
         return Draws(estimation.params, np.zeros((replicates, 0)), level)
-    chunks = [(c.params, _runaway(c)) for c in refits(fit, replicates, seed, own_likelihood=True)]
+    chunks = [
+        (c.params, _runaway(c))
+        for c in refits(fit, replicates, seed, fit.settings.get("nagq"), own_likelihood=True)
+    ]
     if sum(len(params) for params, _ in chunks) < replicates / 2:
         raise FitError('Most bootstrap replicates could not be fitted. Use ci="adjusted".')
     draws, unbounded = map(np.concatenate, zip(*chunks, strict=True))

@@ -11,7 +11,7 @@ from scipy.special import ndtr, stdtr
 from pydta.data.formula import level_name
 from pydta.measures.estimate import Estimate, number
 from pydta.measures.point import MEASURES, OperatingPoint
-from pydta.models.fit import SMALL_REVIEW, AccuracyFit
+from pydta.models.fit import AccuracyFit
 from pydta.report.document import Block, Document, Section, Table, notes_section
 
 _TITLES = {
@@ -171,8 +171,7 @@ def _point_content(fit: AccuracyFit, point: OperatingPoint) -> dict[str, Any]:
 
 
 def _is_small(fit: AccuracyFit, point: OperatingPoint) -> bool:
-    varies = fit.estimation.model.structure.size > 0
-    return varies and fit.settings.get("ci") == "wald" and point.study_count < SMALL_REVIEW
+    return fit.settings.get("ci") == "wald" and fit.is_small(point)
 
 
 def _interval_heading(fit: AccuracyFit) -> str:

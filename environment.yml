@@ -1,0 +1,21 @@
+# R and its packages for `pydta crosscheck` and `pydta validate --live`, at the versions that
+# made reference_outputs/. mada and GLMMadaptive are on CRAN only; see docs/crosscheck.md.
+name: pydta
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pip
+  - r-base=4.5.3
+  - rpy2=3.6.8
+  - r-epir=2.0.91
+  - r-glmmtmb=1.1.14
+  - r-lme4=2.0_6
+  - r-matrix=1.7_5
+  - r-meta=8.2_1
+  - r-metadat=1.6_0
+  - r-metafor=4.8_0
+  - r-proc=1.19.1
+  - r-rjags=4_17
+  - r-tmb=1.9.23

@@ -8,7 +8,7 @@ import numpy as np
 
 from pydta.arrays import Array, frozen
 from pydta.data.cells import as_text, fold
-from pydta.data.names import listing
+from pydta.data.names import key, listing
 from pydta.errors import InputError
 
 MOST_STAGES = 20
@@ -17,6 +17,8 @@ Rank = tuple[str, float, str]
 _ROMAN = ("i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x")
 _NUMBERED = re.compile(r"([^\W\d][^\d<>≤≥]*?)?[ _-]?(\d+(?:\.\d+)?) ?([a-z]{0,3}\d?)")
 _IN_ROMAN = re.compile(r"(?:(?:stage|grade|figo)[ _-]?)?(i{1,3}|iv|vi{0,3}|ix) ?([a-d]?\d?)")
+_LETTERED = re.compile(r"(?:(?:stage|grade|class|dukes'?)[ _-]?)?([a-e])")
+_TOTAL = re.compile(r"(grand)?totals?|sum|overall|pooled|all(studies)?")
 _EARLY = re.compile(r"y?[cpu]?t(a|is)")
 _WORDS = {
     "binary": (
@@ -66,6 +68,8 @@ def rank(label: str, among: Sequence[str] = ()) -> Rank | None:
     text = fold(label)
     if found := _EARLY.fullmatch(text):
         return "t", 0.5, found[1]
+    if found := _LETTERED.fullmatch(text):
+        return "letter", ord(found[1]), ""
     if found := _IN_ROMAN.fullmatch(text):
         return "", _ROMAN.index(found[1]) + 1, found[2]
     if found := _NUMBERED.fullmatch(text):
@@ -86,6 +90,10 @@ def rank(label: str, among: Sequence[str] = ()) -> Rank | None:
 
 def is_unstaged(label: str) -> bool:
     return _UNSTAGED.fullmatch(fold(label)) is not None
+
+
+def is_total(label: str) -> bool:
+    return _TOTAL.fullmatch(key(label)) is not None
 
 
 def natural_order(labels: Sequence[str]) -> list[str] | None:

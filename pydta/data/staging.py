@@ -1,6 +1,5 @@
 """Checked tables of test result against true stage, one a study."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
@@ -10,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from pydta.arrays import Array, frozen
-from pydta.data import names
 from pydta.data.formats import read_table
 from pydta.data.names import listing
 from pydta.data.stages import (
     MOST_STAGES,
     Scale,
     given_order,
+    is_total,
     is_unstaged,
     natural_order,
     scale_of,
@@ -24,7 +23,7 @@ from pydta.data.stages import (
 )
 from pydta.data.staging_rows import Columns, cell_rows
 from pydta.data.staging_wide import flatten
-from pydta.data.table import MAX_COUNT, Table
+from pydta.data.table import MAX_COUNT, Table, unique_names
 from pydta.errors import InputError, check_choice
 
 MOST_STUDIES = 1_000
@@ -72,7 +71,8 @@ class StagingTables:
             "n": self.counts[study, result, truth],
         }
         others = self._covariates.iloc[study].reset_index(drop=True)
-        return pd.DataFrame(cells).join(others, rsuffix=" (2)")
+        frame = pd.concat([pd.DataFrame(cells), others], axis=1)
+        return frame.set_axis(unique_names(frame.columns), axis=1)
 
 
 def read_staging(
@@ -93,7 +93,8 @@ def read_staging(
     """Read counts or participants from a file, a DataFrame or an array; see `pydta.staging`."""
     if first is not None:
         check_choice("first", first, ("truth", "result"))
-    given = [None if o is None else given_order(o, name) for name, o in _orders(stages, results)]
+    orders = {"stages": stages, "results": results}
+    given = [None if o is None else given_order(o, name) for name, o in orders.items()]
     columns = Columns(study, truth, result, count)
     if isinstance(data, np.ndarray | list | tuple):
         data, given = _from_array(data, *given)
@@ -117,20 +118,19 @@ def read_staging(
             "The test results are not the stages, so under- and overstaging are undefined. If "
             "they stand for the stages in turn, list both in stages= and results=."
         )
+    elif (astray := scale.graded & ~(scale.side == 0).any(axis=1)).any():
+        named = listing(np.array(scale.results)[astray])
+        notes.append(f"No true stage is {named}, so that result always under- or overstages.")
     counts = np.zeros((len(labels), len(result_order), len(stage_order)), dtype=np.int64)
-    at = [
-        cells[axis].map({text: find(text) for text in cells[axis].unique()}).to_numpy(dtype=int)
-        for axis, find in (("result", scale.result), ("truth", scale.stage))
-    ]
+    at = []
+    for axis, find in (("result", scale.result), ("truth", scale.stage)):
+        codes, texts = pd.factorize(cells[axis])
+        at.append(np.array([find(text) for text in texts])[codes])
     np.add.at(counts, (cells["study"].to_numpy(), *at), cells["n"].to_numpy(dtype=np.int64))
     tables = StagingTables(
         labels, scale, frozen(counts, np.int64), tuple(notes), source, rows.covariates
     )
     return _without_totals(_without_empty(tables))
-
-
-def _orders(stages: Any, results: Any) -> tuple[tuple[str, Any], ...]:
-    return ("stages", stages), ("results", results)
 
 
 def _from_array(
@@ -187,6 +187,9 @@ def _order(
             row = cells["row"][cells[axis] == lacking[0]].iloc[0]
             raise InputError(f"{source}, row {row}: {lacking[0]!r} is not among {option}. Add it.")
         return given
+    if totals := list(filter(is_total, seen)):
+        row = cells["row"][cells[axis] == totals[0]].iloc[0]
+        raise InputError(f"{source}, row {row}: {totals[0]!r} is a total, not a stage. Delete it.")
     if len(seen) > MOST_STAGES:
         return seen
     if not stages and (vague := list(filter(is_unstaged, seen))):
@@ -246,9 +249,7 @@ def _without_empty(tables: StagingTables) -> StagingTables:
 def _without_totals(tables: StagingTables) -> StagingTables:
     """A "study" that sums the others would count everyone twice."""
     for index, label in enumerate(tables.labels):
-        if len(tables) > 1 and re.fullmatch(
-            "(grand)?totals?|sum|overall|pooled|all(studies)?", names.key(label)
-        ):
+        if len(tables) > 1 and is_total(label):
             if (2 * tables.counts[index] != tables.counts.sum(axis=0)).any():
                 raise InputError(
                     f"{tables.source}: {label!r} looks like a total, not a study. Delete it, or "

@@ -1,7 +1,7 @@
 """From a table in any staging layout to one row a cell."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from pydta.arrays import Array
 from pydta.data import names
 from pydta.data.cells import as_text, fold
 from pydta.data.names import listing, matching
-from pydta.data.stages import spelling
+from pydta.data.stages import is_total, is_unstaged, natural_order, spelling
 from pydta.data.staging_wide import is_stage, is_wide_header, wide_cells
 from pydta.data.table import Table
 from pydta.errors import InputError
@@ -48,8 +48,8 @@ class Columns:
         return matching("n" if role == "count" else role, header) or usual
 
     def is_header(self, row: Sequence[str]) -> bool:
-        long = self.find("truth", row) and self.find("result", row)
-        return bool(long) or (is_wide_header(row) and not (self.truth and self.result))
+        named = any(self.find(role, row) for role in ("study", "truth", "result"))
+        return (named and sum(map(bool, row)) >= 3) or is_wide_header(row)
 
     def column(self, role: str, table: Table) -> str | None:
         found = self.find(role, table.columns)
@@ -84,6 +84,8 @@ def cell_rows(
     if not (truth and result) and (wide := wide_cells(table, first)):
         return _one_row_a_study(wide.table.where(where), wide.cells, study, pool)
     across = [] if truth and result else list(filter(is_stage, table.columns))
+    if natural_order([name for name in across if not is_unstaged(name)]) is None:
+        across = []
     if not study or not (truth and result or (truth or result) and len(across) > 1):
         lacking = "study" if not study else "truth" if not truth else "result"
         raise InputError(
@@ -96,18 +98,25 @@ def cell_rows(
         table.where(where), study, list(axes.values()), across or [count] * bool(count)
     )
     index, labels, notes = _studies(table, study)
-    cells = pd.DataFrame({"study": index, "row": table.rows})
-    cells = cells.assign(**{role: table.text(name) for role, name in axes.items()})
+    texts = {role: table.text(name) for role, name in axes.items()}
+    cell = _cell_numbers(index, texts.values())
+    n = table.counts(count) if count else np.ones(len(table))
+    cells = pd.DataFrame({"study": index, "row": table.rows, "n": n, **texts})
     covariates, varying = _covariates(table, index, {study, count, *axes.values(), *across})
     if across:
-        notes += _repeats(table, cells, varying, pool, None)
+        numeric = [name for name in varying if table.values(name).dtype.kind in "iuf"]
+        if stray := [name for name in numeric if not is_total(name)]:
+            raise InputError(
+                f"{table.source}: column {stray[0]!r} holds numbers, but is not named as a stage. "
+                "Rename or delete it, or give one row a cell."
+            )
+        notes += _repeats(table, cell, varying, pool, None)
         other = "result" if truth else "truth"
         cells = pd.concat([cells.assign(**{other: c, "n": table.counts(c)}) for c in across])
     else:
-        cells["n"] = table.counts(count) if count else 1
         if columns.count is None:
-            _check_layout(table, cells, count, varying)
-        notes += _repeats(table, cells, varying, pool, None if count else "participants")
+            _check_layout(table, np.bincount(cell), count, varying)
+        notes += _repeats(table, cell, varying, pool, None if count else "participants")
     declared = [_declared(table, name) for name in (truth, result)]
     return CellRows(cells, labels, covariates, declared, (*table.notes, *notes))
 
@@ -174,15 +183,18 @@ def _rows(table: Table, chosen: Array) -> str:
 
 
 def _studies(table: Table, study: str) -> tuple[Array, tuple[str, ...], list[str]]:
-    texts = pd.Series(table.text(study, missing=()))
+    texts = table.text(study, missing=())
     year = next(filter(names.is_year, table.columns), None)
     if year and names.is_author(study):
         # One author's papers of different years are different studies.
-        texts = (texts + " " + pd.Series(table.text(year)).fillna("")).str.strip()
+        pairs = zip(texts, table.text(year), strict=True)
+        texts = np.array([f"{a} {y}" if y and y not in a else a for a, y in pairs], dtype=object)
+    codes, distinct = pd.factorize(texts)
     first: dict[str, str] = {}
-    spelt = {text: first.setdefault(fold(text), text) for text in texts.unique()}
+    spelt = {text: first.setdefault(fold(text), text) for text in distinct}
     changes = [f"{a!r} as {b!r}" for a, b in spelt.items() if a != b]
-    index, labels = pd.factorize(texts.map(spelt))
+    same, labels = pd.factorize(np.array(list(spelt.values()), dtype=object))
+    index = same[codes]
     notes = [f"In column {study!r}, read {', '.join(changes[:20])}."] if changes else []
     return index, tuple(labels), notes
 
@@ -190,6 +202,8 @@ def _studies(table: Table, study: str) -> tuple[Array, tuple[str, ...], list[str
 def _covariates(table: Table, index: Array, used: set[Any]) -> tuple[pd.DataFrame, list[str]]:
     """The columns that are constant within studies, and the names of those that are not."""
     others = [name for name in table.columns if name not in used]
+    if not others:
+        return pd.DataFrame(index=pd.RangeIndex(index.max() + 1)), []
     frame = replace(table, frame=table.frame[others]).to_frame()
     for name in frame.select_dtypes(include=["object", "string"]):
         first: dict[str, str] = {}
@@ -201,22 +215,24 @@ def _covariates(table: Table, index: Array, used: set[Any]) -> tuple[pd.DataFram
     return constant.reset_index(drop=True), varying
 
 
-def _keys(cells: pd.DataFrame) -> pd.DataFrame:
-    axes = [axis for axis in ("truth", "result") if axis in cells]
-    codes = {a: cells[a].map({text: spelling(text) for text in cells[a].unique()}) for a in axes}
-    return cells[["study"]].assign(**codes)
+def _cell_numbers(index: Array, labels: Iterable[Array]) -> Array:
+    """One number for each study and cell, however its labels are spelt."""
+    for texts in labels:
+        codes, distinct = pd.factorize(texts, use_na_sentinel=False)
+        same = pd.factorize(np.array([spelling(text) for text in distinct], dtype=object))[0]
+        index = pd.factorize(index * len(distinct) + same[codes])[0]
+    return index
 
 
-def _check_layout(table: Table, cells: pd.DataFrame, count: str | None, varying: list[str]) -> None:
+def _check_layout(table: Table, repeats: Array, count: str | None, varying: list[str]) -> None:
     """Counts read as participants, or the reverse, would give a plausible but wrong answer."""
-    repeats = _keys(cells).value_counts()
-    if count is None and varying and repeats.nunique() == 1:
+    if count is None and varying and not np.ptp(repeats):
         raise InputError(
             f"{table.source} lists each cell equally often, so its rows look like counts. Name "
             f"their column, among {listing(varying)}, in count= (--count); or give count=False "
             "(--participants) if each row is one participant."
         )
-    if count and repeats.max() > 4 and repeats.nunique() > 2 and cells["n"].nunique() > 1:
+    if count and repeats.max() > 4 and len(set(repeats)) > 2 and np.ptp(table.counts(count)):
         raise InputError(
             f"{table.source} repeats cells as participants would, but has a column {count!r}. "
             f"Give count={count!r} (--count) if that holds counts, or count=False (--participants)."
@@ -232,17 +248,16 @@ def _refuse_tests(table: Table, varying: Sequence[str], pool: bool) -> None:
 
 
 def _repeats(
-    table: Table, cells: pd.DataFrame, varying: list[str], pool: bool, rows: str | None
+    table: Table, cell: Array, varying: list[str], pool: bool, rows: str | None
 ) -> list[str]:
     """Rows of one cell are added up only where another column shows them to be strata."""
     _refuse_tests(table, varying, pool)
     if rows:
         return [f"There is no column of counts, so each row is one of {len(table):,} {rows}."]
-    keys = _keys(cells)
-    if not keys.duplicated().any():
+    if cell.max() + 1 == len(cell):
         return []
     strata = [name for name in varying if not names.is_year(name)]
-    again = keys.assign(**{f"_{name}": table.text(name) for name in strata}).duplicated()
+    again = pd.Index(_cell_numbers(cell, map(table.text, strata))).duplicated()
     if again.any() and not pool:
         raise InputError(
             f"{table.source}, row {table.rows[again.argmax()]} repeats a cell of its study. Give "

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pydta.data.cells import as_text
-from pydta.data.names import listing
-from pydta.data.stages import is_unstaged, rank
+from pydta.data.names import key, listing
+from pydta.data.stages import MOST_STAGES, is_unstaged, rank
 from pydta.data.table import Table
 from pydta.errors import InputError
 
@@ -34,7 +35,7 @@ def is_stage(text: str) -> bool:
 
 def is_wide_header(row: Sequence[str]) -> bool:
     named = sum(bool(_halves(cell)) or is_stage(_bare(cell)) for cell in row if len(cell) < 80)
-    return named >= 2 and len(row) >= 4
+    return named >= 2 and len(row) >= 4 and not any(map(str.isdigit, row))
 
 
 def flatten(frame: pd.DataFrame) -> pd.DataFrame:
@@ -51,10 +52,16 @@ def wide_cells(table: Table, first: str | None) -> Wide | None:
     """One row a study, under two header rows or names such as "T1_T2"; None if it is neither."""
     halves = {name: found for name in table.columns if (found := _halves(name))}
     outer_first = True
+    if len(halves) > MOST_STAGES**2:
+        raise InputError(f"{table.source} has columns for more than {MOST_STAGES} stages.")
     if len(halves) < 4:
         halves = _two_rows(table)
         if len(halves) < 4:
             return None
+        # pandas writes the names of the two header rows in their first cells.
+        corner = key(table.columns[0]), key(as_text(table.frame.iloc[0, 0]))
+        if first is None and (re.fullmatch(_RESULT, corner[0]) or re.fullmatch(_TRUTH, corner[1])):
+            first = "result"
         table = table.take(np.arange(1, len(table)))
     else:
         (a, _), (b, _), *_ = halves.values()
@@ -70,6 +77,13 @@ def wide_cells(table: Table, first: str | None) -> Wide | None:
     cells = {
         name: (_bare(pair[::step][0]), _bare(pair[::step][1])) for name, pair in halves.items()
     }
+    truths, results = (dict.fromkeys(side) for side in zip(*cells.values(), strict=True))
+    for pair in product(truths, results):
+        if (found := list(cells.values()).count(pair)) != 1:
+            raise InputError(
+                f"{table.source} has {found} columns for true stage {pair[0]} with result "
+                f"{pair[1]}. Give one, named like the others, with zeros if the cell is empty."
+            )
     name, (truth, result) = list(cells.items())[1]
     note = f"Read one study a row: column {name!r} is true stage {truth} with result {result}."
     return Wide(table.take(np.arange(len(table)), note), cells)

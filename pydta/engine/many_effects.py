@@ -3,11 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pydta.arrays import Array
 from pydta.engine.glmm import Solution, finish, refine
 from pydta.engine.likelihood import MixedLikelihood
 from pydta.engine.optimise import Optima, maximise, with_hessian
+from pydta.engine.patterns import LowRank
 from pydta.engine.rules import Rule, gauss_hermite, rising_nodes
 from pydta.engine.sampling import quasi_random, stretched_grid
 
@@ -16,7 +18,9 @@ GRID, SAMPLING = "stretched grid", "importance sampling"
 _POINTS = (256, 2_048, 16_384)
 _REPLICATES = 7
 _SETTLED = 5e-5
-_FIRST_SD = (0.2, 1.0, 2.5)
+_SCATTERED = 12
+_RARE = 0.3
+_NARROW_SD = 0.2
 _WIDE_SD = 6.0
 _RIVAL_GAP = 1.0
 
@@ -107,46 +111,59 @@ def _hessian(likelihood: MixedLikelihood, found: Optima) -> Array:
 
 
 def _search(likelihood: MixedLikelihood) -> Optima:
+    """Climb from small and from large variances. If they disagree, try each effect's hills.
+
+    The rivals come from rare categories: a variance of zero and, under Laplace, a very large one.
+    """
     structure, fixed = likelihood.structure, likelihood.predictor.fixed
     start = likelihood.start()[0]
     if not structure.size:
         return _climb(likelihood, start)
     identity = np.eye(structure.effects)
-    signs = np.where(np.arange(structure.effects) % 2, -1.0, 1.0)
-    shapes = [sd**2 * identity for sd in _FIRST_SD]
+    shapes = [_NARROW_SD**2 * identity, identity]
     if max(map(len, structure.blocks)) > 1:
-        shapes[0] = 0.1 * identity + 0.5
-        shapes.append(0.1 * identity + 0.5 * np.outer(signs, signs))
+        signs = np.where(np.arange(structure.effects) % 2, -1.0, 1.0)
+        shapes += [0.1 * identity + 0.5 * np.outer(s, s) for s in (signs, np.abs(signs))]
     thetas = structure.parameters(np.array(shapes))
-    found = _climb(likelihood, np.hstack([start[:, :fixed].repeat(len(thetas), axis=0), thetas]))
-    if likelihood.rule is not None:
+    if isinstance(structure, LowRank):
+        # Each pattern of signs among the loadings can be a hill.
+        scattered = np.random.default_rng(0).standard_normal((_SCATTERED, structure.size))
+        thetas = np.vstack([thetas, scattered])
+    starts = np.hstack([start[:, :fixed].repeat(len(thetas), axis=0), thetas])
+    rare = _rare_effects(likelihood)
+    wide = _WIDE_SD if likelihood.rule is None else _WIDE_SD / 2
+    if len(rare):
+        starts[1] = _with_sd(likelihood, starts[1], rare, wide)
+    found = _climb(likelihood, starts)
+    if len(rare) < 2 or structure.dimensions > MOST_GRID_DIMENSIONS or np.ptp(found.value) < 1e-5:
         return found
-    # Laplace's approximation has a second hill in each rare category, at a large variance.
-    for _ in range(structure.effects):
+    for _ in rare:
         best = found.best()
-        found = Optima.join([found, _climb(likelihood, _widened(likelihood, best.params[0]))])
+        moves = [_with_sd(likelihood, best.params[0], [e], sd) for e in rare for sd in (0.1, wide)]
+        found = Optima.join([found, _climb(likelihood, np.array(moves))])
         if found.value.max() < best.value[0] + 1e-4:
             break
     return found
 
 
-def _widened(likelihood: MixedLikelihood, params: Array) -> Array:
-    """Starts that give one effect at a time a large variance and a low mean, or the reverse."""
-    structure, predictor = likelihood.structure, likelihood.predictor
-    sigma = structure.covariance(params[predictor.fixed :])
-    x, z = predictor.x, predictor.z  # type: ignore[attr-defined]
+def _rare_effects(likelihood: MixedLikelihood) -> Array:
+    """The effects whose category is all or nothing in most groups."""
+    z = likelihood.predictor.z  # type: ignore[attr-defined]
     y, n = likelihood.y[:, 0], likelihood.n[:, 0]
-    lower = np.linalg.lstsq(x[n > 0], z[n > 0])[0].T
-    mixed = ((y > 0) & (y < n)) @ z
-    starts = [params]
-    for effect in np.flatnonzero(mixed < 0.3 * ((n > 0) @ z)):
-        wide = sigma[effect, effect] > 9
-        moved = sigma.copy()
-        moved[effect], moved[:, effect] = 0, 0
-        moved[effect, effect] = 1 if wide else _WIDE_SD**2
-        beta = params[: predictor.fixed] + (3 if wide else -4) * lower[effect]
-        starts.append(np.concatenate([beta, structure.parameters(moved)]))
-    return np.array(starts)
+    varies = likelihood.structure.same_block.diagonal()
+    return np.flatnonzero(varies & (((y > 0) & (y < n)) @ z < _RARE * ((n > 0) @ z)))
+
+
+def _with_sd(likelihood: MixedLikelihood, params: Array, effects: ArrayLike, sd: float) -> Array:
+    """These effects made independent with another spread. A wider one needs a lower mean."""
+    structure, predictor = likelihood.structure, likelihood.predictor
+    x, z, used = predictor.x, predictor.z, likelihood.n[:, 0] > 0  # type: ignore[attr-defined]
+    sigma = structure.covariance(params[predictor.fixed :])
+    chosen = np.isin(np.arange(len(sigma)), effects)
+    fall = 0.8 * (sd - np.sqrt(np.diag(sigma))) * chosen
+    beta = params[: predictor.fixed] - np.linalg.lstsq(x[used], z[used] @ fall)[0]
+    sigma = sigma * np.outer(~chosen, ~chosen) + np.diag(sd**2 * chosen)
+    return np.concatenate([beta, structure.parameters(sigma)])
 
 
 def _climb(likelihood: MixedLikelihood, starts: Array) -> Optima:

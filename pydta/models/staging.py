@@ -82,7 +82,8 @@ def staging(
     --------
     >>> import pydta
     >>> fit = pydta.staging(pydta.example("eus"))
-    >>> print(f"{fit.typical.loc['T2', 'T2']:.2f} {fit.dichotomize('T3').sensitivity:.2f}")
+    >>> print(fit.dichotomize("T3").sensitivity)
+    0.939 (0.913 to 0.958)
     """
     check_interval(level, ci)
     check_whole("seed", seed, 0, 2**32 - 1)

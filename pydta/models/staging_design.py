@@ -65,6 +65,11 @@ class StagingDesign:
     def varying(self) -> tuple[int, ...]:
         return tuple(index for index, logit in enumerate(self.logits) if logit.varies)
 
+    @property
+    def two_by_two(self) -> bool:
+        """Then this is the bivariate model, which is fitted whole and by its own search."""
+        return bool(self.tables.counts.shape[1:] == (2, 2))
+
     def of_stages(self, stages: Iterable[int]) -> list[int]:
         wanted = set(stages)
         return [index for index, logit in enumerate(self.logits) if logit.stage in wanted]
@@ -74,6 +79,8 @@ class StagingDesign:
         if kind != "blocks" and blocks:
             return [Piece(tuple(stages), kind, blocks, rank)]
         links = [[self.logits[index].stage for index in block] for block in blocks]
+        if self.two_by_two and blocks:
+            links.append(stages)
         return [
             Piece(group, "blocks", tuple(b for b in blocks if self.logits[b[0]].stage in group))
             for group in joined([*links, *([stage] for stage in stages)])

@@ -98,8 +98,7 @@ def fit_part(
     if near is not None:
         between = near.between + 0.05 * np.eye(len(near.between))
         starts = _working(design, piece, likelihood.structure, near.coefficients, between)[None]
-    if design.tables.counts.shape[1:] == (2, 2) and piece.kind == "blocks" and piece.blocks:
-        # The bivariate model, with its own search of the boundary.
+    if design.two_by_two and piece.kind == "blocks" and piece.blocks:
         solution = solve(likelihood, nagq)
         integration = hermite(int(solution.nodes[0]))
     else:

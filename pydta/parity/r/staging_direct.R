@@ -152,7 +152,9 @@ newton <- function(integrals, par) {
   for (iteration in 1:40) {
     step <- drop(steady_inverse(at$information) %*% at$gradient)
     step <- step / max(1, abs(step))
-    if (max(abs(step)) < 1e-4) return(c(at, list(par = par + step)))
+    if (max(abs(step)) < 1e-3) {
+      return(list(par = par + step, llf = at$llf + sum(step * at$gradient) / 2, information = at$information))
+    }
     while ((trial <- piece_moments(integrals, par + step))$llf < at$llf - 1e-5) step <- step / 2
     par <- par + step
     at <- trial
@@ -196,7 +198,7 @@ fit_direct <- function(spec, at, params, between) {
   covariance <- diag(0, length(beta))
   found <- diag(0, size)
   llf <- each_piece(spec, model, params, between, function(integrals, par, columns, basis) {
-    top <- newton(integrals, 1.02 * par + 0.02)
+    top <- newton(integrals, 1.005 * par + 0.005)
     fixed <- seq_along(columns)
     beta[columns] <<- top$par[fixed]
     covariance[columns, columns] <<- steady_inverse(top$information)[fixed, fixed]

@@ -9,7 +9,7 @@
 poisson_form <- function(spec) {
   model <- staging_model(spec)
   cells <- model$cells
-  data <- data.frame(y = cells$y, study = factor(cells$study),
+  data <- data.frame(y = cells$y, flat = 1, study = factor(cells$study),
                      table = factor(paste(cells$study, cells$stage)))
   data$x <- model$x
   for (j in seq_len(nrow(model$logits))) data[[paste0("e", j)]] <- as.numeric(cells$logit == j)
@@ -28,41 +28,38 @@ poisson_form <- function(spec) {
     else add("us", block)
   }
   if (length(single)) add("diag", single)
-  formula <- reformulate(c("0", "x", "(1 | table)", terms), "y")
+  formula <- reformulate(c("0", "x", "(0 + flat | table)", terms), "y")
   list(model = model, data = data, formula = formula, members = members)
 }
 
-poisson_setup <- function(form, sd) {
-  build <- function(...) {
-    control <- glmmTMB::glmmTMBControl(optCtrl = list(iter.max = 2000, eval.max = 4000))
-    glmmTMB::glmmTMB(form$formula, form$data, poisson, control = control, doFit = FALSE, ...)
-  }
-  theta <- build()$parameters$theta
-  theta[1] <- log(sd)
-  build(start = list(theta = theta), map = list(theta = factor(c(NA, seq_along(theta[-1])))))
+# The intercept's standard deviation is its column's value, with its own parameter held at log 1.
+# That is set between the two steps of the fit, since glmmTMB replaces `map` when there is an rr().
+poisson_fit <- function(form, sd, optimise = TRUE, control = glmmTMB::glmmTMBControl()) {
+  form$data$flat <- sd
+  setup <- glmmTMB::glmmTMB(form$formula, form$data, poisson, control = control, doFit = FALSE)
+  setup$mapArg$theta <- factor(c(NA, seq_along(setup$parameters$theta[-1])))
+  glmmTMB::fitTMB(setup, doOptim = optimise)
 }
 
 fit_glmmtmb <- function(spec) {
   form <- poisson_form(spec)
-  fit <- glmmTMB::fitTMB(poisson_setup(form, 1000))
+  control <- glmmTMB::glmmTMBControl(optCtrl = list(iter.max = 2000, eval.max = 4000))
+  fit <- poisson_fit(form, 1000, control = control)
   between <- diag(0, nrow(form$model$logits))
   parts <- glmmTMB::VarCorr(fit)$cond[-1]
   for (i in seq_along(parts)) between[form$members[[i]], form$members[[i]]] <- parts[[i]]
 
   # At 1000 the intercepts' own density still shows in the fourth decimal of the likelihood.
-  flat <- glmmTMB::fitTMB(poisson_setup(form, 1e6), doOptim = FALSE)
+  flat <- poisson_fit(form, 1e6, optimise = FALSE)
   n <- tapply(form$data$y, form$data$table, sum)
   constant <- sum(dpois(n, n, log = TRUE) - log(n) / 2 - log(1e6))
   llf <- -as.numeric(flat$fn(fit$fit$par)) - constant
   staging_values(form$model, glmmTMB::fixef(fit)$cond, vcov(fit)$cond, between, llf)
 }
 
-# Seconds for the fit with its standard errors, and nothing else.
+# Seconds for the fit with its standard errors, at glmmTMB's default controls.
 time_glmmtmb <- function(spec, repeats) {
   form <- poisson_form(spec)
-  theta <- poisson_setup(form, 1000)$parameters$theta
-  free <- list(theta = factor(c(NA, seq_along(theta[-1]))))
-  once <- function() glmmTMB::glmmTMB(form$formula, form$data, poisson, start = list(theta = theta), map = free)
-  once()
-  median(replicate(repeats, system.time(once())[["elapsed"]]))
+  poisson_fit(form, 1000)
+  median(replicate(repeats, system.time(poisson_fit(form, 1000))[["elapsed"]]))
 }

@@ -1,0 +1,27 @@
+"""The staging model on the EUS data: the default fit, and Laplace against glmmTMB."""
+
+from timing import Cost, Race, Row, in_fresh_process, seconds
+
+import pydta
+from pydta.parity.calls import RCall
+from pydta.parity.families.staging import spec_of
+from pydta.parity.session import RSession
+
+_SETUP = "import pydta; eus = pydta.example('eus'); staging = pydta.staging"
+
+
+def run() -> list[Row]:
+    eus = pydta.example("eus")
+    ours = seconds(lambda: pydta.staging(eus, nagq=1).intervals())
+    args = {"spec": spec_of(pydta.staging(eus, nagq=1)), "repeats": 5}
+    with RSession() as session:
+        answer = session.run(RCall("staging_glmmtmb:time_glmmtmb", args))
+    if answer.problem:
+        raise pydta.RUnavailableError(answer.problem)
+    default = in_fresh_process(_SETUP, "staging(eus).tidy()")
+    unstructured = in_fresh_process(_SETUP, "staging(eus, covariance='unstructured').tidy()")
+    return [
+        Race("Staging, EUS, Laplace with intervals", "glmmTMB", ours, answer.values, 3),
+        Cost("Staging, EUS, default with intervals", *default, most_seconds=5),
+        Cost("Staging, EUS, unstructured with intervals", *unstructured),
+    ]

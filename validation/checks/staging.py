@@ -1,0 +1,78 @@
+"""Generated staging tables, and the checks that need no R."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import pydta
+from pydta.parity.checks import Check, within
+from pydta.simulation.staging import simulate_staging
+
+# Bipat 2007, table 3: the limits for correct staging.
+_CORRECT = {"T1": (0.82, 0.91), "T2": (0.59, 0.71), "T3": (0.89, 0.93), "T4": (0.69, 0.87)}
+# Its table 4: the bivariate sensitivity and specificity, each with its limits.
+_BIVARIATE = {
+    "T2": ((0.99, 0.97, 0.995), (0.86, 0.74, 0.93)),
+    "T3": ((0.94, 0.91, 0.96), (0.84, 0.76, 0.89)),
+    "T4": ((0.81, 0.68, 0.89), (0.99, 0.98, 0.996)),
+}
+
+
+def three_stages() -> pd.DataFrame:
+    """Twenty studies with correlated logits; two lack a stage."""
+    sizes = np.full((20, 3), 40)
+    sizes[0, 0] = sizes[1, 2] = 0
+    typical = [[0.75, 0.15, 0.08], [0.17, 0.70, 0.17], [0.08, 0.15, 0.75]]
+    sigma = 0.5 * np.eye(6) + 0.2
+    cells = simulate_staging(typical, covariance=sigma, studies=20, sizes=sizes, seed=1)
+    return cells.assign(dose=np.linspace(-1, 1, 20).repeat(9))
+
+
+def eus_by_period() -> pd.DataFrame:
+    """The two studies of 2002 have several empty cells, so the period separates them."""
+    cells = pydta.example("eus")
+    return cells.assign(late=cells["study"].str[-4:].astype(int) > 2000)
+
+
+@cache
+def _eus() -> Any:
+    return pydta.staging(pydta.example("eus"))
+
+
+def eus_default() -> Any:
+    return _eus()
+
+
+def paper() -> list[Check]:
+    fit = _eus()
+    checks = [
+        within(
+            "Bipat 2007",
+            "published",
+            f"correct staging of {stage}",
+            fit.typical.loc[stage, stage],
+            (low + high) / 2,
+            (high - low) / 2,
+        )
+        for stage, (low, high) in _CORRECT.items()
+    ]
+    for stage, margins in _BIVARIATE.items():
+        for name, printed in zip(("sensitivity", "specificity"), margins, strict=True):
+            ours = getattr(fit.dichotomize(stage).bivariate, name)
+            values = ours.estimate, ours.lower, ours.upper
+            checks.append(
+                within("Bipat 2007", "published", f"{name} from {stage}", values, printed, 0.01)
+            )
+    return checks
+
+
+def two_stages(data: pd.DataFrame, **options: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    def values(point: Any, fit: Any) -> dict[str, Any]:
+        margins = {name: getattr(point, name).to_dict() for name in ("sensitivity", "specificity")}
+        return margins | {"llf": fit.llf}
+
+    counts = data[["TN", "FN", "FP", "TP"]].to_numpy().reshape(-1, 2, 2)
+    staged, plain = pydta.staging(counts, **options), pydta.bivariate(data, **options)
+    return values(staged.dichotomize(2), staged), values(plain, plain)

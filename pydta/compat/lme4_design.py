@@ -11,12 +11,10 @@ import pandas as pd
 from pydta.arrays import Array
 from pydta.compat.frames import chosen_rows, columns_of, counts_of, vector
 from pydta.data.contrasts import CONTRASTS
+from pydta.data.factors import Columns, Factor, expression
 from pydta.data.formula import (
     Coding,
-    Columns,
-    Factor,
     Formula,
-    expression,
     learn,
     levels_of,
     parse,
@@ -96,7 +94,7 @@ def parse_mixed(text: str) -> MixedFormula:
     signs = ["+", *(right[0][i] for i in outside_brackets(right[0]) if right[0][i] in ("+", "-"))]
     for sign, term in zip(signs, _split(right[0], "+", "-"), strict=True):
         if not {"|", "||"} & set(term):
-            fixed += [sign, *term] if term or fixed else []
+            fixed += [sign, *term] if term or fixed or groups else []
             continue
         sides = _split(term[1:-1], "|", "||")
         if sign != "+" or list(outside_brackets(term)) != [0, len(term) - 1] or len(sides) != 2:

@@ -85,7 +85,7 @@ class Meta(Result):
         own = {"estimate": self.TE, "lower": self.lower, "upper": self.upper}
         own = {name: self._back(values) for name, values in own.items()}
         if self.sm == "PLOGIT":
-            own["estimate"] = self.counts["event"] / self.counts["n"]
+            own["estimate"] = pd.Series(self.counts["event"]) / self.counts["n"]
         return pd.DataFrame({"study": self.studlab, **self.counts, **own})
 
     def tidy(self) -> pd.DataFrame:

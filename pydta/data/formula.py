@@ -2,7 +2,7 @@
 
 import ast
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache, reduce
 from itertools import product
@@ -13,74 +13,20 @@ import pandas as pd
 
 from pydta.arrays import Array
 from pydta.data.contrasts import CONTRASTS, Contrast
+from pydta.data.factors import CATEGORICAL, Columns, Factor, factor_of
 from pydta.data.names import listing
 from pydta.data.r_syntax import (
     collation_key,
     is_name,
     is_number,
     outside_brackets,
-    printed,
-    quoted,
     r_number,
     tokens_of,
 )
 from pydta.errors import InputError
 
 MOST_COLUMNS = 100
-_FUNCTIONS: dict[str, Callable[[Array], Array]] = {
-    "I": np.asarray,
-    "abs": np.abs,
-    "exp": np.exp,
-    "log": np.log,
-    "log2": np.log2,
-    "log10": np.log10,
-    "sqrt": np.sqrt,
-}
-_CATEGORICAL = ("C", "factor", "as.factor")
-_STANDARDISING = ("center", "scale")
-_OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.Pow: operator.pow,
-    ast.USub: operator.neg,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-}
-Columns = Mapping[str, pd.Series]
-
-
-@dataclass(frozen=True)
-class Factor:
-    """A column, or a call on columns. `tree` names them `_0`, `_1`, ... as in `variables`."""
-
-    label: str
-    tree: ast.expr
-    variables: tuple[str, ...]
-    wrapper: str = ""
-
-    @property
-    def is_column(self) -> bool:
-        return isinstance(self.tree, ast.Name)
-
-    @property
-    def r_label(self) -> str:
-        return self.label if self.wrapper or not self.is_column else quoted(self.label)
-
-    def values(self, columns: Columns) -> pd.Series:
-        if self.is_column:
-            return columns[self.variables[0]]
-        for name in self.variables:
-            if not pd.api.types.is_numeric_dtype(columns[name]):
-                raise InputError(f"{self.label} needs numbers, but column {name!r} holds text.")
-        inputs = [columns[name].to_numpy(dtype=float) for name in self.variables]
-        with np.errstate(all="ignore"):
-            return pd.Series(_compute(self.tree, inputs))
+_MOST_TERMS = 5_000  # Before repeats are merged.
 
 
 @dataclass(frozen=True)
@@ -118,6 +64,15 @@ def parse(text: str) -> Formula:
         raise InputError(f'Give the covariates alone, as in "~ test + year"; got {text[:80]!r}.')
     try:
         outline, factors = _outline(tokens)
+        if (
+            outline
+            and _size(ast.parse(outline.replace("^", "**").replace(":", "@"), mode="eval").body)
+            > _MOST_TERMS
+        ):
+            raise InputError(f"The formula makes more than {MOST_COLUMNS} columns. Simplify it.")
+        # R's operators treat an empty side unevenly, and formulaic's in yet another way.
+        if any("-" in inner and not list(Parsed(f"0 + {inner}")) for inner in _bracketed(outline)):
+            raise InputError(f"A bracket in {text!r} cancels to nothing. Remove it.")
         parsed = list(Parsed(outline, _ordering="none"))
     except InputError:
         raise
@@ -129,6 +84,30 @@ def parse(text: str) -> Formula:
     symbols = [{part.expr for part in term.factors} for term in parsed]
     terms = [tuple(f for symbol, f in factors.items() if symbol in used) for used in symbols]
     return Formula(() in terms, tuple(sorted(filter(None, terms), key=len)))
+
+
+def _size(node: ast.expr) -> float:
+    """About how many terms an outline expands to, with `@` for `:`."""
+    match node:
+        case ast.BinOp(left, ast.Pow(), ast.Constant(value=int(power))):
+            return min(max(_size(left), 2), _MOST_TERMS) ** min(power, 20)
+        case ast.BinOp(left, op, right):
+            a, b = _size(left), _size(right)
+            return a * b * isinstance(op, ast.Mult | ast.MatMult) + (a + b) * (
+                not isinstance(op, ast.MatMult)
+            )
+        case ast.UnaryOp(_, operand):
+            return _size(operand)
+    return 1
+
+
+def _bracketed(outline: str) -> Iterator[str]:
+    opened = []
+    for position, character in enumerate(outline):
+        if character == "(":
+            opened.append(position)
+        elif character == ")":
+            yield outline[opened.pop() : position + 1]
 
 
 def _outline(tokens: list[str]) -> tuple[str, dict[str, Factor]]:
@@ -147,7 +126,7 @@ def _outline(tokens: list[str]) -> tuple[str, dict[str, Factor]]:
             if rest[:1] == ["("]:
                 _, closing, *_ = outside_brackets(rest)
                 length = closing + 2
-            factor = _factor(tokens[position : position + length])
+            factor = factor_of(tokens[position : position + length])
             token = symbols.setdefault(factor.r_label, f"v{len(symbols)}")
             factors.setdefault(token, factor)
         elif is_number(token) and outline[-1] != "^":
@@ -162,77 +141,6 @@ def _outline(tokens: list[str]) -> tuple[str, dict[str, Factor]]:
         outline.append(token)
         position += length
     return " ".join(outline[1:]), factors
-
-
-def expression(text: str) -> Factor:
-    """A column, or arithmetic on columns as it may stand inside `I()`."""
-    return _factor(tokens_of(text))
-
-
-def _factor(tokens: list[str]) -> Factor:
-    if len(tokens) == 1 and is_name(tokens[0]):
-        name = tokens[0].strip("`")
-        return Factor(name, ast.Name("_0"), (name,))
-    label, wrapper = printed(tokens), ""
-    if tokens[1:2] == ["("] and tokens[0] in (*_CATEGORICAL, *_STANDARDISING):
-        is_whole = len(list(outside_brackets(tokens))) == 3
-        wrapper, tokens = (tokens[0], tokens[1:]) if is_whole else ("", tokens)
-    variables: dict[str, str] = {}
-    source = []
-    for token, following in zip(tokens, [*tokens[1:], ""], strict=False):
-        if is_name(token) and following != "(":
-            token = variables.setdefault(token.strip("`"), f"_{len(variables)}")
-        source.append(repr(float(token)) if is_number(token) else token.replace("^", "**"))
-    refusal = InputError(
-        f"{label[:200]!r} is not allowed in a formula. Use column names, arithmetic inside I(), "
-        f"and {listing([*_FUNCTIONS, *_CATEGORICAL, *_STANDARDISING], 20)}; or add a column."
-    )
-    if not variables or len(source) > 300 or {"inf", "#"} & set(source):
-        raise refusal
-    try:
-        tree = ast.parse(" ".join(source), mode="eval").body
-    except (SyntaxError, ValueError) as error:
-        raise refusal from error
-    if not _is_arithmetic(tree):
-        raise refusal
-    return Factor(label, tree, tuple(variables), wrapper)
-
-
-def _called(node: ast.expr) -> str:
-    match node:
-        case ast.Call(func=ast.Name(id=name), args=[_], keywords=[]):
-            return name
-    return ""
-
-
-def _operation(node: ast.expr) -> tuple[Callable[..., Any] | None, list[ast.expr]]:
-    match node:
-        case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]):
-            return _OPERATORS.get(type(op)), [left, right]
-        case ast.UnaryOp(op, operand):
-            return _OPERATORS.get(type(op)), [operand]
-        case ast.Call(args=arguments):
-            return _FUNCTIONS.get(_called(node)), arguments
-    return None, []
-
-
-def _is_arithmetic(node: ast.expr) -> bool:
-    if isinstance(node, ast.Constant):
-        return type(node.value) in (int, float) and abs(node.value) < 1e300  # type: ignore[arg-type]
-    function, operands = _operation(node)
-    return isinstance(node, ast.Name) or bool(function and all(map(_is_arithmetic, operands)))
-
-
-def _compute(node: ast.expr, inputs: Sequence[Array]) -> Any:
-    if isinstance(node, ast.Constant):
-        return np.float64(node.value)  # type: ignore[arg-type]
-    if isinstance(node, ast.Name):
-        return inputs[int(node.id[1:])]
-    function, operands = _operation(node)
-    assert function is not None
-    values = [_compute(operand, inputs) for operand in operands]
-    # In arithmetic a comparison counts as 0 or 1; numpy would add two of them as "or".
-    return function(*(values if _called(node) == "I" else (1.0 * value for value in values)))
 
 
 def levels_of(values: pd.Series) -> tuple[Any, ...]:
@@ -333,7 +241,7 @@ def learn(formula: Formula, columns: Columns, contrasts: Mapping[str, str] = {})
     for factor in formula.factors:
         values = factor.values(columns)
         numeric = pd.api.types.is_numeric_dtype(values) and not pd.api.types.is_bool_dtype(values)
-        if factor.wrapper in _CATEGORICAL or factor.label in contrasts or not numeric:
+        if factor.wrapper in CATEGORICAL or factor.label in contrasts or not numeric:
             levels[factor.label] = found = levels_of(values)
             if len(found) < 2:
                 raise InputError(f"{factor.label} has one level only. Remove it from the formula.")

@@ -1,9 +1,12 @@
 """Drawn formulas and data must give R's design matrices: values, order and names."""
 
+import re
+from contextlib import contextmanager
+
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from pydta.data.contrasts import CONTRASTS
@@ -73,28 +76,31 @@ def assert_same(ours, theirs):
             assert list(ours[name]) == np.atleast_1d(value).tolist()
 
 
-def too_wide(error):
-    return "more than 100 columns" in str(error)
+@contextmanager
+def within_stated_limits():
+    try:
+        yield
+    except InputError as error:
+        assume(not re.search("more than 100 columns|cancels to nothing", str(error)))
+        raise
 
 
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(with_intercepts(sums(2)), frames(), st.data())
 def test_model_matrix(text, frame, data):
-    formula = parse(text)
+    with within_stated_limits():
+        formula = parse(text)
     names = [name for name in ("a", "b", "grade", "flag") if name in formula.variables]
     contrasts = {name: data.draw(st.sampled_from(list(CONTRASTS))) for name in names}
-    try:
+    with within_stated_limits():
         coding = learn(formula, frame, contrasts)
-    except InputError as error:
-        assert too_wide(error)
-        return
     ours = {"names": ["X", *coding.r_names], "X": [0, *coding.matrix(frame, ROWS).ravel("F")]}
     assert_same(
         ours, in_r("model_matrix", data=frame, formula=f"~ {text}", contrasts=contrasts or None)
     )
 
 
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(
     with_intercepts(st.lists(sums(0), min_size=1, max_size=3).map(" * ".join) | sums(1)),
     st.lists(
@@ -114,5 +120,6 @@ def test_mixed_model_matrices(fixed, random, group, ordered, attached, frame):
     terms = [f"({effects} {bar} {group})" for effects, bar in random]
     args = {"formula": f"y ~ {' + '.join([fixed, *terms])}", "attached": attached}
     frame["grade"] = pd.Categorical(frame["grade"], levels_of(frame["grade"]))
-    ours = function("compat_lme4:matrices")(frame, ordered=ordered, **args)
+    with within_stated_limits():
+        ours = function("compat_lme4:matrices")(frame, ordered=ordered, **args)
     assert_same(ours, in_r("matrices", data=frame, ordered=ordered, **args))

@@ -1,0 +1,105 @@
+"""What the validation cases against meta leave: plots, edge cases and refusals."""
+
+import json
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+
+import pydta
+from pydta import FitError, InputError
+from pydta.compat import meta
+
+PET = pydta.example("pet")
+TABLES = ("TP", "TP + FN", "FP", "FP + TN")
+
+
+def test_the_results_are_the_native_ones():
+    pooled = meta.metaprop("TP", "TP + FN", data=PET).tidy().set_index("term")
+    native = pydta.univariate(PET, "sensitivity", nagq=7).tidy().set_index("term")
+    pd.testing.assert_frame_equal(pooled, native[:2])
+    pooled = meta.metabin(
+        *TABLES, data=PET, sm="DOR", MH_exact=True, prediction=True, method_predict="HTS"
+    )
+    pd.testing.assert_frame_equal(pooled.tidy(), pydta.univariate(PET, "dor").tidy())
+    assert meta.metabias(pooled).p_value == pydta.deeks(PET).p
+
+
+def test_vectors_are_matched_by_position():
+    shifted = pd.Series([10, 12, 20], index=[7, 3, 1])
+    assert meta.metaprop(pd.Series([4, 9, 11]), shifted).table.estimate.tolist() == [
+        0.4,
+        0.75,
+        0.55,
+    ]
+
+
+def test_studies_that_cannot_be_pooled_keep_their_place_and_are_named():
+    pooled = meta.metaprop([3, 0, None, 5], [9, 0, 4, 8], list("abcd"))
+    assert pooled.k == 2
+    assert np.isnan(pooled.TE).tolist() == [False, True, True, False]
+    assert "'b', 'c'" in pooled.notes[0]
+    assert "Studies" in meta.summary(pooled)
+    assert json.loads(json.dumps(pooled.to_dict()))["TE"][1] is None
+
+
+def test_deeks_test_names_what_the_pooling_left_out_once():
+    counts = [3, 0, 5, 6, 2], [5, 4, 7, 9, 8], [1, 0, 0, 2, 3], [9, 7, 6, 20, 11]
+    notes = meta.metabias(meta.metabin(*counts, list("abcde"), sm="DOR"), k_min=3).notes
+    assert [sum(text in note for note in notes) for text in ("0/0: b", "Continuity")] == [1, 1]
+
+
+def test_one_study_has_no_heterogeneity():
+    for pooled in (meta.metaprop(3, 10), meta.metabin(3, 10, 1, 12, sm="DOR")):
+        assert pooled.TE_random == pytest.approx(pooled.TE[0])
+        assert np.isnan([pooled.tau2, pooled.I2, pooled.lower_predict]).all()
+
+
+def test_plots_show_the_rows_asked_for():
+    pooled = meta.metabin(*TABLES, "study", PET, sm="DOR", common=False, prediction=True)
+    texts = {text.get_text() for text in meta.forest(pooled).texts}
+    assert {"Tse", "Random effects", "Prediction interval"} <= texts
+    assert "Common effect" not in texts
+    assert "effective sample size" in meta.funnel(pooled).get_ylabel()
+    plt.close("all")
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda: meta.metaprop("TP", "FN", data=PET), InputError, "Row 1: event exceeds n"),
+        (lambda: meta.metaprop([1, 2.5], [4, 4]), InputError, "Row 2: event is 2.5"),
+        (lambda: meta.metaprop([1, "x"], [4, 4]), InputError, "Row 2: event is x"),
+        (lambda: meta.metaprop([1, 2], [4]), InputError, "n has 1 values for 2 rows"),
+        (lambda: meta.metaprop("TP", "n"), InputError, "no columns named 'TP'"),
+        (lambda: meta.metaprop("TP", "sum(FN)", data=PET), InputError, "not allowed"),
+        (lambda: meta.metaprop([1], [4], sm="PFT"), InputError, "sm must be"),
+        (lambda: meta.metaprop([1], [4], method_tau="DL"), InputError, "For GLMM"),
+        (lambda: meta.metaprop([1], [4], level=95), InputError, "0.95, not 95"),
+        (lambda: meta.metaprop([1], [4], incr=0), InputError, "positive"),
+        (lambda: meta.metaprop([0, 4], [4, 4]), FitError, "random=False"),
+        (lambda: meta.metaprop([], []), FitError, "No study"),
+        (lambda: meta.metabin(*TABLES, data=PET), InputError, "sm must be one of 'DOR'"),
+        (lambda: meta.metabias(meta.metaprop([1], [4])), InputError, "metabin"),
+        (lambda: meta.metabias(meta.metabin(*TABLES, data=PET, sm="OR")), InputError, "Harbord"),
+        (lambda: meta.metabias(meta.metabin(3, 9, 1, 9, sm="DOR")), FitError, "Too few"),
+        (
+            lambda: meta.metabias(meta.metabin(*TABLES, data=PET, sm="DOR"), k_min=50),
+            FitError,
+            "k_min",
+        ),
+    ],
+)
+def test_refusals(call, error, message):
+    with pytest.raises(error, match=message):
+        call()
+
+
+def test_the_tutorials_published_figures(external_data):
+    data = pd.read_csv(external_data / "tables/pct_sepsis.csv")
+    pooled = meta.metabin(*TABLES, "study", data, sm="DOR")
+    assert pooled.tidy().iloc[1, [1, 3, 4]].tolist() == pytest.approx(
+        [11.698, 8.301, 16.486], abs=5e-4
+    )
+    assert (round(pooled.Q, 2), round(meta.metabias(pooled).statistic, 2)) == (89.00, 4.11)

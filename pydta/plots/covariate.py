@@ -1,6 +1,8 @@
 """Accuracy against a covariate, for a participant-level fit."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -17,16 +19,53 @@ from pydta.measures.point import OperatingPoint
 from pydta.models.participant_fit import ParticipantFit
 from pydta.models.participant_terms import mean_name
 from pydta.plots import groups, style
-from pydta.plots.fit import FitPlots
+from pydta.plots.fit import FitPlots, Plot
 
 _STEPS = 41
+_MOST_KEYED = 20
 _ACROSS = "Across studies"
+
+
+def _stating_values(plot: Any) -> Any:
+    """A plot of summary points, with their covariate values in full.
+
+    A participant's category has no studies of its own, so the plot itself has no key for it, and
+    the study means make a label too long for a key or a row.
+    """
+
+    @wraps(plot)
+    def draw(fit: ParticipantFit, **options: Any) -> Any:
+        drawn, points = plot(fit, **options), fit.points[:_MOST_KEYED]
+        ax = drawn if isinstance(drawn, Axes) else _first(options.get("ax"), drawn)
+        if not fit.point.values or (len(points) == 1 and plot is FitPlots.sroc):
+            return drawn
+        shared = {k: v for k, v in fit.point.values.items() if k not in fit.layout.levels}
+        with style.panel(ax):
+            if (old := ax.get_legend()) and len(points) > 1:
+                texts = (text.get_text().replace(r"\$", "$") for text in old.get_texts())
+                key = list(zip(texts, old.legend_handles, strict=True))
+                for index, point in enumerate(points):
+                    own = {k: v for k, v in point.values.items() if k not in shared}
+                    mark = Line2D([], [], c=style.colour(index), marker=style.marker(index), ls="")
+                    key.append((f"Summary at {replace(point, values=own).label}", mark))
+                style.legend(ax, key, width=42)
+            note = groups.at_note(replace(fit.point, values=shared))
+            footnote = [t for t in ax.texts if getattr(t, "xycoords", "") == "axes fraction"][-1]
+            footnote.set_text(f"{footnote.get_text()}\n{style.literal(note, 90, None)}".strip())
+            if options.get("ax") is None:
+                style._trim(style.figure_of(ax))
+        return drawn
+
+    return draw
 
 
 class ParticipantPlots(FitPlots):
     """Every plot of a fit, and `covariate`."""
 
     fit: ParticipantFit
+    sroc = Plot(_stating_values(FitPlots.sroc))
+    forest = Plot(_stating_values(FitPlots.forest))
+    lr_matrix = Plot(_stating_values(FitPlots.lr_matrix))
 
     def covariate(
         self,
@@ -57,8 +96,12 @@ class ParticipantPlots(FitPlots):
             held = groups.point_name(base, without=name)
             notes = [f"With pointwise {groups.interval_name(base)}."]
             notes += [f"Unless a curve moves them: {held}."] * bool(held)
-            style.footnote(axes[0], notes, width=125)
+            style.footnote(axes[0], notes, width=100)
         return style.figure_of(axes[0])
+
+
+def _first(given: Any, figure: Figure) -> Axes:
+    return figure.axes[0] if given is None else np.ravel(np.array(given, dtype=object))[0]
 
 
 def plotted_covariates(fit: ParticipantFit) -> list[str]:

@@ -142,7 +142,7 @@ def _diagnostics_section(fit: AccuracyFit) -> Section:
 def _terms_text(fit: ParticipantFit) -> str:
     design, people = fit.layout, fit.participants
     text = (
-        f"The {len(people):,} participants of {len(people.labels):,} of the studies each gave one "
+        f"The {len(people):,} participants in {len(people.labels):,} studies each gave one "
         "Bernoulli outcome."
     )
     if design.sample.tables is not None:

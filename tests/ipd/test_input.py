@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from matplotlib.pyplot import close
+from matplotlib.text import Text
 
 import pydta
 from pydta.cli.main import main
@@ -125,6 +126,16 @@ def test_the_covariate_plot_draws_the_fit():
         point.sensitivity.estimate for point in fit.points
     ]
     close(figure), close(levels)
+
+
+@pytest.mark.parametrize("name", ["sroc", "forest", "lr_matrix"])
+def test_a_plotted_summary_says_at_which_values(name):
+    fit = pydta.ipd(ROWS, covariates=["age", "sex"], nagq=1)
+    figure = getattr(fit.plot, name)().figure
+    words = " ".join(" ".join(text.get_text() for text in figure.findobj(Text)).split())
+    close(figure)
+    assert "at sex = male" in words and "at sex = female" in words
+    assert fit.point.label.removeprefix("sex = female, ") in words
 
 
 def test_the_command_reads_a_file_as_saved_and_reports(tmp_path):

@@ -147,7 +147,7 @@ def levels_of(values: pd.Series) -> tuple[Any, ...]:
     """The levels that occur: in a Categorical's own order, else sorted as R sorts them."""
     present = values.dropna().unique().tolist()
     if isinstance(values.dtype, pd.CategoricalDtype):
-        return tuple(level for level in values.cat.categories.tolist() if level in present)
+        return tuple(values.cat.remove_unused_categories().cat.categories.tolist())
     if pd.api.types.is_numeric_dtype(values):
         return tuple(sorted(present))
     return tuple(sorted(present, key=collation_key))

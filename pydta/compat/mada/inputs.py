@@ -1,0 +1,77 @@
+"""mada's ways of giving the counts, as checked studies."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pydta.arrays import Array
+from pydta.data.names import listing
+from pydta.data.studies import Studies, as_studies
+from pydta.errors import InputError
+
+R_ORDER = ["TP", "FN", "FP", "TN"]
+
+
+def studies_of(data: Any, subset: Any, *cells: Any) -> Studies:
+    """`cells` are TP, FN, FP and TN: the names of columns or, without `data`, the counts."""
+    given = dict(zip(R_ORDER, cells, strict=False))
+    if data is None:
+        if len(given) < 4 or any(value is None or isinstance(value, str) for value in cells):
+            raise InputError("Give a table of studies, or the counts as TP, FN, FP and TN.")
+        data = given
+    elif not all(isinstance(name, str) for name in cells):
+        raise InputError("With a table, TP, FN, FP and TN must be the names of its columns.")
+    elif any(cell != name for cell, name in given.items()):
+        data = _renamed(data, given)
+    studies = as_studies(data)
+    if subset is None:
+        return studies
+    # Row numbers count the rows as given, of which an empty one is no longer a study.
+    ragged = isinstance(data, pd.DataFrame) and len(data) != len(studies)
+    rows = positions(subset, len(data) if ragged else len(studies))
+    chosen = as_studies(data.iloc[rows]) if ragged else studies.take(rows)
+    return chosen.with_notes(
+        f"subset keeps {listing(chosen.labels, 30)}. mada's reitsma and phm ignore this argument."
+    )
+
+
+def positions(subset: Any, count: int) -> Array:
+    """R's indexing: a mask, row numbers from 1, or negative numbers for rows to leave out."""
+    chosen, rows = np.atleast_1d(subset), np.arange(count)
+    if chosen.dtype == bool and chosen.shape == (count,):
+        return rows[chosen]
+    if chosen.dtype.kind in "iuf" and chosen.ndim == 1:
+        if np.isin(chosen, rows + 1).all():
+            return chosen.astype(int) - 1
+        if np.isin(-chosen, rows + 1).all():
+            return rows[~np.isin(rows + 1, -chosen)]
+    raise InputError(
+        f"subset must be {count} True or False values, or row numbers as in R: from 1 to {count} "
+        f"to keep rows, or from -1 to -{count} to leave them out."
+    )
+
+
+def counts_frame(counts: Array) -> pd.DataFrame:
+    return pd.DataFrame(counts[:, [0, 2, 1, 3]], columns=R_ORDER)
+
+
+def numbers(name: str, values: Any) -> Array:
+    try:
+        return np.array(values, dtype=float, ndmin=1)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be numbers; got {str(values)[:60]}.") from None
+
+
+def _renamed(data: Any, columns: Mapping[str, str]) -> pd.DataFrame:
+    if not isinstance(data, pd.DataFrame | Mapping | Studies):
+        raise InputError("To name the columns of counts, give the table as a DataFrame.")
+    frame = data.to_frame() if isinstance(data, Studies) else pd.DataFrame(data)
+    if len(set(columns.values()) & set(frame.columns)) < 4:
+        raise InputError(
+            f"TP, FN, FP and TN must name four different columns; got "
+            f"{listing(columns.values())}. The table has {listing(frame.columns, 20)}."
+        )
+    others = frame.drop(columns=[*columns.values(), *columns], errors="ignore")
+    return others.assign(**{cell: frame[name] for cell, name in columns.items()})

@@ -1,0 +1,146 @@
+"""Results that read like R's lists: `fit$vcov` is `fit.vcov` or `fit["vcov"]`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from keyword import iskeyword
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from pydta.errors import InputError
+from pydta.models.result import Result
+from pydta.report.document import Document, Section, Table, notes_section
+
+_MOST_ROWS_SHOWN = 200
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RList(Result):
+    """Named components. `shown` names those that print; by default, all.
+
+    `native` is the pydta result behind them, if there is one. Each read gives a copy.
+    """
+
+    title: str
+    _values: Mapping[str, Any]
+    shown: Sequence[str] = ()
+    notes: tuple[str, ...] = ()
+    native: Any = None
+
+    def keys(self) -> list[str]:
+        return list(self._values)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __getitem__(self, name: str) -> Any:
+        plain = str(name).replace(".", "_")
+        value = self._values[plain + "_" * iskeyword(plain)]
+        return value.copy() if isinstance(value, np.ndarray | pd.Series | pd.DataFrame) else value
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name + "_" * iskeyword(name) not in self._values:
+            raise AttributeError(f"No component {name!r}. There are: {', '.join(self._values)}.")
+        return self[name]
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._values]
+
+    def tidy(self) -> pd.DataFrame:
+        """The first table that prints."""
+        return self._tables()[0][1]
+
+    def document(self, digits: int | None = None) -> Document:
+        tables = []
+        for caption, frame in self._tables():
+            if len(frame) > _MOST_ROWS_SHOWN:
+                caption += f" (the first {_MOST_ROWS_SHOWN} of {len(frame):,} rows)"
+            frame = frame.head(_MOST_ROWS_SHOWN)
+            if digits is not None:
+                frame = frame.map(lambda v: f"{v:.{digits}f}" if isinstance(v, float) else v)
+            tables.append(Table(frame, caption))
+        return Document(self.title, [Section("", tables), *notes_section(self.notes)])
+
+    def _summary(self) -> Document:
+        return self.document()
+
+    def _content(self) -> Mapping[str, Any]:
+        values = {name: _exported(value) for name, value in self._values.items()}
+        return values | ({"notes": self.notes} if self.notes else {})
+
+    def _tables(self) -> list[tuple[str, pd.DataFrame]]:
+        tables, numbers, vectors = [], {}, {}
+        for name in self.shown or self._values:
+            value = self[name]
+            if isinstance(value, RList):
+                tables += [(f"{name} {caption}".strip(), t) for caption, t in value._tables()]
+            elif isinstance(value, pd.DataFrame):
+                named = not isinstance(value.index, pd.RangeIndex)
+                tables.append((name, value.reset_index(names="", drop=not named)))
+            elif isinstance(value, pd.Series):
+                tables.append((name, pd.DataFrame([value])))
+            elif isinstance(value, np.ndarray):
+                vectors[name] = pd.Series(value)
+            elif isinstance(value, Real):
+                numbers[name] = [value]
+        return tables + [("", pd.DataFrame(part)) for part in (numbers, vectors) if part]
+
+
+class Madad(RList):
+    """The result of `madad`."""
+
+
+class Madauni(RList):
+    """The result of `madauni`."""
+
+
+class Reitsma(RList):
+    """The result of `reitsma`; `native` is an `AccuracyFit`."""
+
+
+class Phm(RList):
+    """The result of `phm`; `native` is a `ProportionalHazards`."""
+
+
+class Samples(RList):
+    """The result of `SummaryPts`: the draws of each function. It prints their means."""
+
+    def _tables(self) -> list[tuple[str, pd.DataFrame]]:
+        return [("Means", pd.DataFrame([{k: v.mean() for k, v in self._values.items()}]))]
+
+
+class PredictiveRange(RList):
+    """The result of `predv_r`."""
+
+
+class PredictiveDistribution(RList):
+    """The result of `predv_d`."""
+
+
+def limits_frame(
+    limits: ArrayLike, level: float, index: Any = None, gap: str = " "
+) -> pd.DataFrame:
+    """Rows of lower and upper limits as two columns under R's names, such as "2.5 %"."""
+    names = [f"{50 * (1 + side * level):.6g}{gap}%" for side in (-1, 1)]
+    return pd.DataFrame(np.transpose(limits), index, names)
+
+
+def require(value: Any, function: str, *kinds: type[RList]) -> None:
+    if not isinstance(value, kinds):
+        makers = {Samples: "SummaryPts", PredictiveRange: "predv_r"}
+        makers[PredictiveDistribution] = "predv_d"
+        names = ", ".join(f"mada.{makers.get(kind, kind.__name__.lower())}" for kind in kinds)
+        raise InputError(f"{function} takes the result of {names}; got {type(value).__name__}.")
+
+
+def _exported(value: Any) -> Any:
+    if isinstance(value, RList):
+        return value._content()
+    if isinstance(value, pd.DataFrame) and not value.index.is_unique:
+        return value.reset_index(names="study")
+    return value

@@ -114,6 +114,8 @@ def cell_rows(
         other = "result" if truth else "truth"
         cells = pd.concat([cells.assign(**{other: c, "n": table.counts(c)}) for c in across])
     else:
+        if count and not n.all():
+            _check_split_study(table, study, index, texts["truth"])
         if columns.count is None:
             _check_layout(table, np.bincount(cell), count, varying)
         notes += _repeats(table, cell, varying, pool, None if count else "participants")
@@ -237,6 +239,19 @@ def _check_layout(table: Table, repeats: Array, count: str | None, varying: list
             f"{table.source} repeats cells as participants would, but has a column {count!r}. "
             f"Give count={count!r} (--count) if that holds counts, or count=False (--participants)."
         )
+
+
+def _check_split_study(table: Table, study: str, index: Array, truth: Array) -> None:
+    """In a table that lists every cell, a mistyped name leaves two parts of one true stage."""
+    column = _cell_numbers(index, [truth])
+    sizes = np.bincount(column)
+    short = np.flatnonzero(sizes < sizes.max())
+    if len(short) == 2 and len(sizes) > 4 and sizes[short].sum() == sizes.max():
+        stray, rest = (int((column == each).argmax()) for each in short[np.argsort(sizes[short])])
+        if index[stray] != index[rest] and truth[stray] == truth[rest]:
+            other = table.text(study, missing=())[rest]
+            problem = f"has just the cells that {other!r} lacks. Correct the name, or add the rest"
+            table.refuse(stray, study, problem)
 
 
 def _refuse_tests(table: Table, varying: Sequence[str], pool: bool) -> None:

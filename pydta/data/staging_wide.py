@@ -79,9 +79,9 @@ def wide_cells(table: Table, first: str | None) -> Wide | None:
     }
     truths, results = (dict.fromkeys(side) for side in zip(*cells.values(), strict=True))
     for pair in product(truths, results):
-        if (found := list(cells.values()).count(pair)) != 1:
+        if (copies := list(cells.values()).count(pair)) != 1:
             raise InputError(
-                f"{table.source} has {found} columns for true stage {pair[0]} with result "
+                f"{table.source} has {copies} columns for true stage {pair[0]} with result "
                 f"{pair[1]}. Give one, named like the others, with zeros if the cell is empty."
             )
     name, (truth, result) = list(cells.items())[1]

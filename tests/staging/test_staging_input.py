@@ -139,6 +139,10 @@ def test_a_total_is_left_out_with_a_note(eus):
         (lambda d: np.ones((3, 4)), "shaped"),
         (lambda d: np.full((3, 2, 2), 0.5), r"\[0, 0, 0\]"),
         (lambda d: np.ones((1001, 2, 2)), "1,000 studies"),
+        (
+            lambda d: d.assign(study=d.study.mask(d.index == 4, "Herzg")),
+            "row 5.*'Herzog 1993' lacks",
+        ),
         (lambda d: d.head(0), "no rows"),
     ],
 )

@@ -107,14 +107,20 @@ def _rival(name: str, fit: Any, r: Mapping[str, Any]) -> staged.Rival:
     ours, sigma = fit.params.to_numpy(), fit.cov_re.to_numpy()
     finite = np.isfinite(ours)
     scale = np.maximum(np.sqrt(np.diag(sigma)), 1)
-    scaled = (matrix / np.outer(scale, scale) for matrix in (sigma, between))
-    bse = fit.bse.to_numpy()[finite], np.ravel(r["bse"])[finite]
+    scaled, their_scaled = (matrix / np.outer(scale, scale) for matrix in (sigma, between))
+    bse, their_bse = fit.bse.to_numpy()[finite], np.ravel(r["bse"])[finite]
     checks = [
         compare(name, "logits", ours[finite], params[finite], limits, stage="optimum"),
         compare(
-            name, "covariance, relative above 1", *scaled, limits, "correlation", stage="optimum"
+            name,
+            "covariance, relative above 1",
+            scaled,
+            their_scaled,
+            limits,
+            "correlation",
+            stage="optimum",
         ),
-        compare(name, "standard errors", *bse, limits, "se", stage="covariance"),
+        compare(name, "standard errors", bse, their_bse, limits, "se", stage="covariance"),
     ]
     # R leaves out a stage whose average has over three dimensions, and knows no separation.
     for kind in ("typical", "averaged") if name == _DIRECT and finite.all() else ():

@@ -21,6 +21,7 @@ _HOMES = {
     "threshold_effect": "pydta.models.threshold",
     "moses_littenberg": "pydta.models.moses",
     "ipd": "pydta.models.ipd",
+    "phm": "pydta.models.phm",
     "bayes": "pydta.models.bayes",
     "to_rows": "pydta.data.participants",
     "to_tables": "pydta.data.participants",

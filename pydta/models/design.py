@@ -17,7 +17,7 @@ from pydta.models.rows import Rows, Setting
 
 Mods = str | Mapping[str, str] | None
 MOST_ROWS_A_STUDY = 50
-_STUDIES_BEYOND_MEANS = {"unstructured": 2, "diagonal": 1, "zero": 0}
+STUDIES_BEYOND_MEANS = {"unstructured": 2, "diagonal": 1, "zero": 0}
 
 
 @dataclass(frozen=True)
@@ -168,7 +168,7 @@ def study_design(
     design = StudyDesign(
         studies, form, codings, columns, levels, variance_by, pair, block, rows, ()
     )
-    return replace(design, notes=(*studies.notes, *notes, *_empty_group_notes(studies, rows)))
+    return replace(design, notes=(*studies.notes, *notes, *empty_group_notes(studies, rows)))
 
 
 def categorical_levels(
@@ -190,20 +190,20 @@ def check_enough_studies(
     means = max(len(coding.columns) for coding in design.codings)
     spare = min(len(design.studies) - means, design.study_count - 1)
     subject = f"there {'is 1' if design.study_count == 1 else f'are {design.study_count}'}"
-    if spare >= _STUDIES_BEYOND_MEANS[covariance] and design.variance_by is not None:
+    if spare >= STUDIES_BEYOND_MEANS[covariance] and design.variance_by is not None:
         sizes = [
             len(np.unique(design.pair[design.block == b])) for b in range(design.block.max() + 1)
         ]
         level = design.levels[design.variance_by][int(np.argmin(sizes))]
-        if min(sizes) - 1 < _STUDIES_BEYOND_MEANS[covariance]:
+        if min(sizes) - 1 < STUDIES_BEYOND_MEANS[covariance]:
             raise FitError(
                 f"Too few studies for a separate covariance: {design.variance_by} = "
                 f"{level_name(level)} has {min(sizes)}. Leave out variance_by, or that level."
             )
-    if spare < _STUDIES_BEYOND_MEANS[covariance]:
-        fitting = [kind for kind, need in _STUDIES_BEYOND_MEANS.items() if spare >= need]
+    if spare < STUDIES_BEYOND_MEANS[covariance]:
+        fitting = [kind for kind, need in STUDIES_BEYOND_MEANS.items() if spare >= need]
         remedies = [*map(simpler, fitting), *["fewer covariates"] * (means > 1)]
-        needed = design.study_count - spare + _STUDIES_BEYOND_MEANS[covariance]
+        needed = design.study_count - spare + STUDIES_BEYOND_MEANS[covariance]
         raise FitError(
             f"Too few studies: this model needs {needed} and {subject}. "
             f"Use {', or '.join(remedies)}."
@@ -295,7 +295,7 @@ def _repeat_notes(
     )
 
 
-def _empty_group_notes(studies: Studies, rows: Rows) -> list[str]:
+def empty_group_notes(studies: Studies, rows: Rows) -> list[str]:
     notes: list[str] = []
     if rows.n.all():
         return notes

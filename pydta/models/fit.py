@@ -277,12 +277,6 @@ class AccuracyFit(AtDefaultPoint, Result):
 
         return export(self, path)
 
-    def to_r(self) -> str:
-        """An R script that holds the data and fits the same model."""
-        from pydta.parity.script import r_script
-
-        return r_script(self)
-
     @property
     def plot(self) -> FitPlots:
         from pydta.plots.fit import FitPlots

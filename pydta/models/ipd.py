@@ -16,7 +16,7 @@ from pydta.engine.search import search
 from pydta.errors import FitError, InputError, check_choice
 from pydta.measures.moments import MARGINS
 from pydta.models.binomial import binomial_model, check_options, fit_binomial, separation_notes
-from pydta.models.design import _STUDIES_BEYOND_MEANS, _empty_group_notes
+from pydta.models.design import STUDIES_BEYOND_MEANS, empty_group_notes
 from pydta.models.estimation import Estimation, WorkingModel
 from pydta.models.fit import check_interval
 from pydta.models.participant_design import EFFECTS, Column, ParticipantDesign, participant_design
@@ -141,7 +141,7 @@ def design_of(data: Any, tables: Any, options: Mapping[str, Any]) -> Participant
     people = read_participants(table, *(options[name] for name in READING))
     sample = complete_sample(people, tables, inner, outer, across=effects != "within")
     design = participant_design(sample, effects, varying, options["link"], (table, tables))
-    notes += [*design.notes, *_empty_group_notes(sample.studies, design.tables)]
+    notes += [*design.notes, *empty_group_notes(sample.studies, design.tables)]
     if len(alone := np.flatnonzero(np.bincount(sample.people.study) == 1)):
         names = listing((sample.people.labels[study] for study in alone), 5)
         notes.append(f"Only one participant is in {names}. Check for a mistyped study name.")
@@ -155,20 +155,16 @@ def design_of(data: Any, tables: Any, options: Mapping[str, Any]) -> Participant
 
 def _check_enough_studies(design: ParticipantDesign, covariance: str) -> None:
     count, means = design.study_count, design.study_means_count
-    if count - means >= _STUDIES_BEYOND_MEANS[covariance]:
+    if count - means >= STUDIES_BEYOND_MEANS[covariance]:
         return
     remedies = [
         *['effects="within"'] * any(column.kind == "across" for column in design.columns),
         *["fewer covariates"] * (means > 1),
-        *(
-            f'covariance="{k}"'
-            for k, need in _STUDIES_BEYOND_MEANS.items()
-            if count - means >= need
-        ),
+        *(f'covariance="{k}"' for k, need in STUDIES_BEYOND_MEANS.items() if count - means >= need),
         "pydta.bayes",
     ]
     raise FitError(
-        f"Too few studies: this model needs {means + _STUDIES_BEYOND_MEANS[covariance]} and there "
+        f"Too few studies: this model needs {means + STUDIES_BEYOND_MEANS[covariance]} and there "
         f"{'is 1' if count == 1 else f'are {count}'}. Use {', or '.join(remedies)}."
     )
 

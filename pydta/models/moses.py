@@ -43,6 +43,9 @@ class MosesLittenberg(Result):
     auc: Estimate
     df: int
     notes: tuple[str, ...]
+    correction: float
+    correction_control: str
+    level: float
 
     def sroc(self, fpr: ArrayLike | None = None) -> pd.DataFrame:
         """The curve, by default over the observed false positive rates."""
@@ -113,7 +116,10 @@ def moses_littenberg(
         auc = inference.estimate(_logit_area, expit)
     else:
         notes += (_NO_CURVE,)
-    return MosesLittenberg(studies, weighted, intercept, slope, q_star, auc, df, notes)
+    estimates = intercept, slope, q_star, auc
+    return MosesLittenberg(
+        studies, weighted, *estimates, df, notes, correction, correction_control, level
+    )
 
 
 def _logit_area(params: Array) -> Array:

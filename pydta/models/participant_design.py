@@ -124,6 +124,12 @@ class ParticipantDesign:
             z=z,
         )
 
+    def row_of(self, margin: int) -> Array:
+        """For each participant of a margin, their place among that margin's `rows`."""
+        if self.rows is self.tables:
+            return self.sample.people.study[self.sample.people.margin == margin]
+        return self._merging[margin][0]
+
     def at(self, values: Mapping[str, Any]) -> Setting:
         chosen = covariate_values(
             dict(self.defaults) | self._spelt_out(values), self._settable, self.levels

@@ -54,6 +54,12 @@ class Result(ABC):
             raise InputError(f"A report is an HTML page, so {path} must end in .html.")
         return write_text(path, to_page(self._report()))
 
+    def to_r(self) -> str:
+        """An R script that holds the data and fits the same model."""
+        from pydta.parity.script import r_script
+
+        return r_script(self)
+
     def __repr__(self) -> str:
         return str(self.summary())
 

@@ -58,7 +58,7 @@ def layout_of(fit: Any, *options: str) -> Layout:
     for part, coding in zip(design.form.parts, design.codings, strict=True):
         for factor in coding.formula.factors:
             symbol = symbols.setdefault(factor.label, f"x{len(symbols) + 1}")
-            data[symbol] = _values(factor, coding, design.columns)
+            data[symbol] = covariate_for_r(factor, coding, design.columns)
         key = _SHORT.get(part.key, part.key)
         listed = [[symbols[factor.label] for factor in term] for term in coding.formula.terms]
         terms[key] = [["1"]] * coding.formula.intercept + listed
@@ -74,7 +74,7 @@ def layout_of(fit: Any, *options: str) -> Layout:
     return Layout(spec, r_names, blocks, shown)
 
 
-def _values(factor: Factor, coding: Coding, columns: Mapping[str, pd.Series]) -> Any:
+def covariate_for_r(factor: Factor, coding: Coding, columns: Mapping[str, pd.Series]) -> Any:
     values = factor.values(columns)
     if factor.label in coding.levels:
         levels = coding.levels[factor.label]

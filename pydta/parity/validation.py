@@ -20,16 +20,16 @@ from pydta.parity.checks import (
     overall,
 )
 from pydta.parity.runner import NO_ORACLE, Outcome
-from pydta.parity.shipped import entries
-from pydta.report.document import Bullets, Code, Document, Section
+from pydta.parity.shipped import VALIDATION, entries
+from pydta.report.document import Bullets, Code, Document, Section, Table
 
 _ALL_VERDICTS = (*VERDICTS, NOT_REPRODUCED)
 _MOST_LINES = 40
 _SCOPE = (
     "pydta is intended for meta-analysis of diagnostic test accuracy. This run compares it with R, "
     "with published figures and with independent calculations, for the requirements below. It "
-    "does not cover file reading, plots, whether a model suits your data, or the bias and "
-    "interval coverage of the methods themselves. To check one analysis, use pydta crosscheck."
+    "does not cover file reading, plots, or whether a model suits your data. "
+    "To check one analysis, use pydta crosscheck."
 )
 
 
@@ -182,6 +182,7 @@ class Validation(Result):
             display.limits_section(),
             self._register_section(),
             listing("Published figures not reproduced", list(self._lines(NOT_REPRODUCED))),
+            _simulation_section(),
             display.signature_section(),
             self._data_section(),
             self._cases_section(),
@@ -247,3 +248,17 @@ def _severity(check: Check) -> tuple[int, float]:
     size = abs(check.relative_difference if check.relative else check.difference)
     rank = (NOT_RUN, AGREE, EXPLAINED, NOT_REPRODUCED, FAIL).index(check.verdict)
     return rank, size / check.limit if size > 0 and check.limit > 0 else 0.0
+
+
+def _simulation_section() -> Section:
+    figures = pd.read_csv(VALIDATION / "studies" / "coverage.csv")
+    text = (
+        "Two programs can agree and both mislead. These figures are not from this run: they are "
+        "the extremes over the scenarios and both margins of validation/studies/coverage.py, for "
+        "95% intervals, with the largest Monte Carlo standard error. Bias is on the probability scale."
+    )
+    names = {"Mcse": "Monte Carlo error"}
+    return Section(
+        "Simulated bias and coverage",
+        [text, Table(figures.rename(columns=str.capitalize).rename(columns=names))],
+    )

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from pydta.errors import InputError
-from pydta.parity.checks import AGREE, FAIL, Check, compare, failure, within
+from pydta.parity.calls import Answer, RCall
+from pydta.parity.checks import AGREE, FAIL, Check, Plan, compare, failure, not_run, within
 
 _KINDS = {"se": r"se|bse|se[._].*|.*[._]se", "llf": r"llf|logLik"}
 
@@ -45,6 +46,19 @@ def compare_values(
             compare(oracle, name, ours, theirs, limits, next(kinds, "estimate"), mcse=mcse)
         )
     return checks or [failure(oracle, "The reference holds no values.")]
+
+
+def closed_form_plan(fit: Any, calls: Mapping[str, RCall], data: pd.DataFrame) -> Plan:
+    """Compare all that each call returns with the values of the same names in `fit`."""
+
+    def judge(answers: Mapping[str, Answer]) -> Iterator[Check]:
+        for name, answer in answers.items():
+            if answer.problem:
+                yield not_run(name, answer.problem)
+            else:
+                yield from compare_values(name, fit, answer.values)
+
+    return Plan(calls, judge, data)
 
 
 def compare_printed(oracle: str, quantity: str, ours: float, printed: str) -> Check:

@@ -53,7 +53,7 @@ def _stating_values(plot: Any) -> Any:
             footnote = [t for t in ax.texts if getattr(t, "xycoords", "") == "axes fraction"][-1]
             footnote.set_text(f"{footnote.get_text()}\n{style.literal(note, 90, None)}".strip())
             if options.get("ax") is None:
-                style._trim(style.figure_of(ax))
+                style.trim(style.figure_of(ax))
         return drawn
 
     return draw

@@ -51,7 +51,12 @@ def scatter_studies(
     for index in np.unique(member):
         chosen, colour, marker = member == index, style.colour(index), style.marker(index)
         ax.scatter(xy[chosen, 0], xy[chosen, 1], areas[chosen], marker=marker, ec=colour, **look)
-        name = fit.points[index].label if len(fit.points) > 1 and index >= 0 else "Studies"
+        name = "Studies"
+        if len(fit.points) > 1 and index >= 0:
+            # A participant's covariate says nothing about which group a study is in.
+            point = fit.points[index]
+            own = {k: v for k, v in point.values.items() if k in fit.studies.covariates}
+            name = replace(point, values=own).label or name
         if index < _MOST_KEYED_GROUPS:
             key[name] = Line2D([], [], color=colour, marker=marker, mfc="none", linestyle="")
     if (more := len(fit.points) - _MOST_KEYED_GROUPS) > 0:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
@@ -48,7 +49,7 @@ class SimulationPlots:
                     marks[method] = panel.errorbar(
                         own["estimate"],
                         place,
-                        xerr=1.96 * own["mcse"].fillna(0),
+                        xerr=_whiskers(own["estimate"], own["mcse"], name in _SHARES),
                         fmt=style.marker(index),
                         color=style.colour(index),
                         markersize=3.5,
@@ -74,3 +75,8 @@ class SimulationPlots:
             ", ".join(f"{name} {scenario.describe()[name]:.4g}" for name in varied)
             for scenario in self.simulation.scenarios
         ]
+
+
+def _whiskers(estimate: pd.Series, mcse: pd.Series, is_share: bool) -> list[pd.Series]:
+    half = 1.96 * mcse.fillna(0)
+    return [half.clip(upper=estimate), half.clip(upper=1 - estimate)] if is_share else [half, half]

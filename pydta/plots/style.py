@@ -97,7 +97,7 @@ def panels(
         figure = _grid(widths, heights, gap)
         try:
             yield figure.axes
-            _trim(figure)
+            trim(figure)
         except BaseException:
             plt.close(figure)
             raise
@@ -216,7 +216,7 @@ def _grid(widths: Sequence[float], heights: Sequence[float], gap: float) -> Figu
     return figure
 
 
-def _trim(figure: Figure) -> None:
+def trim(figure: Figure) -> None:
     """Resize the figure around its content; the axes keep their size in inches."""
     content, old = figure.get_tightbbox(), figure.get_size_inches()
     # Text is a little wider or narrower at another resolution.

@@ -1,4 +1,4 @@
-"""Participant rows drawn from stated parameters."""
+"""Participant rows drawn from stated parameters, or from a fit."""
 
 import numpy as np
 import pandas as pd
@@ -6,6 +6,8 @@ import pandas as pd
 from pydta.data.grid import MAX_ROWS
 from pydta.engine.links import LINKS
 from pydta.errors import InputError, check_choice, check_fraction, check_whole
+from pydta.models.participant_fit import ParticipantFit
+from pydta.models.replicates import draw_predictors
 
 Pair = tuple[float, float]
 REFERENCE_AGE = 55.0
@@ -80,4 +82,27 @@ def simulate_participants(
             "truth": diseased.astype(int),
             "result": (correct == diseased).astype(int),
         }
+    )
+
+
+def simulate_from(fit: ParticipantFit, seed: int = 0) -> pd.DataFrame:
+    """New results for the fit's own participants: study, the other columns, truth and result.
+
+    Studies that gave only a table are not drawn.
+    """
+    check_whole("seed", seed, 0, 2**63)
+    rng, people, layout = np.random.default_rng(seed), fit.participants, fit.layout
+    model, rows = fit.estimation.model, layout.rows
+    side = model.basis.side
+    p = np.where(side, side > 0, fit.links[0].inverse(draw_predictors(fit, 1, rng)[:, 0]))
+    correct = np.empty(len(people), dtype=bool)
+    for margin in (0, 1):
+        here = people.margin == margin
+        correct[here] = rng.random(here.sum()) < p[rows.margin == margin][layout.row_of(margin)]
+    others = people.table.to_frame().drop(
+        columns=[*people.roles, "study", "truth", "result"], errors="ignore"
+    )
+    others.insert(0, "study", np.array(people.labels, dtype=object)[people.study])
+    return others.assign(
+        truth=people.diseased.astype(int), result=(correct == people.diseased).astype(int)
     )

@@ -112,7 +112,7 @@ def draw_like(fit: AccuracyFit, replicates: int = 1, seed: Seed = 0) -> Array:
     """New counts for a fit's own tables, (replicates, tables, 4), with its covariates and pairs."""
     rows = fit.layout.rows
     if rows is not fit.layout.tables:
-        raise InputError("This fit is of participants. Use pydta.simulation.participants.")
+        raise InputError("This fit is of participants. Use simulation.participants.simulate_from.")
     rng = _generator(replicates, len(fit.studies), seed)
     return as_tables(draw_counts(fit, replicates, rng), rows.n).transpose(2, 0, 1).astype(np.int64)
 

@@ -2,7 +2,8 @@
 
     python validation/studies/coverage.py FOLDER
 
-FOLDER keeps finished blocks, so the run resumes; `coverage.csv` there gets every figure.
+FOLDER keeps finished blocks, so the run resumes; `figures.csv` there gets every figure.
+The overview in `coverage.csv`, beside this script, is rewritten for the validation report.
 """
 
 import sys
@@ -14,7 +15,7 @@ import pandas as pd
 import pydta
 
 REPLICATES = 1000
-BOOTSTRAP_REVIEWS, BOOTSTRAP_DRAWS = 250, 199
+BOOTSTRAP_REVIEWS, BOOTSTRAP_DRAWS = 200, 199
 BAND = 0.93, 0.975
 SCENARIOS = [
     pydta.Scenario(studies, sens, spec, sd, sd, -0.3, size, 3 * size)
@@ -47,14 +48,37 @@ def ranges(rows: pd.DataFrame, by: str) -> pd.DataFrame:
     return table.reset_index(names=by.capitalize())
 
 
+def overview(tidy: pd.DataFrame) -> pd.DataFrame:
+    """What the validation report shows: the extremes over scenarios and margins."""
+    shown = tidy["method"].isin(["bivariate:wald", "bivariate:adjusted", "reitsma:wald"])
+    rows = tidy[shown & tidy["target"].isin(["sensitivity", "specificity"])]
+    groups = rows[rows["metric"].isin(["bias", "coverage"])].groupby(
+        ["method", "studies", "metric"]
+    )
+    return groups.agg(
+        least=("estimate", "min"), most=("estimate", "max"), mcse=("mcse", "max")
+    ).reset_index()
+
+
 def main(folder: Path) -> None:
     options = {"workers": -1, "checkpoint": folder, "seed": 2026}
-    main_study = pydta.simulate(SCENARIOS, METHODS, replicates=REPLICATES, **options).tidy()  # type: ignore[arg-type]
+    # The plain profile under quadrature is dear, and from 20 studies all but equals Laplace's.
+    fewer = [method for method in METHODS if method != "bivariate:profile"]
+    parts = [
+        pydta.simulate(
+            [s for s in SCENARIOS if (s.studies < 20) == small],
+            methods,
+            replicates=REPLICATES,
+            **options,
+        ).tidy()  # type: ignore[arg-type]
+        for small, methods in ((True, METHODS), (False, fewer))
+    ]
     bootstrap = {"laplace:bootstrap": {"nagq": 1, "ci": "bootstrap", "replicates": BOOTSTRAP_DRAWS}}
     some = [s for s in SCENARIOS if s.studies in (5, 10) and s.sensitivity == 0.8]
     extra = pydta.simulate(some, bootstrap, replicates=BOOTSTRAP_REVIEWS, **options).tidy()  # type: ignore[arg-type]
-    tidy = pd.concat([main_study, extra])
-    tidy.to_csv(folder / "coverage.csv", index=False)
+    tidy = pd.concat([*parts, extra], ignore_index=True)
+    tidy.to_csv(folder / "figures.csv", index=False)
+    overview(tidy).to_csv(Path(__file__).with_suffix(".csv"), index=False, float_format="%.4f")
 
     coverage = tidy[tidy["metric"] == "coverage"]
     region = coverage["target"].str.startswith("region")

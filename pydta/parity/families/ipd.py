@@ -16,7 +16,7 @@ from pydta.data.formula import Coding
 from pydta.parity.calls import Answer, RCall
 from pydta.parity.checks import FAIL, Check, Plan, compare, failure, not_run
 from pydta.parity.dispatch import model_of
-from pydta.parity.layout import Layout, _values
+from pydta.parity.layout import Layout, covariate_for_r
 from pydta.parity.staged import Rival, judge
 from pydta.parity.two_by_two import Oracle
 
@@ -109,7 +109,7 @@ def _coded(
     """Add the covariates to `frame`; return the terms, and the names that R gives the columns."""
     for factor in coding.formula.factors:
         symbol = symbols.setdefault(factor.label, f"x{len(symbols) + 1}")
-        frame[symbol] = _values(factor, coding, columns)
+        frame[symbol] = covariate_for_r(factor, coding, columns)
     terms = [["1"], *([symbols[f.label] for f in term] for term in coding.formula.terms)]
     pieces = (
         (

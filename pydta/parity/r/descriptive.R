@@ -35,16 +35,18 @@ threshold_effect <- function(data) with(both_groups(data), {
   list(correlation = unname(test$estimate), p = test$p.value)
 })
 
-moses_fit <- function(data, weighted) {
+moses_fit <- function(data, weighted, correction = 0.5, correction_control = "single") {
   x <- both_groups(data)
-  x <- x + 0.5 * (apply(x, 1, min) == 0)
+  zero <- apply(x, 1, min) == 0
+  x <- x + correction * switch(correction_control, single = zero, all = any(zero), none = 0)
   lm(I(log(TP / FN) - log(FP / TN)) ~ I(log(TP / FN) + log(FP / TN)), x, weights = if (weighted) 1 / rowSums(1 / x))
 }
 
-moses_line <- function(data, weighted = FALSE) {
-  fit <- moses_fit(data, weighted)
+moses_line <- function(data, weighted = FALSE, level = 0.95, ...) {
+  fit <- moses_fit(data, weighted, ...)
+  limits <- confint(fit, level = level)
   values <- lapply(1:2, function(i) list(
-    estimate = coef(fit)[[i]], se = sqrt(vcov(fit)[i, i]), lower = confint(fit)[i, 1], upper = confint(fit)[i, 2]))
+    estimate = coef(fit)[[i]], se = sqrt(vcov(fit)[i, i]), lower = limits[i, 1], upper = limits[i, 2]))
   setNames(values, c("intercept", "slope"))
 }
 

@@ -22,6 +22,7 @@ _HOMES = {
     "moses_littenberg": "pydta.models.moses",
     "ipd": "pydta.models.ipd",
     "phm": "pydta.models.phm",
+    "rucker_schumacher": "pydta.models.rucker",
     "bayes": "pydta.models.bayes",
     "to_rows": "pydta.data.participants",
     "to_tables": "pydta.data.participants",

@@ -1,5 +1,6 @@
 """Running one case: against recordings, against live R, or both."""
 
+import math
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -109,7 +110,9 @@ def ask_live(plan: Plan, session: RSession, timeout: float) -> dict[str, Answer]
 
 def _same(live: Check, recorded: Check) -> bool:
     # A vector's check shows its worst element, which need not be the same one in both runs.
-    return recorded.holds_for(live.reference) or live.verdict == recorded.verdict == AGREE
+    agree = live.verdict == recorded.verdict == AGREE
+    tied = math.isclose(abs(live.difference), abs(recorded.difference), rel_tol=1e-9)
+    return recorded.holds_for(live.reference) or agree or tied
 
 
 def _drift(oracle: str, live: Sequence[Check], recorded: Sequence[Check]) -> Check:

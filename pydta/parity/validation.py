@@ -255,7 +255,8 @@ def _simulation_section() -> Section:
     text = (
         "Two programs can agree and both mislead. These figures are not from this run: they are "
         "the extremes over the scenarios and both margins of validation/studies/coverage.py, for "
-        "95% intervals, with the largest Monte Carlo standard error. Bias is on the probability scale."
+        "95% intervals, with the largest Monte Carlo standard error. Bias is on the "
+        "probability scale."
     )
     names = {"Mcse": "Monte Carlo error"}
     return Section(

@@ -28,6 +28,11 @@ def compare_values(
     checks = []
     for path, theirs in _leaves(compared):
         name = ".".join(path)
+        if theirs is None:
+            # R gives NULL for a misspelt component, which must not pass for agreement.
+            if _has_number(result, path):
+                checks.append(failure(oracle, "R returned NULL where pydta has a value.", name))
+            continue
         try:
             ours = lookup(result, path)
         except LookupError:
@@ -99,11 +104,19 @@ def _step(value: Any, name: str) -> Any:
     raise LookupError(name)
 
 
+def _has_number(result: Any, path: tuple[str, ...]) -> bool:
+    try:
+        ours = lookup(result, path)
+    except LookupError:
+        return False
+    return bool(np.any(pd.notna(ours)))
+
+
 def _leaves(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
     if isinstance(value, Mapping):
         for name, item in value.items():
             yield from _leaves(item, (*path, name))
-    elif value is not None:
+    else:
         yield path, value
 
 

@@ -144,3 +144,10 @@ def test_a_forged_recording_fails_against_live_r(tmp_path):
     outcome = run_case(case, Recording(forged.path), shared_session())
     failed = [check.quantity for check in outcome.checks if check.verdict == "fail"]
     assert failed == ["the recording of metafor still holds"]
+
+
+def test_a_null_from_r_is_not_agreement():
+    from pydta.parity.values import compare_values
+
+    checks = compare_values("R", {"a": 1.0, "b": 2.0, "c": None}, {"a": 1.0, "b": None, "c": None})
+    assert [check.verdict for check in checks] == ["agree", "fail"]

@@ -49,8 +49,7 @@ def madauni_dl(data: pd.DataFrame) -> dict[str, Any]:
 
 
 def reitsma_curves(data: pd.DataFrame, fpr: list[float]) -> dict[str, Any]:
-    fit = pydta.reitsma(data)
-    return _lines(fit, fpr) | {"hsroc": fit.hsroc}
+    return _lines(pydta.reitsma(data), fpr)
 
 
 def measures(

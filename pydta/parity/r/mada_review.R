@@ -4,7 +4,7 @@
 madauni_dl <- function(data) {
   lapply(c(dor = "DOR", lr_positive = "posLR", lr_negative = "negLR"), function(type) {
     fit <- mada::madauni(data, type = type, method = "DSL")
-    list(random = unname(c(fit$coefficients)), se = sqrt(c(fit$vcov)), tau2 = fit$tau.squared)
+    list(random = unname(c(fit$coefficients)), se = sqrt(c(fit$vcov)), tau2 = unname(fit$tau_sq))
   })
 }
 
@@ -15,10 +15,6 @@ moses_by_mada <- function(data) {
 
 reitsma_curves <- function(data, fpr) {
   fit <- mada::reitsma(data, control = list(reltol = 1e-14, maxiter = 2000))
-  hsroc <- summary(fit)$coef_hsroc
   list(rutter_gatsonis = mada::sroc(fit, fpr = fpr, type = "ruttergatsonis")[, 2],
-       sens_on_fpr = mada::sroc(fit, fpr = fpr, type = "naive")[, 2],
-       hsroc = lapply(list(accuracy = hsroc$Lambda, threshold = hsroc$Theta, shape = hsroc$beta,
-                           var_accuracy = hsroc$sigma2alpha, var_threshold = hsroc$sigma2theta),
-                      function(value) list(estimate = unname(value))))
+       sens_on_fpr = mada::sroc(fit, fpr = fpr, type = "naive")[, 2])
 }

@@ -26,7 +26,8 @@ madad <- function(data, vectors = FALSE, ...) {
   # An odds ratio's limit can be so large that an absolute tolerance is below its last digit.
   values$log_DOR_ci <- log(values$DOR$DOR_ci)
   values$DOR$DOR_ci <- NULL
-  tests <- lapply(list(sens_htest = found$sens.htest, spec_htest = found$spec.htest), function(test) {
+  # With suppress = FALSE, mada returns no tests.
+  tests <- lapply(Filter(length, list(sens_htest = found$sens.htest, spec_htest = found$spec.htest)), function(test) {
     list(statistic = unname(test$statistic), parameter = unname(test$parameter), p_value = test$p.value)
   })
   c(values, tests, found[c("cor_sens_fpr", "nobs", "level", "method")])

@@ -19,8 +19,9 @@ added <- function(data, base, marker, level, risk_thresholds = NULL, quantiles =
   test <- stats::anova(old, new, test = "LRT")
   out <- list(llf = as.numeric(stats::logLik(new)), llf_without = as.numeric(stats::logLik(old)),
               statistic = test$Deviance[2], df = test$Df[2],
-              p = stats::pchisq(max(test$Deviance[2], 0), test$Df[2], lower.tail = FALSE),
-              log_odds_ratios = ratios(new), log_odds_ratios_without = ratios(old))
+              p = stats::pchisq(max(test$Deviance[2], 0), test$Df[2], lower.tail = FALSE))
+  out$log_odds_ratios <- ratios(new)
+  out$log_odds_ratios_without <- ratios(old)
 
   if (!separated(old) && !separated(new)) {
     ill <- data$truth == 1
@@ -44,9 +45,8 @@ added <- function(data, base, marker, level, risk_thresholds = NULL, quantiles =
     data$group <- droplevels(cut(values, c(-Inf, cuts, Inf)))
     trend <- stats::deviance(old) - stats::deviance(fit(c(base, "as.integer(group)")))
     risks <- as.vector(tapply(data$truth, data$group, mean))
-    out$quantiles <- list(
-      log_odds_ratios = ratios(fit(c(base, "group")), -seq_along(stats::coef(old))),
-      relative_risk = risks[-1] / risks[1], trend_statistic = trend)
+    out$quantiles <- list(relative_risk = risks[-1] / risks[1], trend_statistic = trend)
+    out$quantiles$log_odds_ratios <- ratios(fit(c(base, "group")), -seq_along(stats::coef(old)))
   }
   out
 }

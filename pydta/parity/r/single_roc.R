@@ -39,9 +39,12 @@ whole <- function(data, direction, ci, level, rows) {
   ranks <- rank(data$marker)
   test <- stats::wilcox.test(ranks[data$truth == 1], ranks[data$truth == 0], exact = FALSE,
                              correct = FALSE)
-  list(auc = area(curve, ci, level), hanley_mcneil_se = sqrt(spread / (m * n)),
-       p = if (nrow(points) > 2) test$p.value, cutoffs = nrow(points), curve = points[rows, ],
-       partial_by_specificity = part("specificity"), partial_by_sensitivity = part("sensitivity"))
+  out <- list(auc = area(curve, ci, level), hanley_mcneil_se = sqrt(spread / (m * n)),
+              cutoffs = nrow(points), curve = points[rows, ],
+              partial_by_specificity = part("specificity"), partial_by_sensitivity = part("sensitivity"))
+  # R has no p-value for a constant marker.
+  if (nrow(points) > 2) out$p <- test$p.value
+  out
 }
 
 # Where cut-offs tie, they share the criterion, so that is what is compared.

@@ -104,7 +104,8 @@ paired <- function(diseased, healthy, level) {
          second = share(k[1] + k[3], sum(k), "wilson", level),
          difference = c(limits(change[c("est", "lower", "upper")]), se = change$se),
          statistic = unname(test$statistic), p = test$p.value,
-         p_exact = if (k[2] + k[3] > 0) as.numeric(stats::binom.test(k[2:3])$p.value))
+         p_exact = if (k[2] + k[3] > 0) as.numeric(stats::binom.test(k[2:3])$p.value) else
+           stats::pbinom(0, 0, 0.5))
   }
   list(sensitivity = one(diseased), specificity = one(rev(healthy)))
 }

@@ -94,10 +94,10 @@ def model_of(design: MixedDesign, link: str, nagq: int) -> MixedModel:
 
 def _rotation(z: Array) -> Array:
     """To indicators, which the engine's search is made for, or else to orthogonal columns."""
-    present = z.any(axis=1)
+    present = np.any(z, axis=1)
     kinds = np.unique(z[present], axis=0)[::-1]
     if not len(kinds):
         return np.zeros((z.shape[1], 0))
     if len(kinds) == np.linalg.matrix_rank(kinds):
-        return np.linalg.pinv(kinds) * z.any(axis=0)[:, None]
+        return np.linalg.pinv(kinds) * np.any(z, axis=0)[:, None]
     return orthogonal(z, present).transform

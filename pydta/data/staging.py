@@ -239,7 +239,7 @@ def _listed_order(cells: pd.DataFrame, axis: str, labels: list[str]) -> list[str
 def _without_empty(tables: StagingTables) -> StagingTables:
     if (tables.counts.any(axis=(0, 1))).sum() < 2:
         raise InputError(f"{tables.source} needs participants in at least two true stages.")
-    empty = ~tables.counts.any(axis=(1, 2))
+    empty = ~np.any(tables.counts, axis=(1, 2))
     if not empty.any():
         return tables
     named = listing(np.array(tables.labels, dtype=object)[empty])

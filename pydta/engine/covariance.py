@@ -93,7 +93,7 @@ class Structure:
         column = np.eye(self.dimensions)[self._columns[index][0]]
         line = np.eye(self.effects)[block * rank, :, None] * column
         basis = np.concatenate([self.basis[~owned], line])
-        used = basis.any(axis=(0, 1))
+        used = np.any(basis, axis=(0, 1))
         used[0] |= not used.any()
         return Structure(basis[:, :, used], self.blocks)
 

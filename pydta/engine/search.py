@@ -109,7 +109,7 @@ def _with_boundaries(objective: Searchable, found: Optima, edge: Pairs) -> Optim
 
 
 def _along_boundary(objective: Searchable, best: Optima, index: int, edge: Pairs) -> Optima:
-    """Climb with one block held singular, so that a narrow hill is not stepped over; then let go."""
+    """Climb with one block held singular, so as not to step over a narrow hill; then let go."""
     structure = objective.structure
     block = structure.blocks[index]
     fixed, sigma = _split(structure, best.params)

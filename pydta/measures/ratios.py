@@ -12,7 +12,7 @@ RATIOS = ("lr_positive", "lr_negative", "dor")
 
 
 def has_both_groups(counts: Array) -> Array:
-    return (counts[:, :2] + counts[:, 2:] > 0).all(axis=1)
+    return np.all(counts[:, :2] + counts[:, 2:] > 0, axis=1)
 
 
 def has_ratio(counts: Array, measure: str) -> Array:

@@ -104,7 +104,7 @@ def all_or_nothing(model: WorkingModel, y: Array, n: Array) -> Array:
     np.add.at(sums, cell, np.stack(np.broadcast_arrays(y[used], n[used]), axis=1))
     hits, totals = sums.reshape(-1, 2, 2, y.shape[1]).transpose(2, 0, 1, 3)
     mixed = ((hits > 0) & (hits < totals)).any(axis=0)
-    return ~mixed & hits.any(axis=0) & (hits < totals).any(axis=0)
+    return ~mixed & np.any(hits, axis=0) & np.any(hits < totals, axis=0)
 
 
 def _check_variance_is_finite(model: WorkingModel) -> None:

@@ -64,7 +64,7 @@ class WorkingModel:
     @cached_property
     def kept(self) -> Array:
         """Which random effects are estimated."""
-        return self.rows.z[self.used].any(axis=0)
+        return np.any(self.rows.z[self.used], axis=0)
 
     @cached_property
     def structure(self) -> Structure:

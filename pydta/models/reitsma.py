@@ -156,7 +156,7 @@ def _simpler(kind: str) -> str:
 
 
 def _perfect_margin_notes(studies: Studies) -> list[str]:
-    errors = studies.counts[:, [2, 1]].any(axis=0)
+    errors = np.any(studies.counts[:, [2, 1]], axis=0)
     return [
         f"Every study has a {name} of 1, so this estimate reflects the continuity correction "
         "alone. pydta.bivariate needs no correction."

@@ -128,7 +128,7 @@ def _shared_rows(first: Roc, second: Roc) -> Array:
             "Paired curves need the same subjects in the same order, but their truth values or "
             "indexes differ. Keep the rows with missing values, or give paired=False."
         )
-    shared = ~np.isnan([first._truth, first._marker, second._marker]).any(axis=0)
+    shared = ~np.any(np.isnan([first._truth, first._marker, second._marker]), axis=0)
     require_both_classes("The subjects with both markers", "truth", first._truth[shared] == 1)
     return shared
 

@@ -113,7 +113,7 @@ def studies_at(fit: AccuracyFit, point: OperatingPoint) -> Studies:
 def corrected_logits(studies: Studies) -> tuple[Array, Array, list[str]]:
     """Which studies have both groups; their logit Se and Sp, shaped (studies, 2); and notes."""
     counts, zero = add_correction(studies.counts, 0.5, "single")
-    both = (counts > 0).all(axis=1)
+    both = np.all(counts > 0, axis=1)
     notes = ["0.5 is added to each cell of a study with a zero."] * bool(zero[both].any())
     logits = np.log(counts[both][:, [0, 3]] / counts[both][:, [2, 1]])
     return both, logits, [*notes, unplotted_note(int((~both).sum()))]

@@ -1,6 +1,6 @@
 """One model fitted to a block of reviews of one size, through the batched engine."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,7 +22,7 @@ from pydta.models.normal import fit_normal, transformed
 from pydta.models.profile import for_profiles, profile_root
 from pydta.models.reitsma import reitsma
 
-MODELS = {"bivariate": bivariate, "reitsma": reitsma}
+MODELS: dict[str, Callable[..., AccuracyFit]] = {"bivariate": bivariate, "reitsma": reitsma}
 NUMBERS = (
     *(f"{name}{end}" for name in MARGINS for end in ("", "_lower", "_upper")),
     *("mean_sens", "mean_spec", "se_sens", "se_spec", "cov_means"),
@@ -56,7 +56,7 @@ class Batch:
     def _kinds(self, counts: Array) -> Array:
         """Reviews with the same margins at 0 or 1 share a model; -1 marks one to fit alone."""
         right, wrong = counts[..., [0, 3]].sum(axis=1), counts[..., [2, 1]].sum(axis=1)
-        alone = ~counts.any(axis=2).all(axis=1) | ~(right + wrong).all(axis=1)
+        alone = ~counts.sum(axis=2).all(axis=1) | ~(right + wrong).all(axis=1)
         if self.model == "reitsma":
             uncorrected = (
                 self.options.get("correction_control") == "none"
@@ -68,7 +68,7 @@ class Batch:
         return np.where(alone | ("bootstrap" in self.intervals), -1, sides)
 
     def _fit_one(self, counts: Array, ci: str) -> AccuracyFit:
-        return MODELS[self.model](Studies.from_counts(*counts.T), **{**self.options, "ci": ci})  # type: ignore[operator]
+        return MODELS[self.model](Studies.from_counts(*counts.T), **{**self.options, "ci": ci})
 
     def _singly(self, counts: Array, index: Array) -> list[list[pd.DataFrame]]:
         def row(review: Array, ci: str) -> dict[str, Any]:

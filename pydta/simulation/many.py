@@ -56,7 +56,7 @@ def checked_batch(model: str, options: dict[str, Any], intervals: list[str]) -> 
     check_choice("model", model, MODELS)
     allowed = [
         name for name in signature(MODELS[model]).parameters if name not in _NEEDS_COVARIATES
-    ]  # type: ignore[arg-type]
+    ]
     for name in options:
         check_choice(f"An option of {model} in bulk", name, allowed)
     batch = Batch(model, options, intervals)

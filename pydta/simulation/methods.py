@@ -55,7 +55,7 @@ def runners(methods: Mapping[str, Method], level: float) -> list[Runner]:
             )
         else:
             options = _native_options(method) | {"level": level}
-            ci = options.pop("ci", "wald")
+            ci = str(options.pop("ci", "wald"))
             key = repr((sorted(options.items()), ci == "bootstrap"))
             shared.setdefault(key, (options, {}))[1][name] = ci
     for key, (options, intervals) in shared.items():

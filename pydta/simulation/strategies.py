@@ -35,7 +35,7 @@ def reviews(
     """A review that the bivariate model can fit: its first study has no zero cell."""
     others = st.lists(tables(max_size, zeros), min_size=min_studies - 1, max_size=max_studies - 1)
     cells = [draw(tables(max_size, zeros=False)), *draw(others)]
-    return Studies.from_counts(*zip(*cells, strict=True))  # type: ignore[arg-type]
+    return Studies.from_counts(*zip(*cells, strict=True))
 
 
 @st.composite
@@ -51,7 +51,7 @@ def participants(draw: st.DrawFn, max_studies: int = 6, max_size: int = 20) -> p
 def staging_cells(
     draw: st.DrawFn, max_studies: int = 8, max_stages: int = 4, max_count: int = 30
 ) -> pd.DataFrame:
-    """The columns study, truth, result and n. Only the first study and the diagonal are never zero."""
+    """The columns study, truth, result and n. The first study and the diagonal have no zero."""
     stages = [f"T{number + 1}" for number in range(draw(st.integers(2, max_stages)))]
     cells = [
         (

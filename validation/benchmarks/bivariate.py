@@ -19,7 +19,8 @@ from pydta.parity.session import shared_session
 _R_FILE = Path(__file__).resolve().with_suffix("")
 _RSCRIPT = """d <- read.csv(commandArgs(TRUE)); k <- nrow(d)
 l <- data.frame(s = factor(rep(1:k, 2)), a = rep(1:0, each = k), b = rep(0:1, each = k))
-summary(lme4::glmer(cbind(c(d$TP, d$TN), c(d$FN, d$FP)) ~ 0 + a + b + (0 + a + b | s), l, binomial))"""
+l$y <- cbind(c(d$TP, d$TN), c(d$FN, d$FP))
+summary(lme4::glmer(y ~ 0 + a + b + (0 + a + b | s), l, binomial))"""
 _REVIEW = "import pydta\npydta.bivariate, pydta.reitsma, pydta.hsroc, pydta.fit_many\n" + (
     "s = pydta.Studies.from_counts(*pydta.Scenario(studies={}).draw()[0].T)"
 )

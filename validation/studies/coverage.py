@@ -39,7 +39,7 @@ def markdown(frame: pd.DataFrame) -> str:
 
 
 def ranges(rows: pd.DataFrame, by: str) -> pd.DataFrame:
-    """The least and greatest percentage for each number of studies, and how many are in the band."""
+    """The extreme percentages for each number of studies, and how many are in the band."""
     groups = rows.groupby([by, "studies"], sort=False)["estimate"]
     table = groups.agg(lambda v: f"{100 * v.min():.1f}–{100 * v.max():.1f}").unstack(sort=False)
     table.columns = [f"{studies} studies" for studies in table.columns]

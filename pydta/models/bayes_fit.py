@@ -16,6 +16,7 @@ from pydta.arrays import Array
 from pydta.errors import FitError, InputError, check_whole
 from pydta.measures.inference import Draws, Inference
 from pydta.measures.moments import MARGINS
+from pydta.measures.participant_point import ParticipantPoint, PosteriorParticipantPoint
 from pydta.measures.point import OperatingPoint
 from pydta.measures.posterior_point import PosteriorPoint
 from pydta.models import sampling
@@ -108,7 +109,8 @@ class BayesFit(AccuracyFit):
 
     def at(self, values: Mapping[str, Any] | None = None, /, **more: Any) -> OperatingPoint:
         point = super().at(values, **more)
-        return PosteriorPoint(*(getattr(point, field.name) for field in fields(point)))
+        kind = PosteriorParticipantPoint if isinstance(point, ParticipantPoint) else PosteriorPoint
+        return kind(*(getattr(point, field.name) for field in fields(point)))
 
     def draws(self, at: Mapping[str, Any] | None = None) -> pd.DataFrame:
         """One row a draw: accuracy at these covariate values, and the model's parameters."""

@@ -161,6 +161,15 @@ class ParticipantDesign:
             found[where] &= np.pad(same, (0, len(where) - len(same)))
         return found
 
+    def counts_alike(self, values: Mapping[str, Any]) -> Array:
+        """Each study's TP, FP, FN and TN among those who share these values of every category."""
+        rows = self.rows
+        (tp, fn), (tn, fp) = (
+            [np.bincount(rows.group, here * c, self.study_count) for c in (rows.y, rows.n - rows.y)]
+            for here in (self.alike(values, 0), self.alike(values, 1))
+        )
+        return np.column_stack([tp, fp, fn, tn])
+
     @cached_property
     def _outer(self) -> list[Array]:
         return [t.outer.matrix(t.shared, self.study_count) for t in self.sample.terms]

@@ -17,6 +17,7 @@ from pydta.data.participants import Participants
 from pydta.errors import FitError
 from pydta.measures.estimate import UNDEFINED, Estimate
 from pydta.measures.moments import MARGINS
+from pydta.measures.participant_point import ParticipantPoint
 from pydta.measures.point import OperatingPoint
 from pydta.measures.proportion import proportion_interval
 from pydta.models.estimation import WorkingModel
@@ -88,7 +89,9 @@ class ParticipantFit(AccuracyFit):
     def at(self, values: Mapping[str, Any] | None = None, /, **more: Any) -> OperatingPoint:
         """Accuracy at chosen values: `fit.at(age=70, mean_age=60).sensitivity`."""
         point = super().at(values, **more)
-        return replace(point, exact=(self._exact(point, 0), self._exact(point, 1)))
+        point = replace(point, exact=(self._exact(point, 0), self._exact(point, 1)))
+        counts = partial(self.layout.counts_alike, point.values)
+        return ParticipantPoint(**vars(point), category_counts=counts)
 
     def reported_at(self, values: Mapping[str, Any] | None = None, /, **more: Any) -> Self:
         """The same fit, whose summary, plots and report describe these covariate values."""

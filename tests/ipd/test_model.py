@@ -273,3 +273,14 @@ def test_crosscheck_takes_the_fit_and_fails_another_centring(fit):
     assert check.passed and check.counts["agree"] > 10
     other = plan_for(laplace(ROWS.assign(age=ROWS["age"] + ROWS["truth"])))
     assert [c.verdict for c in other.judge(check.answers)] == ["fail"]
+
+
+def test_findings_per_1000_count_only_the_participants_of_the_category():
+    rows = ROWS.assign(smoker=np.where(np.arange(len(ROWS)) % 3, "no", "yes"))
+    rows.loc[rows["study"] == rows["study"].iloc[0], "smoker"] = "no"
+    found = laplace(rows, ["smoker", "age"], effects="within")
+    for level in ("no", "yes"):
+        groups = [rows[(rows["smoker"] == level) & (rows["truth"] == t)] for t in (1, 1, 0, 0)]
+        table = found.at(smoker=level).per_1000(0.2)
+        assert table["participants"].tolist() == [len(group) for group in groups]
+        assert table["studies"].tolist() == [group["study"].nunique() for group in groups]

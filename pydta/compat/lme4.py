@@ -15,9 +15,10 @@ from pydta.compat.lme4_design import design_of, groups_of
 from pydta.compat.lme4_fit import ByGroup, GlmerMod, GlmerSummary, LogLik, VarCorrelation
 from pydta.compat.lme4_model import MixedModel, model_of
 from pydta.compat.lme4_profile import component_limits, fixed_limits
+from pydta.compat.lme4_search import solution_of
 from pydta.data.names import listing
 from pydta.engine.covariance import SINGULAR
-from pydta.engine.glmm import Solution, covariance_of, solve
+from pydta.engine.glmm import Solution, covariance_of
 from pydta.engine.links import LINKS
 from pydta.engine.rules import MOST_POINTS
 from pydta.errors import FitError, InputError, check_choice, check_fraction, check_whole
@@ -81,7 +82,7 @@ def glmer(
     model = model_of(design, link, nAGQ)
     if nAGQ**model.structure.dimensions > MOST_POINTS:
         raise InputError(f"That needs over {MOST_POINTS:,} points a group. Use a smaller nAGQ.")
-    solution = solve(model.likelihood(), nAGQ)
+    solution = solution_of(model, nAGQ)
     if not np.isfinite(solution.value[0]):
         raise FitError("The likelihood could not be computed. Simplify the random terms.")
     notes = (*design.notes, *_notes(model, solution))

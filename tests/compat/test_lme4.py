@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,9 @@ from scipy.stats import chi2
 
 import pydta
 from pydta import FitError, InputError
-from pydta.compat import lme4
+from pydta.compat import lme4, lme4_search
 from pydta.parity.catalogue import function
+from pydta.simulation.participants import simulate_participants
 
 RIGHT = "cbind(true, n - true) ~ "
 BIVARIATE = RIGHT + "0 + sens + spec + (0 + sens + spec | study)"
@@ -201,3 +203,22 @@ def test_the_handbooks_published_comparison(external_data):
     apart = lme4.glmer(fixed + "(0 + seMRI + spMRI | study) + (0 + seCT + spCT | study)", long)
     assert round(lme4.anova(lme4.glmer(BIVARIATE, long), equal).Chisq.iloc[1], 3) == 16.918
     assert round(apart.llf, 3) == -43.826
+
+
+@pytest.mark.parametrize(("seed", "sd"), [(1, (0.8, 0.8)), (2, (0.1, 0.5))])
+def test_the_short_search_of_many_rows_finds_the_full_search_s_maximum(monkeypatch, seed, sd):
+    rows = simulate_participants(5, (60, 400), sd=sd, seed=seed)
+    rows["marker"] = np.random.default_rng(seed).normal(size=len(rows))
+    formula = "result ~ truth * age + marker + (truth | study)"
+    full = lme4.glmer(formula, rows)
+    monkeypatch.setattr(lme4_search, "_THOROUGH_ROWS", 0)
+    monkeypatch.setattr(lme4_search, "solve", partial(_only_from_starts, lme4_search.solve))
+    short = lme4.glmer(formula, rows)
+    assert short.llf == pytest.approx(full.llf, abs=1e-7)
+    np.testing.assert_allclose(short.params, full.params, atol=1e-4)
+    np.testing.assert_allclose(short.bse, full.bse, rtol=1e-3)
+
+
+def _only_from_starts(solve, likelihood, nagq, starts, thorough):
+    assert not thorough
+    return solve(likelihood, nagq, starts, thorough)

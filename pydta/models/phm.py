@@ -74,6 +74,12 @@ class ProportionalHazards(Result):
     goodness: Homogeneity
     scores: Array
     notes: tuple[str, ...]
+    _settings: tuple[tuple[str, Any], ...]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The model's name and the options of the call."""
+        return {"model": "phm", **dict(self._settings)}
 
     @property
     def aic(self) -> float:
@@ -166,6 +172,12 @@ def phm(
         Homogeneity.of(float(residual**2 @ (1 / variance)), len(studies) - size),
         frozen(scores[:size]),
         notes,
+        (
+            ("heterogeneity", bool(heterogeneity)),
+            ("correction", correction),
+            ("correction_control", correction_control),
+            ("level", level),
+        ),
     )
 
 

@@ -38,6 +38,12 @@ class RuckerSchumacher(Result):
     slopes: Array
     variances: Array
     notes: tuple[str, ...]
+    _settings: tuple[tuple[str, Any], ...]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The model's name and the options of the call."""
+        return {"model": "rucker_schumacher", **dict(self._settings)}
 
     def sroc(self, fpr: ArrayLike | None = None) -> pd.DataFrame:
         """The curve, by default over the observed false positive rates."""
@@ -82,6 +88,7 @@ def rucker_schumacher(
     """
     studies = studies_for(data, None, pool)
     counts, notes = corrected_counts(studies, correction, correction_control)
+    options = {"weight": weight, "correction": correction, "correction_control": correction_control}
     if weight is None:
         fit = reitsma(
             studies, correction=correction, correction_control=correction_control, pool=pool
@@ -97,4 +104,5 @@ def rucker_schumacher(
         inverse_variance(values, variances).mean for values in (intercepts, np.log(slopes))
     )
     each = frozen(intercepts), frozen(slopes), frozen(variances)
-    return RuckerSchumacher(studies, weight, intercept, float(np.exp(log_slope)), *each, notes)
+    slope = float(np.exp(log_slope))
+    return RuckerSchumacher(studies, weight, intercept, slope, *each, notes, tuple(options.items()))

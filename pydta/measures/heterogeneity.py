@@ -23,6 +23,7 @@ class Heterogeneity:
 
     `prediction_*` has the limits for a new study's true value, from Student's t on k - 2
     degrees of freedom. `averaged_*` is the mean over studies, where the summary is the median.
+    A model that assumes no variation between studies has neither I² nor a prediction interval.
     """
 
     i2_sensitivity: Estimate
@@ -45,9 +46,18 @@ def heterogeneity(point: OperatingPoint) -> Heterogeneity:
     )
 
 
+def _is_estimated(point: OperatingPoint, margin: int) -> bool:
+    """Whether the margin's variance is a parameter; one that is only estimated as 0 can move."""
+    moved = point.inference.params + np.linspace(0.3, 0.5, len(point.inference.params))
+    return not point.exact[margin] and bool(point.locate(moved[None])[2 + margin].any())
+
+
 def _i2(point: OperatingPoint, margins: tuple[int, ...]) -> Estimate:
     sizes = (point.counts[:, :2] + point.counts[:, 2:]).T
-    if any(point.links[m].name != "logit" or point.exact[m] or not sizes[m].any() for m in margins):
+    if not all(
+        point.links[m].name == "logit" and _is_estimated(point, m) and sizes[m].any()
+        for m in margins
+    ):
         return UNDEFINED
 
     def within(m: Moments, margin: int) -> Array:
@@ -66,7 +76,7 @@ def _i2(point: OperatingPoint, margins: tuple[int, ...]) -> Estimate:
 
 
 def _prediction(point: OperatingPoint, margin: int) -> Estimate:
-    if point.exact[margin] or point.study_count < 3:
+    if point.study_count < 3 or not _is_estimated(point, margin):
         return UNDEFINED
     mean, tail = point.mean[margin], (1 - point.level) / 2
     if point.is_posterior:

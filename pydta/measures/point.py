@@ -1,8 +1,10 @@
 """Summary accuracy at one set of covariate values, and all that follows from it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from numbers import Real
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -108,6 +110,8 @@ class OperatingPoint:
             upper = np.nanquantile(
                 np.r_[0, function(self.locate(self.inference.sample()))], self.level
             )
+            if upper == 0:  # The covariance is treated as known, so nothing bounds it.
+                return Estimate(0.0, np.nan, np.nan, np.nan)
             return Estimate(0.0, np.nan, 0.0, float(back(np.log(upper))))
 
     def derive_from_rates(self, function: LogFunction, back: Back = np.exp) -> Estimate:
@@ -170,7 +174,7 @@ class OperatingPoint:
 
     def area(self, low: float = 0, high: float = 1, line: str = "rutter_gatsonis") -> Estimate:
         """The area under a line between two false positive rates, divided by their distance."""
-        if not 0 <= low < high <= 1:
+        if not (isinstance(low, Real) and isinstance(high, Real) and 0 <= low < high <= 1):
             raise InputError(f"Give false positive rates 0 <= low < high <= 1; got {low}, {high}.")
         if self.why_no_curve(line):
             return UNDEFINED
@@ -205,6 +209,8 @@ class OperatingPoint:
         """The SROC curve, by default over the observed false positive rates."""
         if reason := self.why_no_curve(line):
             raise FitError(f"The SROC curve is undefined: {reason}.")
+        if isinstance(fpr, str):
+            raise InputError(f"fpr must hold numbers; name a curve with line={fpr!r}.")
         low, high = self.fpr_range
         crowded_at_ends = low + (high - low) * (1 - np.cos(np.linspace(0, np.pi, 201))) / 2
         rates = np.clip(crowded_at_ends, 0, 1) if fpr is None else np.array(fpr, float, ndmin=1)
@@ -275,6 +281,14 @@ class OperatingPoint:
     def __repr__(self) -> str:
         lines = [f"{MEASURES[name]}: {value}" for name, value in self.estimates().items()]
         return "\n".join([f"At {self.label}"] * bool(self.values) + lines)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A read-only view cannot be pickled.
+        state = {field.name: getattr(self, field.name) for field in fields(self)}
+        return state | {"values": dict(self.values)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, values=MappingProxyType(state["values"]))
 
     def _region(
         self, covariance: Array, level: float | None, distribution: str, points: int

@@ -101,6 +101,8 @@ def lrtest(first: Any, second: Any) -> LikelihoodRatioTest:
 
 
 def accuracy_lrtest(first: AccuracyFit, second: AccuracyFit) -> LikelihoodRatioTest:
+    if not hasattr(second, "_comparable"):
+        raise InputError("Give two fits of the same kind of model, both by maximum likelihood.")
     small, large = sorted((first._comparable(), second._comparable()), key=lambda fit: fit.df_model)
     _check_same_likelihood(small, large)
     a, b = small.layout.rows, large.layout.rows

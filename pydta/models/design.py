@@ -126,6 +126,8 @@ def study_design(
     formulas = [parse(text) if text else None for text in _formulas(mods, form)]
     wanted = [name for formula in formulas if formula for name in formula.variables]
     grouping = [name for name in (paired, variance_by) if name is not None]
+    if not all(isinstance(name, str) for name in grouping):
+        raise InputError('paired and variance_by each name one column, as in paired="study".')
     studies = _complete(studies, [*wanted, *grouping])
     if direct:
         studies = _direct(studies, wanted, paired or "study")

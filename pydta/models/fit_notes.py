@@ -27,6 +27,12 @@ def estimation_notes(estimation: Estimation, points: Sequence[OperatingPoint]) -
             f"A between-study standard deviation is {widest:.1f} on the link scale: the studies "
             "disagree so much that one summary value says little."
         )
+    if worse := [point.label for point in points if _is_worse_than_chance(point)]:
+        scope = f" at {'; '.join(worse)}" if len(worse) < len(points) else ""
+        notes.append(
+            f"Sensitivity and specificity add up to less than 1{scope}, which is worse than "
+            "chance. Check that no counts are swapped, and which result counts as positive."
+        )
     reasons = dict.fromkeys(point.why_no_curve() for point in points)
     for reason in filter(None, reasons):
         where = [point.label for point in points if point.why_no_curve() == reason]
@@ -35,6 +41,11 @@ def estimation_notes(estimation: Estimation, points: Sequence[OperatingPoint]) -
             f"The SROC curve, its area and the HSROC parameters are undefined{scope}: {reason}."
         )
     return notes
+
+
+def _is_worse_than_chance(point: OperatingPoint) -> bool:
+    rates = [link.inverse(mean) for link, mean in zip(point.links, point.mean, strict=True)]
+    return bool(sum(rates) < 1 - 1e-6)
 
 
 def _boundary_notes(estimation: Estimation) -> list[str]:

@@ -51,10 +51,11 @@ def _refit(fit: AccuracyFit, kept: Array) -> dict[str, Any]:
     try:
         part = fit.subset(kept)
         point = part.at(fit.point.values)
+        found = {name: getattr(point, name) for name in _MEASURES}
     except PydtaError as error:
         return {**estimate_columns(dict.fromkeys(_MEASURES, UNDEFINED)), "note": str(error)}
     note = "did not converge" if not part.converged else "boundary" if part.boundary else ""
-    return {**estimate_columns({name: getattr(point, name) for name in _MEASURES}), "note": note}
+    return {**estimate_columns(found), "note": note}
 
 
 def _check_count(refits: int) -> None:

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from scipy import integrate, special, stats
@@ -70,3 +72,64 @@ def test_cumulative_keeps_steps_that_cannot_be_fitted(fit):
     assert steps["studies"].tolist() == list(range(2, 17, 2))
     assert "Too few studies" in steps["note"][0]
     assert steps["sensitivity"].iloc[-1] == pytest.approx(fit.sensitivity.estimate)
+
+
+@pytest.mark.parametrize(
+    "common",
+    [
+        lambda fit: fit.refit(covariance="zero"),
+        lambda fit: pydta.reitsma(fit.studies, method="fixed"),
+    ],
+)
+def test_heterogeneity_that_is_assumed_away_is_not_reported_as_zero(fit, common):
+    found = vars(common(fit).heterogeneity)
+    defined = [name for name, value in found.items() if value.defined]
+    assert defined == ["averaged_sensitivity", "averaged_specificity"]
+
+
+def test_a_variance_estimated_as_zero_keeps_its_uncertainty():
+    alike = {"TP": [20, 40, 60], "FP": [5, 10, 15], "FN": [5, 10, 15], "TN": [30, 60, 90]}
+    found = pydta.bivariate(alike).heterogeneity
+    assert found.i2_sensitivity.estimate == 0 and found.i2_sensitivity.upper > 0.1
+    assert found.prediction_sensitivity.estimate == pytest.approx(0.8)
+    by_moments = pydta.reitsma(alike, method="mm").heterogeneity.i2_sensitivity
+    assert by_moments.estimate == 0 and np.isnan(by_moments.upper)
+
+
+def test_swapped_counts_are_pointed_out(fit):
+    swapped = fit.studies.to_frame().rename(columns={"TN": "FP", "FP": "TN"})
+    assert any("worse than chance" in note for note in pydta.bivariate(swapped).notes)
+    assert not any("worse than chance" in note for note in fit.notes)
+
+
+def test_a_point_can_be_pickled(fit):
+    point = fit.refit(mods="~ year").at(year=2003)
+    expected = point.sensitivity
+    copy = pickle.loads(pickle.dumps(point))
+    assert copy.sensitivity == expected and copy.values == {"year": 2003}
+    with pytest.raises(TypeError):
+        copy.values["year"] = 2004
+
+
+@pytest.mark.parametrize(
+    ("slip", "message"),
+    [
+        (lambda fit: fit.sroc("d_on_s"), "line='d_on_s'"),
+        (lambda fit: fit.area("d_on_s"), "false positive rates"),
+        (lambda fit: fit.lrtest(pydta.univariate(fit.studies, "dor")), "same kind of model"),
+        (lambda fit: fit.refit(paired=["study", "year"]), "one column"),
+    ],
+)
+def test_a_slip_in_the_arguments_is_explained(fit, slip, message):
+    with pytest.raises(InputError, match=message):
+        slip(fit)
+
+
+def test_a_part_whose_bootstrap_fails_keeps_its_row(fit, monkeypatch):
+    def refuse(*_):
+        raise pydta.FitError("Most bootstrap replicates could not be fitted.")
+
+    whole = fit.refit(fit.studies.take(range(5)), ci="bootstrap", replicates=100, nagq=1)
+    assert whole.sensitivity.defined
+    monkeypatch.setattr("pydta.models.fit.bootstrap", refuse)
+    assert whole.leave_one_out()["note"].str.startswith("Most bootstrap").tolist() == [True] * 5

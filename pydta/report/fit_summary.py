@@ -88,7 +88,8 @@ def overview(fit: AccuracyFit) -> str:
     unit = "rows" if fit.settings.get("paired") else "study" if len(fit.studies) == 1 else "studies"
     text = (
         f"{fit.studies.source}: {len(fit.studies):,} {unit}, {tp + fn:,} diseased and "
-        f"{tn + fp:,} non-diseased. Fitted by {estimation_phrase(fit)}."
+        f"{tn + fp:,} non-diseased{', counted once in each row' * (unit == 'rows')}. "
+        f"Fitted by {estimation_phrase(fit)}."
     )
     if np.isnan(fit.llf):
         return text

@@ -74,7 +74,8 @@ def covariate_text(fit: AccuracyFit) -> str:
         found.append(f"Summaries are at the mean of {' and of '.join(numbers)}.")
     if settings.get("direct"):
         found.append("Only studies that compared the tests directly were included.")
-    paired, separate = settings.get("paired"), settings.get("variance_by")
+    varies = fit.estimation.model.covariance != "zero"
+    paired, separate = (varies and settings.get(name) for name in ("paired", "variance_by"))
     if paired:
         found.append(
             f"Tables with the same {paired}{f' and {separate}' * bool(separate)} "

@@ -178,7 +178,9 @@ def leave_one_out_blocks(fit: AccuracyFit) -> list[Block]:
             f"The report leaves out one study at a time for up to {MOST_LEFT_OUT} studies; "
             "leave_one_out() does so for more."
         ]
-    return [figure(fit.plot.leave_one_out, f"The summary without each study{at(fit.point)}.")]
+    quick, remark = _for_refits(fit)
+    caption = f"The summary without each study{at(fit.point)}{remark}."
+    return [figure(quick.plot.leave_one_out, caption)]
 
 
 def cumulative_blocks(fit: AccuracyFit) -> list[Block]:
@@ -189,8 +191,16 @@ def cumulative_blocks(fit: AccuracyFit) -> list[Block]:
     if len(fit.studies) > MOST_ROWS or fit.studies.column(years[0]).nunique() > MOST_LEFT_OUT:
         return ["The review is too large for a cumulative analysis here; use cumulative()."]
     # Fitted now, so that a missing year is reported here and not while the page is drawn.
-    plot = partial(cumulative_rows, fit, fit.cumulative(years[0]))
-    return [figure(plot, f"The summary as the studies accrued{at(fit.point)}.")]
+    quick, remark = _for_refits(fit)
+    plot = partial(cumulative_rows, quick, quick.cumulative(years[0]))
+    return [figure(plot, f"The summary as the studies accrued{at(fit.point)}{remark}.")]
+
+
+def _for_refits(fit: AccuracyFit) -> tuple[AccuracyFit, str]:
+    """The fit to repeat, and words for the caption. A bootstrap of each part would take minutes."""
+    if fit.settings["ci"] != "bootstrap":
+        return fit, ""
+    return fit.refit(ci="wald"), ", with Wald intervals"
 
 
 def small_study_section(fit: AccuracyFit) -> Section:

@@ -8,7 +8,7 @@ import pytest
 
 import pydta
 from pydta.report.methods import methods
-from pydta.report.review import review
+from pydta.report.review import diagnostics_section, review
 from pydta.report.text import to_text
 
 COUNTS = (
@@ -105,3 +105,26 @@ def test_methods_follow_the_options(model, options, said, unsaid):
     text = methods(getattr(pydta, model)(studies(age=[3, 5, 4, 8, 1, 2, 9, 6]), **options))
     assert [phrase for phrase in said if phrase not in text] == []
     assert unsaid not in text
+
+
+def test_a_report_bootstraps_once_and_says_so(monkeypatch):
+    sizes, bootstrap = [], pydta.models.fit.bootstrap
+
+    def counted(fit, *options):
+        sizes.append(len(fit.studies))
+        return bootstrap(fit, *options)
+
+    monkeypatch.setattr("pydta.models.fit.bootstrap", counted)
+    table = pydta.example("pet").to_frame()[10:16].assign(year=range(2001, 2007))
+    section = diagnostics_section(pydta.bivariate(table, nagq=1, ci="bootstrap", replicates=100))
+    refitted = [b for b in section.blocks if "with Wald intervals" in getattr(b, "caption", "")]
+    for block in refitted:
+        plt.close(block.draw())
+    assert len(refitted) == 2 and sizes == [6]
+
+
+def test_a_paired_common_effect_is_described_as_it_was_fitted():
+    table = pydta.example("pet").to_frame()[10:16].assign(study=list("AABBCC"), test=list("xy") * 3)
+    fit = pydta.bivariate(table, "~ test", paired="study", variance_by="test", covariance="zero")
+    assert "random effects" not in methods(fit)
+    assert "counted once in each row" in " ".join(str(fit.summary()).split())

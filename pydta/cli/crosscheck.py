@@ -15,14 +15,20 @@ from pydta.errors import InputError
 from pydta.parity.session import TIME_LIMIT, RSession
 from pydta.report.files import write_text
 
-_FIGURE = re.compile(r"(?:\d*[.,]\d+|\d+)(?:\s*%)?")
+_WITH_POINT = re.compile(r"(?:\d*\.\d+|\d+)(?:\s*%)?")
+_WITH_COMMA = re.compile(r"\d+(?:,\d+)?(?:\s*%)?")
+_LEVEL = re.compile(r"\d+\s*%[\s-]*(?:CI|CrI|confidence|credible)", re.IGNORECASE)
 _PUBLISHED_HELP = 'A published {}, as printed: 0.71, "71%" or "0.71 (0.63 to 0.79)".'
 
 
 def _figures(ctx: click.Context, param: click.Parameter, text: str | None) -> list[str] | None:
     if text is None:
         return None
-    found = _FIGURE.findall(re.sub(r"\d+\s*%\s*C[Ir]+", "", text, flags=re.IGNORECASE))
+    text = _LEVEL.sub("", text).replace("·", ".")
+    found = _WITH_COMMA.findall(text)
+    # A comma parts the limits in "0.69 (0.55,0.80)" and in "69% (55,80)".
+    if "." in text or len(found) == 2:
+        found = _WITH_POINT.findall(text)
     # "71% (63 to 79)" has one sign for all three.
     return [figure.rstrip("% ") + "%" * any("%" in each for each in found) for figure in found]
 

@@ -60,6 +60,9 @@ def fit_model(
     given = {name: value for name, value in options.items() if value is not None}
     for name in given.keys() - signature(fitter).parameters.keys():
         raise InputError(f"--{name.replace('_', '-')} does not apply to --model {model}.")
+    for name in given.keys() & {"replicates", "seed"}:
+        if given.get("ci") != "bootstrap":
+            raise InputError(f"--{name} applies only with --ci bootstrap.")
     return fitter(studies, _mods(mods), **given)
 
 

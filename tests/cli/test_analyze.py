@@ -78,3 +78,9 @@ def test_bad_input_is_refused_and_writes_nothing(line, message):
     result = analyze(line)
     assert result.exit_code == 2 and message in result.stderr and not result.stdout
     assert files() == [] and Path("data.csv").read_text() == DATA
+
+
+@pytest.mark.parametrize("option", ["--replicates 500", "--seed 1"])
+def test_a_bootstrap_option_is_not_ignored_without_the_bootstrap(option):
+    done = analyze(f"data.csv {option}")
+    assert done.exit_code == 2 and "only with --ci bootstrap" in done.output

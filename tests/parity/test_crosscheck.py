@@ -7,6 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 import pydta
+from pydta.cli.crosscheck import _figures
 from pydta.cli.main import main
 from pydta.parity import catalogue
 from pydta.parity.calls import Answer
@@ -105,3 +106,19 @@ def test_published_figures_name_their_method(model, options, method):
 def test_the_command_checks_a_published_result_without_r(figure, status):
     done = CliRunner().invoke(main, ["crosscheck", "--example", "pet", "--sensitivity", figure])
     assert done.exit_code == status, done.output
+
+
+@pytest.mark.parametrize(
+    ("printed", "figures"),
+    [
+        ("0.72 (0.63,0.79)", ["0.72", "0.63", "0.79"]),
+        ("0,72 [0,63; 0,79]", ["0,72", "0,63", "0,79"]),
+        ("0·72 (0·63–0·79)", ["0.72", "0.63", "0.79"]),
+        (".72 (95%-CI: .63 to .79)", [".72", ".63", ".79"]),
+        ("72% (63,79)", ["72%", "63%", "79%"]),
+        ("72% (95% confidence interval 63 to 79)", ["72%", "63%", "79%"]),
+        ("71,6 %", ["71,6%"]),
+    ],
+)
+def test_figures_are_read_as_journals_print_them(printed, figures):
+    assert _figures(None, None, printed) == figures

@@ -142,6 +142,16 @@ class BayesFit(AccuracyFit):
             frame[[name, f"{name}_lower", f"{name}_upper"]] = values.T
         return frame
 
+    def diagnostics(self) -> pd.DataFrame:
+        """As for a likelihood fit, at the posterior medians."""
+        frame = super().diagnostics()
+        # A prior moves every study's effect the same way, which is no sign of an unusual study.
+        effects = frame.filter(like="effect_").to_numpy()
+        effects = effects - effects.mean(axis=0)
+        spread = effects.T @ effects / max(len(effects) - 1, 1)
+        precision = np.linalg.pinv(spread, 1e-10, hermitian=True)
+        return frame.assign(mahalanobis=(effects @ precision * effects).sum(axis=1))
+
     def to_arviz(self) -> Any:
         """The draws and the sampler's record: a DataTree, or InferenceData before ArviZ 1."""
         shape, names = self.posterior.stats["diverging"].shape, list(self._parameters)

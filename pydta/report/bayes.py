@@ -1,5 +1,6 @@
 """What a summary or report says about priors and sampling."""
 
+import numpy as np
 import pandas as pd
 
 from pydta.measures.estimate import Estimate
@@ -10,12 +11,13 @@ from pydta.report.parts import long_table, with_limits
 
 def sampling_sections(fit: BayesFit) -> list[Section]:
     found, draws, tail = fit.convergence, fit.draws(), (1 - fit.point.level) / 2
-    limits = draws[found["term"]].quantile([0.5, tail, 1 - tail]).T.to_numpy()
+    # The rule of every other estimate, so that the tables agree to the last digit.
+    limits = np.quantile(draws[found["term"]], [0.5, tail, 1 - tail], 0, method="inverted_cdf").T
     frame = pd.DataFrame(
         {
             "Quantity": found["term"],
             "Posterior median": [Estimate(m, float("nan"), low, high) for m, low, high in limits],
-            "R-hat": found["r_hat"],
+            "R-hat": found["r_hat"].map("{:.3f}".format),
             "Bulk ESS": found["ess_bulk"].map("{:.0f}".format),
             "Tail ESS": found["ess_tail"].map("{:.0f}".format),
             "Monte Carlo error": found["mcse_median"],

@@ -11,10 +11,12 @@ from scipy.special import expit
 import pydta
 from pydta.engine.basis import orthogonal
 from pydta.engine.families import binomial
+from pydta.measures.posterior_point import PosteriorPoint
 from pydta.models import sampling
 from pydta.models.bayes import _without_divergences
 from pydta.models.estimation import WorkingModel
 from pydta.models.posterior import LogPosterior
+from pydta.report.bayes import sampling_sections
 from pydta.report.participants import methods_text
 from pydta.simulation.participants import simulate_participants
 
@@ -175,3 +177,29 @@ def test_without_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "nutpie", None)
     with pytest.raises(pydta.PydtaError, match=r"pydta-meta\[bayes\]"):
         pydta.bayes(TABLES)
+
+
+def test_mahalanobis_distances_are_about_the_studies_own_centre(fit):
+    # Three points in a plane are all at (k - 1)² / k from their mean.
+    np.testing.assert_allclose(fit.diagnostics()["mahalanobis"], 4 / 3, rtol=1e-6)
+
+
+def test_the_sampling_table_repeats_the_summary_s_estimates(fit):
+    shown = sampling_sections(fit)[0].blocks[-1].frame.set_index("Quantity")["Posterior median"]
+    for name in ("sensitivity", "specificity"):
+        ours, own = shown[name], getattr(fit, name)
+        assert (ours.estimate, ours.lower) == pytest.approx((own.estimate, own.lower), rel=1e-12)
+
+
+def test_the_r_script_holds_the_data_and_the_sampler(fit):
+    script = fit.to_r()
+    assert "fit_jags(spec = " in script
+    assert "18, 30, 9" in script.replace(".0", "")
+
+
+def test_a_posterior_at_a_category_counts_its_own_participants():
+    rows = ROWS.assign(old=np.where(ROWS["age"] > ROWS["age"].median(), "yes", "no"))
+    point = pydta.bayes(rows, covariates=["old"], effects="within", **BRIEF).at(old="yes")
+    expected = ((rows["old"] == "yes") & (rows["truth"] == 1)).sum()
+    assert point.per_1000(0.2)["participants"].iloc[0] == expected
+    assert isinstance(point, PosteriorPoint)

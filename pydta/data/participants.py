@@ -56,7 +56,9 @@ class Participants:
             raise InputError(f"{self.table.source}: no usable row has a value for {column!r}.")
         sizes = np.bincount(self.study)
         losses = np.bincount(self.study[lost], minlength=len(sizes))
-        where = (f"{self.labels[i]} {losses[i]:,} of {sizes[i]:,}" for i in np.flatnonzero(losses))
+        where = (
+            f"{self.labels[i]} ({losses[i]:,} of {sizes[i]:,})" for i in np.flatnonzero(losses)
+        )
         note = f"{_left_out(self.table, lost, column)} By study: {_some(where)}."
         if whole := [self.labels[i] for i in np.flatnonzero(losses == sizes)]:
             note += f" That leaves out all of {listing(whole, 30)}."

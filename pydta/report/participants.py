@@ -9,10 +9,11 @@ from typing import Any
 import pandas as pd
 
 from pydta.errors import FitError
-from pydta.measures.estimate import Estimate
+from pydta.measures.estimate import Estimate, number
 from pydta.models.bayes_fit import BayesFit
 from pydta.models.fit import AccuracyFit
 from pydta.models.participant_fit import ParticipantFit
+from pydta.models.threshold import threshold_effect
 from pydta.report import bayes, fit_summary, methods
 from pydta.report.document import Block, Document, Section, Table, notes_section
 from pydta.report.files import PathLike
@@ -43,7 +44,7 @@ def report(fit: AccuracyFit) -> Document:
         *review.coverage_sections(fit),
         review.studies_section(fit),
         *review.quality_sections(fit),
-        review.heterogeneity_section(fit),
+        _heterogeneity_section(fit),
         clinical_section(fit, ()),
         _diagnostics_section(fit),
         review.small_study_section(fit),
@@ -119,6 +120,26 @@ def _covariate_sections(fit: ParticipantFit) -> list[Section]:
     if means.shape[1] > 1:
         blocks.append(long_table(means, "Covariate means in each study and disease group."))
     return [*bias_sections(fit), *[Section("Covariates", blocks)] * bool(blocks)]
+
+
+def _heterogeneity_section(fit: AccuracyFit) -> Section:
+    """The threshold test uses whole studies, so it belongs to no participant's values."""
+    from pydta.report import review
+
+    if not (isinstance(fit, ParticipantFit) and fit.point.values):
+        return review.heterogeneity_section(fit)
+
+    def threshold() -> list[Block]:
+        test = threshold_effect(fit.studies, pool=True)
+        return [
+            f"Threshold effect, in the whole tables of all {len(test.studies):,} studies: "
+            "Spearman's correlation of sensitivity with the false positive rate is "
+            f"{number(test.correlation)} (p = {number(test.p)})."
+        ]
+
+    short = fit_summary.heterogeneity_section(fit)
+    plot = figure(fit.plot.boxplot, "Bivariate boxplot of the whole tables.")
+    return Section(short.heading, [*short.blocks, *attempt("Threshold effect", threshold), plot])
 
 
 def _diagnostics_section(fit: AccuracyFit) -> Section:

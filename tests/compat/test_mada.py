@@ -243,3 +243,10 @@ def test_each_rucker_schumacher_line_peaks_at_its_study():
 
     np.testing.assert_allclose((youden(rates + 1e-7) - youden(rates - 1e-7)) / 2e-7, 0, atol=1e-6)
     np.testing.assert_allclose(youden(rates), 0.3 * mada.sens(data) - 0.7 * rates)
+
+
+def test_to_r_points_to_the_native_fit():
+    fit = mada.phm(pydta.example("pet"))
+    with pytest.raises(pydta.InputError, match=r"use its \.native"):
+        fit.to_r()
+    assert "phm(data = " in fit.native.to_r()

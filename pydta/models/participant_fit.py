@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
@@ -29,6 +29,8 @@ from pydta.report.files import PathLike
 
 if TYPE_CHECKING:
     from pydta.plots.covariate import ParticipantPlots
+
+_EXTRAPOLATED = ", the range of the data, so the summary is an extrapolation."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,7 +98,9 @@ class ParticipantFit(AccuracyFit):
     def reported_at(self, values: Mapping[str, Any] | None = None, /, **more: Any) -> Self:
         """The same fit, whose summary, plots and report describe these covariate values."""
         chosen = tuple(self.at(values, **more).values.items())
-        return replace(self, layout=replace(self.layout, defaults=chosen))
+        kept = (note for note in self._notes if not note.endswith(_EXTRAPOLATED))
+        notes = (*kept, *self._extrapolation_notes(dict(chosen)))
+        return replace(self, layout=replace(self.layout, defaults=chosen), _notes=notes)
 
     @cached_property
     def points(self) -> tuple[OperatingPoint, ...]:
@@ -188,6 +192,15 @@ class ParticipantFit(AccuracyFit):
     def _slope_scales(self) -> Array:
         scales = np.array([1, 1, *self.layout.slopes.values()])
         return np.outer(scales, scales)
+
+    def _extrapolation_notes(self, values: Mapping[str, Any]) -> Iterator[str]:
+        sources = [part for terms in self.layout.sample.terms for part in (terms.own, terms.shared)]
+        for name, value in values.items():
+            seen = [source[name] for source in sources if name in source]
+            if seen and name not in self.layout.levels:
+                low, high = min(map(np.min, seen)), max(map(np.max, seen))
+                if not low <= value <= high:
+                    yield f"{name} = {value:g} is outside {low:g} to {high:g}{_EXTRAPOLATED}"
 
     def _exact(self, point: OperatingPoint, margin: int) -> Estimate | None:
         """A margin at 0 or 1 takes its limit from the participants of its own categories."""

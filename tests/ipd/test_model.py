@@ -293,3 +293,9 @@ def test_the_threshold_test_is_not_credited_to_a_participant_s_values():
     (text,) = (block for block in _heterogeneity_section(found).blocks if isinstance(block, str))
     assert "smoker" not in text
     assert f"{pydta.threshold_effect(found.studies).correlation:.3f}" in text
+
+
+def test_a_summary_beyond_the_data_says_so(fit):
+    far = fit.reported_at(age=700)
+    assert f"age = 700 is outside {ROWS['age'].min():g} to {ROWS['age'].max():g}" in str(far.notes)
+    assert far.reported_at(age=60).notes == fit.notes

@@ -167,6 +167,7 @@ def study_design(
         plain=not any(formulas) and scale is None,
     )
     notes = _repeat_notes(studies, wanted, paired, pool, int(pair.max()) + 1)
+    notes += _coded_notes(columns, levels)
     design = StudyDesign(
         studies, form, codings, columns, levels, variance_by, pair, block, rows, ()
     )
@@ -294,6 +295,16 @@ def _repeat_notes(
         return notes
     return (
         f"Rows with the same {paired} share random effects: {count} studies, {len(studies)} rows.",
+    )
+
+
+def _coded_notes(columns: Mapping[str, pd.Series], levels: Mapping[str, Any]) -> tuple[str, ...]:
+    return tuple(
+        f"{name} has two values and is taken as a number, so the summary is at its mean. For a "
+        f"summary of each value and their comparison, write "
+        f"C({name if name.isidentifier() else f'`{name}`'}) in the formula."
+        for name, column in columns.items()
+        if name not in levels and column.nunique() == 2
     )
 
 

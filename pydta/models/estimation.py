@@ -141,6 +141,9 @@ class WorkingModel:
             pooled = (self.basis.side == np.sign(limit)) & (self.rows.margin == margin)
             alike = pooled & (self.rows.x == setting.x[margin]).all(axis=1)
             total = self.rows.n[alike if alike.any() else pooled].sum()
+            if not total:  # Extrapolated to the far side, where nobody was observed.
+                found.append(UNDEFINED)
+                continue
             bound = float(betaincinv(total, 1, (1 - level) / 2))
             found.append(
                 Estimate(1.0, np.nan, bound, 1.0)

@@ -179,3 +179,18 @@ def test_a_shape_that_runs_off_is_refused(external_data):
     with pytest.raises(FitError, match="shape of the SROC curve"):
         pydta.hsroc(rows)
     assert not pydta.bivariate(rows).auc.defined
+
+
+def test_nothing_is_claimed_beyond_the_point_where_a_number_separates():
+    counts = {"TP": [10, 20, 5, 33, 12, 40], "FP": [0, 0, 0, 0, 0, 2], "FN": [2, 9, 5, 1, 4, 11]}
+    fit = pydta.bivariate(counts | {"TN": [30, 14, 50, 22, 40, 19], "x": [1, 2, 3, 4, 5, 6]}, "~ x")
+    beyond = fit.at(x=9)
+    assert beyond.sensitivity.defined and fit.at(x=2).specificity.estimate == 1
+    assert not any(v.defined for v in (beyond.specificity, beyond.lr_negative, beyond.dor))
+
+
+def test_a_category_coded_as_two_numbers_is_pointed_out():
+    table = pydta.example("pet").to_frame()[10:22].assign(blind=[0, 1] * 6, year=range(12))
+    assert sum("write C(" in note for note in pydta.bivariate(table, "~ blind + year").notes) == 1
+    coded = pydta.bivariate(table, "~ C(blind)")
+    assert len(coded.points) == 2 and not any("write C(" in note for note in coded.notes)

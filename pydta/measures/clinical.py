@@ -102,7 +102,7 @@ def revman(point: OperatingPoint) -> pd.Series:
             "SE(E(logitSe))": np.sqrt(v[0, 0]),
             "SE(E(logitSp))": np.sqrt(v[1, 1]),
             "Cov(Es)": v[0, 1],
-            "Studies": point.study_count,
+            "Studies": int(point.counts.any(axis=1).sum()),
         }
     )
 

@@ -40,7 +40,7 @@ class OperatingPoint:
 
     `locate` takes the model's parameter vectors to their `Moments` here. `exact` holds a margin
     that is 0 or 1, with its exact limit. `counts` has the TP, FP, FN and TN of the
-    `study_count` studies that this point describes.
+    studies that this point describes; `study_count` is how many inform its covariance.
     """
 
     values: Mapping[str, Any]

@@ -72,20 +72,27 @@ class StudyDesign:
     def at(self, values: Mapping[str, Any]) -> Setting:
         chosen = covariate_values(values, self.columns, self.levels)
         one = {name: pd.Series([value]) for name, value in chosen.items()}
-        here = np.ones(len(self.studies), dtype=bool)
-        for name in self.levels:
-            here &= (self.columns[name] == chosen[name]).to_numpy(dtype=bool)
-        count = len(np.unique(self.pair[here]))
+        count = self.study_count
         means = max(len(coding.columns) for coding in self.codings)
         df = min(self.study_count - 1, len(self.studies) - means)
         block, blocks = 0, 1
         if self.variance_by is not None:
             levels = self.levels[self.variance_by]
             block, blocks = levels.index(chosen[self.variance_by]), len(levels)
-            df = min(df, len(np.unique(self.pair[self.block == block])) - 1)
+            count = len(np.unique(self.pair[self.block == block]))
+            df = min(df, count - 1)
         x, scale, _ = _fixed(self.form, self.codings, one, 1)
         z = _random(self.form, np.array([block]), blocks)
-        return Setting(chosen, x, z, here, count if count >= 3 else self.study_count, df, scale)
+        return Setting(chosen, x, z, self._in_categories(chosen), count, df, scale)
+
+    def alike(self, values: Mapping[str, Any], margin: int) -> Array:
+        return np.tile(self._in_categories(values), 2) & (self.rows.margin == margin)
+
+    def _in_categories(self, values: Mapping[str, Any]) -> Array:
+        here = np.ones(len(self.studies), dtype=bool)
+        for name in self.levels:
+            here &= (self.columns[name] == values[name]).to_numpy(dtype=bool)
+        return here
 
 
 def covariate_values(

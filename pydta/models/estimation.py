@@ -1,10 +1,10 @@
 """A fitted likelihood: from the engine's working parameters back to the model's own."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import betaincinv
 
 from pydta.arrays import Array
 from pydta.engine.basis import Basis, dependent_column, orthogonal
@@ -18,6 +18,8 @@ from pydta.errors import FitError
 from pydta.measures.estimate import UNDEFINED, Estimate
 from pydta.measures.moments import Moments
 from pydta.models.rows import Rows, Setting
+
+_MOST_POOLED_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -131,26 +133,43 @@ class WorkingModel:
         theta = self.structure.parameters(between[np.ix_(self.kept, self.kept)])
         return np.concatenate([*fixed, theta])
 
-    def exact(self, setting: Setting, level: float) -> tuple[Estimate | None, Estimate | None]:
-        """A margin at 0 or 1, with the Clopper-Pearson limit of its pooled counts."""
+    def exact(
+        self, setting: Setting, alike: Callable[[int], Array], level: float
+    ) -> tuple[Estimate | None, Estimate | None]:
+        """A margin at 0 or 1, with the Clopper-Pearson limit of pooled counts.
+
+        `alike` gives a margin's rows in the setting's categories. They are pooled if all are
+        perfect; if a number separates them, only those no more extreme than the setting are.
+        """
         found: list[Estimate | None] = []
         for margin, limit in enumerate(self.limits(setting.x)):
             if not np.isinf(limit):
                 found.append(UNDEFINED if np.isnan(limit) else None)
                 continue
-            pooled = (self.basis.side == np.sign(limit)) & (self.rows.margin == margin)
-            alike = pooled & (self.rows.x == setting.x[margin]).all(axis=1)
-            total = self.rows.n[alike if alike.any() else pooled].sum()
-            if not total:  # Extrapolated to the far side, where nobody was observed.
+            kin = alike(margin) & (self.rows.n > 0)
+            pooled = kin & (self.basis.side == np.sign(limit))
+            if not pooled.any():  # Extrapolated to where nobody was observed.
                 found.append(UNDEFINED)
                 continue
-            bound = float(betaincinv(total, 1, (1 - level) / 2))
+            total = self.rows.n[pooled].sum()
+            if (kin != pooled).any():
+                total = self._no_further_out(pooled, setting.x[margin], limit)
+            bound = float(((1 - level) / 2) ** (1 / total)) if total else 0.0
             found.append(
                 Estimate(1.0, np.nan, bound, 1.0)
                 if limit > 0
                 else Estimate(0.0, np.nan, 0.0, 1 - bound)
             )
         return found[0], found[1]
+
+    def _no_further_out(self, pooled: Array, x: Array, limit: float) -> float:
+        """The participants whose rate cannot be nearer the end of its range than that at `x`."""
+        rows, where = np.unique(self.rows.x[pooled], axis=0, return_inverse=True)
+        # Leaving rows out only widens the interval, and bounds the work.
+        step = -(-len(rows) // _MOST_POOLED_ROWS)
+        gaps = self.limits(x - rows[::step])
+        sizes = np.bincount(where.ravel(), self.rows.n[pooled])[::step]
+        return float(sizes[(gaps == 0) | (gaps == limit)].sum())
 
     @cached_property
     def _coefficient_limits(self) -> Array:

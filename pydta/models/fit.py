@@ -180,7 +180,9 @@ class AccuracyFit(AtDefaultPoint, Result):
             self.inference(setting=setting),
             Locator(model.predictor(setting), model.limits(setting.x)),
             self.links,
-            model.exact(setting, self._settings["level"]),
+            model.exact(
+                setting, partial(self.layout.alike, setting.values), self._settings["level"]
+            ),
             self.studies.counts[setting.studies],
             setting.study_count,
         )

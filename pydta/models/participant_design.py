@@ -145,7 +145,7 @@ class ParticipantDesign:
             for name in terms.shared.keys() & self.levels.keys():
                 here &= (terms.shared[name] == chosen[name]).to_numpy(dtype=bool)
         here |= not here.any()
-        count = int(here.sum()) if here.sum() >= 3 else self.study_count
+        count = self.study_count
         x, z = self._matrices(centred, means, outer)
         return Setting(chosen, x, z, here, count, self.study_count - self.study_means_count)
 

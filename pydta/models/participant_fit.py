@@ -15,11 +15,9 @@ from scipy.special import ndtr, stdtr
 from pydta.arrays import Array
 from pydta.data.participants import Participants
 from pydta.errors import FitError
-from pydta.measures.estimate import UNDEFINED, Estimate
 from pydta.measures.moments import MARGINS
 from pydta.measures.participant_point import ParticipantPoint
 from pydta.measures.point import OperatingPoint
-from pydta.measures.proportion import proportion_interval
 from pydta.models.estimation import WorkingModel
 from pydta.models.fit import AccuracyFit
 from pydta.models.participant_design import ParticipantDesign
@@ -91,7 +89,6 @@ class ParticipantFit(AccuracyFit):
     def at(self, values: Mapping[str, Any] | None = None, /, **more: Any) -> OperatingPoint:
         """Accuracy at chosen values: `fit.at(age=70, mean_age=60).sensitivity`."""
         point = super().at(values, **more)
-        point = replace(point, exact=(self._exact(point, 0), self._exact(point, 1)))
         counts = partial(self.layout.counts_alike, point.values)
         return ParticipantPoint(**vars(point), category_counts=counts)
 
@@ -201,19 +198,6 @@ class ParticipantFit(AccuracyFit):
                 low, high = min(map(np.min, seen)), max(map(np.max, seen))
                 if not low <= value <= high:
                     yield f"{name} = {value:g} is outside {low:g} to {high:g}{_EXTRAPOLATED}"
-
-    def _exact(self, point: OperatingPoint, margin: int) -> Estimate | None:
-        """A margin at 0 or 1 takes its limit from the participants of its own categories."""
-        found = point.exact[margin]
-        if found is None or not found.defined:
-            return found
-        rate, side = found.estimate, self.estimation.model.basis.side
-        alike = self.layout.alike(point.values, margin)
-        total = self.layout.rows.n[alike & (side == 2 * rate - 1)].sum()
-        if not total:
-            return UNDEFINED
-        limits = proportion_interval(rate * total, total, point.level, "clopper-pearson")
-        return Estimate(rate, np.nan, *map(float, limits))
 
     def _content(self) -> Mapping[str, Any]:
         from pydta.report.participants import content

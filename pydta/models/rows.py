@@ -35,7 +35,7 @@ class Setting:
     """The two design rows, sensitivity then specificity, at some covariate values.
 
     `studies` marks the rows of the review that it describes, `study_count` says how many
-    independent studies those are, and `df` is for Student's interval.
+    independent studies inform its covariance, and `df` is for Student's interval.
     """
 
     values: Mapping[str, Any]
@@ -65,6 +65,9 @@ class Design(Protocol):
     @property
     def levels(self) -> Mapping[str, tuple[Any, ...]]:
         """The levels of each categorical covariate."""
+
+    def alike(self, values: Mapping[str, Any], margin: int) -> Array:
+        """Which of `rows` are in this margin and share these values of every category."""
 
     def at(self, values: Mapping[str, Any]) -> Setting:
         """Covariates left out take their first level, or their mean."""

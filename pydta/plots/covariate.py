@@ -93,7 +93,7 @@ class ParticipantPlots(FitPlots):
                 panel.set(ylim=(-0.025, 1.025), ylabel=MARGINS[margin].capitalize())
                 panel.set_xlabel(style.literal(name, 40))
             style.legend(axes[1], key)
-            held = groups.point_name(base, without=name)
+            held = groups.point_name(base, without=[name])
             notes = [f"With pointwise {groups.interval_name(base)}."]
             notes += [f"Unless a curve moves them: {held}."] * bool(held)
             style.footnote(axes[0], notes, width=100)

@@ -47,17 +47,18 @@ def forest(
     order = _order(fit, values, sort)
     notes = [f"Squares: studies, with {groups.INTERVAL_NAMES[interval]} intervals."]
     notes += ["Circles: empirical Bayes estimates."] * empirical_bayes
-    notes += ["Diamonds: the model's summary."]
+    held = groups.point_name(fit.point, fit.point.values.keys() - _held(fit))
+    notes += [f"Diamonds: the model's summary{f', at {held}' if held else ''}."]
     by = by or _first_category(fit)
     if by is None:
-        table = [*(studies[i] for i in order), *_summaries(fit.points)]
+        table = [*(studies[i] for i in order), *_summaries(fit.points, without=_held(fit))]
     else:
         column, table = fit.studies.column(by), []
         for name, level, mask in _subgroups(column):
             table += [Row(name, kind="heading"), *(studies[i] for i in order[mask[order]])]
             table += _subgroup_summaries(fit, str(column.name), level, mask)
         if column.name not in fit.layout.levels:
-            table += _summaries(fit.points, "All studies")
+            table += _summaries(fit.points, "All studies", _held(fit))
             notes.append("Each subgroup is fitted on its own.")
     digits = groups.fit_decimals(fit)
     return rows.draw(table, ["Study", *CELLS], _scales(fit), [" ".join(notes)], ax, digits)
@@ -93,6 +94,12 @@ def _refits(
     notes += [f"Did not converge: {listing(failed, 10)}."] * bool(failed)
     table = [*table, *_summaries([fit.point], "All studies")]
     return rows.draw(table, header, _scales(fit), notes, ax, groups.fit_decimals(fit) + 1)
+
+
+def _held(fit: AccuracyFit) -> list[str]:
+    """Several numeric covariates would overflow a row's label, so the footnote gives them."""
+    numeric = [name for name in fit.point.values if name not in fit.layout.levels]
+    return numeric if len(numeric) > 1 else []
 
 
 def _first_category(fit: AccuracyFit) -> str | None:
@@ -140,7 +147,7 @@ def _subgroups(column: pd.Series) -> list[tuple[str, Any, Array]]:
 def _subgroup_summaries(fit: AccuracyFit, by: str, level: Any, mask: Array) -> list[Row]:
     if by in fit.layout.levels:
         points = [point for point in fit.points if point.values[by] == level]
-        return _summaries(points or [fit.at({by: level})], without=by)
+        return _summaries(points or [fit.at({by: level})], without=[by, *_held(fit)])
     try:
         part = fit.subset(mask)
         return _summaries(part.points, "Summary" if part.converged else "Summary, not converged")
@@ -149,7 +156,7 @@ def _subgroup_summaries(fit: AccuracyFit, by: str, level: Any, mask: Array) -> l
 
 
 def _summaries(
-    points: Sequence[OperatingPoint], label: str = "Summary", without: str | None = None
+    points: Sequence[OperatingPoint], label: str = "Summary", without: Sequence[str] = ()
 ) -> list[Row]:
     return [
         Row(

@@ -1,6 +1,6 @@
 """What the plots of a fit share: observed rates, and the studies behind each summary point."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -64,9 +64,9 @@ def scatter_studies(
     return key
 
 
-def point_name(point: OperatingPoint, without: str | None = None) -> str:
-    """The point's covariate values, but for one."""
-    return replace(point, values={k: v for k, v in point.values.items() if k != without}).label
+def point_name(point: OperatingPoint, without: Collection[str] = ()) -> str:
+    """The point's covariate values, but for some."""
+    return replace(point, values={k: v for k, v in point.values.items() if k not in without}).label
 
 
 def chosen_point(fit: AccuracyFit, at: Mapping[str, Any] | None) -> OperatingPoint:

@@ -115,6 +115,11 @@ def comparison_sections(fit: AccuracyFit) -> list[Section]:
         others = {key: value for key, value in fit.point.values.items() if key != name}
         table = pd.DataFrame(frame).drop(columns=["p"] * fit.point.is_posterior)
         blocks.append(Table(table, _at(replace(fit.point, values=others))))
+    if blocks and not fit.point.is_posterior:
+        blocks.append(
+            "p is Wald's test on the link scale, so it can disagree with an interval on another "
+            "scale when a rate is near 0 or 1."
+        )
     return [Section("Comparisons", blocks)] if blocks else []
 
 

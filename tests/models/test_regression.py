@@ -194,3 +194,18 @@ def test_a_category_coded_as_two_numbers_is_pointed_out():
     assert sum("write C(" in note for note in pydta.bivariate(table, "~ blind + year").notes) == 1
     coded = pydta.bivariate(table, "~ C(blind)")
     assert len(coded.points) == 2 and not any("write C(" in note for note in coded.notes)
+
+
+def test_separation_by_a_number_pools_only_studies_no_further_out():
+    fp = [0, 0, 0, 0, 0, 3]
+    frame = pd.DataFrame({"TP": 20, "FP": fp, "FN": [2, 9, 4, 7, 3, 5], "TN": 30})
+    fit = pydta.bivariate(frame.assign(x=range(1, 7)), {"specificity": "~ x"})
+    lower = [fit.at(x=x).specificity.lower for x in (0.5, 3, 4.5, 5.9)]
+    np.testing.assert_allclose(lower, [0.025 ** (1 / 150), 0.025 ** (1 / 90), 0.025 ** (1 / 30), 0])
+
+
+def test_regions_count_the_studies_that_inform_the_covariance(two_tests):
+    frame = two_tests[::2].assign(site=["rare"] * 3 + ["usual"] * 11)
+    shared, own = (pydta.bivariate(frame, "~ site", variance_by=by) for by in (None, "site"))
+    assert (shared.point.study_count, own.point.study_count) == (14, 3)
+    assert shared.revman()["Studies"] == 3

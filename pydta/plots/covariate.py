@@ -30,7 +30,7 @@ def _stating_values(plot: Any) -> Any:
     """A plot of summary points, with their covariate values in full.
 
     A participant's category has no studies of its own, so the plot itself has no key for it, and
-    the study means make a label too long for a key or a row.
+    the study means make a label too long for a key.
     """
 
     @wraps(plot)
@@ -64,7 +64,6 @@ class ParticipantPlots(FitPlots):
 
     fit: ParticipantFit
     sroc = Plot(_stating_values(FitPlots.sroc))
-    forest = Plot(_stating_values(FitPlots.forest))
     lr_matrix = Plot(_stating_values(FitPlots.lr_matrix))
 
     def covariate(

@@ -47,6 +47,12 @@ class Structure:
             mask[np.ix_(block, block)] = True
         return mask
 
+    @cached_property
+    def possible(self) -> Array:
+        """Which entries of Sigma may be other than zero."""
+        reached = np.any(self.basis, axis=0)
+        return reached @ reached.T & self.same_block
+
     def factor(self, theta: Array) -> Array:
         """F for parameters shaped (..., size)."""
         shape = (*theta.shape[:-1], self.dimensions, self.effects)

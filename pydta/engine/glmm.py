@@ -140,7 +140,11 @@ def _positive_root(objective: MixedLikelihood, found: Optima) -> Optima:
 
 
 def _climb(objective: MixedLikelihood, found: Optima, hessian: Array | None) -> Optima:
-    moved = maximise(objective, found.params, found.datasets, found.guess.T, hessian)
+    # A climb with a borrowed Hessian is always followed by an exact one, so it may end sooner.
+    tolerance = 1e-9 if hessian is None else 1e-6
+    moved = maximise(
+        objective, found.params, found.datasets, found.guess.T, hessian, 1.0, tolerance
+    )
     return moved._replace(iterations=moved.iterations + found.iterations)
 
 

@@ -6,6 +6,7 @@ The integral is taken around the mode of u, scaled by H = I + A W Aᵀ. The grad
 mode and the scale as they move, so it is the gradient of the approximation itself.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -50,7 +51,7 @@ class Integral(NamedTuple):
 def integrate(groups: Groups, guess: Array, rule: Rule | None) -> Integral:
     """Laplace's approximation if `rule` is None. `guess` is any eta near the mode."""
     family, y, n, _, loadings = groups
-    identity = np.eye(len(loadings))[:, :, None]
+    identity = _identity(len(loadings))
     eta, mode, lost = _find_mode(groups, guess, identity)
     local = family.local(y, n, eta)
     weighted = family.weigh(n, local.determinant_weight, loadings)
@@ -127,8 +128,7 @@ def _beyond_laplace(
     score, score_z = score_moments[0] / total, score_moments[1:] / total
 
     d_root = cross(reach, score_z) - pull[:, None] * mean_z - product(gram, mean_zz)
-    upper = np.triu(np.ones((q, q), dtype=bool))[:, :, None]
-    mirrored = np.where(upper, d_root, d_root.transpose(1, 0, 2)) + np.eye(q)[:, :, None]
+    mirrored = np.where(_upper(q), d_root, d_root.transpose(1, 0, 2)) + _identity(q)
     d_precision = -0.5 * cross(product(root, mirrored), root)
     d_mode = times(loadings, score) - mode - times(root, mean_z)
     return np.log(total), score, d_precision, product(root, score_z), d_mode
@@ -164,3 +164,13 @@ def _node_sums(groups: Groups, plane: Array, exponent: Array, rule: Rule) -> tup
             summed = score.reshape(len(eta), -1) @ features[:terms].T
             score_moments[:, part] += summed.reshape(rows, -1, terms)
     return moments.T, score_moments.transpose(2, 0, 1)
+
+
+@cache
+def _identity(q: int) -> Array:
+    return np.eye(q)[:, :, None]
+
+
+@cache
+def _upper(q: int) -> Array:
+    return np.triu(np.ones((q, q), dtype=bool))[:, :, None]

@@ -72,7 +72,8 @@ class MixedLikelihood:
             etas.append(eta.reshape(-1, self.datasets))
             weights.append(self.family.weigh(n, weight, np.ones_like(eta)).reshape(etas[-1].shape))
         eta = np.concatenate(etas)
-        return self.predictor.start(eta, np.concatenate(weights)), eta
+        paired = [where.height for where in self.layout.rectangles] == [2]
+        return self.predictor.start(eta, np.concatenate(weights), paired), eta
 
     def __call__(self, params: Array, datasets: Array, guess: Array) -> Point:
         count = len(params)

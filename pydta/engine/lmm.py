@@ -15,7 +15,7 @@ def maximum_likelihood(likelihood: NormalLikelihood) -> Solution:
     """ML or REML for every data set. The solution holds the covariance parameters only."""
     predictor, count = likelihood.predictor, likelihood.datasets
     weight = likelihood.present / likelihood.variance
-    start = predictor.start(likelihood.y, weight)[:, predictor.fixed :]
+    start = predictor.start(likelihood.y, weight, likelihood.height == 2)[:, predictor.fixed :]
     informed = likelihood.present.reshape(likelihood.height, -1, count).sum(axis=1)
     few = informed[:2].min(axis=0) < FEW_GROUPS
     nothing = np.zeros((0, count))

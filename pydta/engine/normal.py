@@ -24,7 +24,6 @@ class Profile(NamedTuple):
     cov_beta: Array
     precision: Array
     weighted_residual: Array
-    factor: Array
 
 
 class NormalLikelihood:
@@ -56,11 +55,10 @@ class NormalLikelihood:
         other.predictor = self.predictor.restructured(structure)
         return other
 
-    def profile(self, theta: Array, datasets: Array) -> Profile:
-        x, structure = self.predictor.x, self.predictor.structure
-        count, m, p = len(theta), self.height, x.shape[1]
-        factor = (structure.flat @ theta.T).reshape(structure.dimensions, -1, count)
-        sigma = np.einsum("qan,qbn->abn", factor, factor).reshape(-1, count)
+    def profile(self, sigma: Array, datasets: Array) -> Profile:
+        """At covariance matrices shaped (effects, effects, B)."""
+        x, count, m = self.predictor.x, len(datasets), self.height
+        p, sigma = x.shape[1], sigma.reshape(-1, count)
         covariance = (self._zz @ sigma).reshape(m, m, -1)
         if not self._complete:
             present = self.present.take(datasets, axis=1).reshape(m, -1)
@@ -82,11 +80,13 @@ class NormalLikelihood:
         deviance = by_group.reshape(-1, count).sum(axis=0) + self._constant.take(datasets)
         if self.restricted:
             deviance += log_determinant(information)
-        return Profile(-0.5 * deviance, beta, cov_beta, precision, weighted, factor)
+        return Profile(-0.5 * deviance, beta, cov_beta, precision, weighted)
 
     def __call__(self, params: Array, datasets: Array, guess: Array) -> Point:
-        value, _, cov_beta, precision, weighted, factor = self.profile(params, datasets)
-        count, effects = len(params), factor.shape[1]
+        count, effects = len(params), self.structure.effects
+        factor = (self.structure.flat @ params.T).reshape(-1, effects, count)
+        sigma = np.einsum("qan,qbn->abn", factor, factor)
+        value, _, cov_beta, precision, weighted = self.profile(sigma, datasets)
         slope = weighted[:, None] * weighted - precision
         if self.restricted:
             leverage = (self._xx @ cov_beta.reshape(-1, count)).reshape(precision.shape)
@@ -99,5 +99,4 @@ class NormalLikelihood:
 def _pairs(matrix: Array, height: int) -> Array:
     """Outer products of every two rows of a group: (height × height × groups, columns²)."""
     stacked = matrix.reshape(height, -1, matrix.shape[1])
-    outer = stacked[:, None, :, :, None] * stacked[None, :, :, None, :]
-    return outer.reshape(height * len(matrix), -1)
+    return np.einsum("aip,biq->abipq", stacked, stacked).reshape(height * len(matrix), -1)

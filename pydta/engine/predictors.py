@@ -29,8 +29,11 @@ class Predictor(Protocol):
 
     def pull_back(self, params: Array, d_offset: Array, d_loadings: Array) -> Array: ...
 
-    def start(self, eta: Array, weight: Array) -> Array:
-        """Rough parameters from each row's own eta and its precision, both (rows, B)."""
+    def start(self, eta: Array, weight: Array, paired: bool) -> Array:
+        """Rough parameters from each row's own eta and its precision, both (rows, B).
+
+        `paired` says that the two halves of the rows are the two rows of each group.
+        """
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,19 +64,26 @@ class Linear:
         d_factor = (self.z.T @ d_loadings).reshape(-1, len(params))
         return np.concatenate([self.x.T @ d_offset, self.structure.flat.T @ d_factor]).T
 
-    def start(self, eta: Array, weight: Array) -> Array:
-        # Weighting as if the between-group variance were a half suits most reviews.
-        shrunk = weight / (1 + 0.5 * weight)
-        information = np.einsum("ia,ib,in->nab", self.x, self.x, shrunk)
-        ridge = 1e-9 * np.eye(self.fixed)
-        beta = np.linalg.solve(information + ridge, (self.x.T @ (shrunk * eta)).T[..., None])[
-            ..., 0
-        ]
-        excess = shrunk * (shrunk * (eta - self.x @ beta.T) ** 2 - 1)
+    def start(self, eta: Array, weight: Array, paired: bool) -> Array:
+        """One scoring step from independent effects of variance 1, which suits most reviews."""
+        shrunk = weight / (1 + weight)
+        weighted = self.x.T * shrunk.T[:, None]
+        information = weighted @ self.x + 1e-9 * np.eye(self.fixed)
+        beta = np.linalg.solve(information, weighted @ eta.T[..., None])[..., 0]
+        residual = shrunk * (eta - self.x @ beta.T)
         z2 = self.z.T**2
-        variance = np.clip(0.5 + z2 @ excess / (z2**2 @ shrunk**2 + 1e-9), 0.1, 4)
-        diagonal = variance.T[:, :, None] * np.eye(len(z2))
-        return np.hstack([beta, self.structure.parameters(diagonal)])
+        excess = z2 @ (residual**2 - shrunk) / (z2**2 @ shrunk**2 + 1e-9)
+        sd = np.sqrt(np.clip(1 + excess, 0.1, 4)).T
+        sigma = sd[:, :, None] * sd[:, None]
+        correlation = np.eye(len(z2))
+        if paired and len(z2) == 2:
+            shape = (2, 2, -1, len(beta))
+            first, second = (self.z.T[:, :, None] * residual).reshape(shape).sum(axis=1)
+            scale = (z2[:, :, None] * shrunk).reshape(shape).sum(axis=1).prod(axis=0).sum(axis=0)
+            moment = (first * second).sum(axis=0) / (scale * sigma[:, 0, 1] + 1e-9)
+            correlation = np.where(correlation, 1, moment.clip(-0.8, 0.8)[:, None, None])
+        sigma *= correlation
+        return np.hstack([beta, self.structure.parameters(sigma)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,8 +119,8 @@ class Scaled:
         d_delta = (d_offset * offset + (d_loadings * loadings).sum(axis=0)).T @ self.w
         return self._join(self.linear.pull_back(inner, d_offset, d_loadings), d_delta)
 
-    def start(self, eta: Array, weight: Array) -> Array:
-        inner = self.linear.start(eta, weight)
+    def start(self, eta: Array, weight: Array, paired: bool) -> Array:
+        inner = self.linear.start(eta, weight, paired)
         return self._join(inner, np.zeros((len(inner), self.w.shape[1])))
 
     def _split(self, params: Array) -> tuple[Array, Array]:

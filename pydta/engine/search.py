@@ -90,9 +90,9 @@ def may_have_rival(likeness: NormalLikelihood, theta: Array, datasets: Array) ->
     ends = _boundaries(sigma[:, 0], structure.blocks[0])
     rays = ends.shape[1]
     places = np.concatenate([ends, 0.7 * ends + 0.3 * sigma, sigma], axis=1)
-    thetas = structure.parameters(places).reshape(-1, structure.size)
+    places = (places * structure.possible).reshape(-1, *sigma.shape[2:]).T
     with np.errstate(all="ignore"):
-        value = likeness.profile(thetas, datasets.repeat(2 * rays + 1)).value.reshape(count, -1)
+        value = likeness.profile(places, datasets.repeat(2 * rays + 1)).value.reshape(count, -1)
     end, between, top = value[:, :rays], value[:, rays:-1], value[:, -1:]
     variance = np.sort(likeness.variance[:, datasets].reshape(likeness.height, -1, count), axis=1)
     uneven = (variance[:, variance.shape[1] // 2] / variance[:, 1]).max(axis=0)

@@ -68,11 +68,17 @@ def hsroc(
             "The SROC curve is undefined: the covariates predict some results perfectly. "
             "pydta.bivariate gives the summary points."
         )
-    starts = _starts(model, link) if rows.scale.size else None
-    if starts is not None and nagq != 1:
+    if rows.scale.size:
+        # Without covariates the bivariate maximum is this one, and needs no second search.
+        starts, thorough = _starts(model, link), len(rows.names) > 3 or len(rows.sizes) > 1
+        estimation = fit_binomial(model, 1, starts, thorough)
         # A shape that runs off does so slowly under quadrature, so look for that first.
-        _check_steepness(fit_binomial(model, 1, starts))
-    estimation = fit_binomial(model, nagq, starts)
+        _check_steepness(estimation)
+        if nagq != 1:
+            starts = np.vstack([estimation.params, starts])
+            estimation = fit_binomial(model, nagq, starts, thorough=False)
+    else:
+        estimation = fit_binomial(model, nagq)
     _check_shape(estimation)
     settings = {
         "model": "hsroc",

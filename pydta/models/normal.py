@@ -50,7 +50,9 @@ class NormalEstimation(Estimation):
     def loglik_at(self, params: Array) -> float:
         model, fixed = self.model, self.model.transform.shape[1]
         likelihood = normal_likelihood(model, model.y[:, None], model.n[:, None], self.restricted)
-        profile = likelihood.profile(params[None, fixed:], np.zeros(1, dtype=int))
+        profile = likelihood.profile(
+            model.structure.covariance(params[None, fixed:]).T, np.zeros(1, dtype=int)
+        )
         gap = params[:fixed] - profile.beta[:, 0]
         loss = gap @ np.linalg.solve(profile.cov_beta[..., 0], gap) / 2
         return float(profile.value[0] - loss + self.offset)
@@ -75,7 +77,7 @@ def fit_normal(
 
 def with_means(likelihood: NormalLikelihood, theta: Array, cov_theta: Array) -> tuple[Array, Array]:
     """Put the least-squares means before the covariance parameters, one row a data set."""
-    profile = likelihood.profile(theta, np.arange(len(theta)))
+    profile = likelihood.profile(likelihood.structure.covariance(theta).T, np.arange(len(theta)))
     fixed = len(profile.beta)
     params = np.hstack([profile.beta.T, theta])
     cov = np.zeros((*params.shape, params.shape[1]))

@@ -35,10 +35,9 @@ def _stating_values(plot: Any) -> Any:
 
     @wraps(plot)
     def draw(fit: ParticipantFit, **options: Any) -> Any:
-        drawn, points = plot(fit, **options), fit.points[:_MOST_KEYED]
-        ax = drawn if isinstance(drawn, Axes) else _first(options.get("ax"), drawn)
+        ax, points = plot(fit, **options), fit.points[:_MOST_KEYED]
         if not fit.point.values or (len(points) == 1 and plot is FitPlots.sroc):
-            return drawn
+            return ax
         shared = {k: v for k, v in fit.point.values.items() if k not in fit.layout.levels}
         with style.panel(ax):
             if (old := ax.get_legend()) and len(points) > 1:
@@ -54,7 +53,7 @@ def _stating_values(plot: Any) -> Any:
             footnote.set_text(f"{footnote.get_text()}\n{style.literal(note, 90, None)}".strip())
             if options.get("ax") is None:
                 style.trim(style.figure_of(ax))
-        return drawn
+        return ax
 
     return draw
 
@@ -97,10 +96,6 @@ class ParticipantPlots(FitPlots):
             notes += [f"Unless a curve moves them: {held}."] * bool(held)
             style.footnote(axes[0], notes, width=100)
         return style.figure_of(axes[0])
-
-
-def _first(given: Any, figure: Figure) -> Axes:
-    return figure.axes[0] if given is None else np.ravel(np.array(given, dtype=object))[0]
 
 
 def plotted_covariates(fit: ParticipantFit) -> list[str]:

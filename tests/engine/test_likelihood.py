@@ -95,7 +95,9 @@ def test_normal_likelihood_with_absent_cells(restricted):
     beta = np.linalg.solve(information, x[here].T @ np.linalg.solve(v, y[here, 0]))
     value = stats.multivariate_normal.logpdf(y[here, 0], x[here] @ beta, v)
     value -= restricted * np.linalg.slogdet(information / (2 * np.pi))[1] / 2
-    assert likelihood.profile(theta[None], FIRST).value[0] == pytest.approx(value, abs=1e-10)
+    assert likelihood(theta[None], FIRST, np.zeros((0, 1))).value[0] == pytest.approx(
+        value, abs=1e-10
+    )
 
 
 @pytest.mark.parametrize("link", [*LINKS.values(), t_alpha(0.4), t_alpha(1.7)])

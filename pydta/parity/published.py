@@ -33,6 +33,7 @@ def check_published(
     Give each measure as its estimate, or as (estimate, lower, upper). Text keeps trailing zeros
     and may be a percentage: "0.70", "70.0%". Limits are Wald limits. Needs no R.
 
+    >>> import pydta
     >>> check_published(pydta.example("pet"), sensitivity="0.716").passed
     True
     """

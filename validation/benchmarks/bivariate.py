@@ -116,6 +116,8 @@ def _growth() -> Iterator[Row]:
         for k in sizes:
             cost = in_fresh_process(_REVIEW.format(k), f"pydta.{model}(s)")
             yield Cost(f"`{model}`, {k:,} studies", *cost, None, 1000 if k > 300 else None)
+    cost = in_fresh_process(_REVIEW.format(300), "pydta.univariate(s, 'sensitivity')")
+    yield Cost("`univariate`, 300 studies", *cost)
     for count in (10_000, 100_000):
         setup = f"import pydta\npydta.fit_many\nc = pydta.Scenario(studies=31).draw({count})"
         cost = in_fresh_process(setup, "pydta.fit_many(c, nagq=1)")

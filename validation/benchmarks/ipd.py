@@ -1,9 +1,12 @@
 """Participant-level fits against glmer, their memory, and a default Bayesian fit."""
 
+import time
+
 from timing import Cost, Race, Row, in_fresh_process, seconds
 
 import pydta
 from pydta.parity.calls import RCall
+from pydta.parity.dispatch import plan_for
 from pydta.parity.session import RSession
 from pydta.simulation.participants import simulate_participants
 
@@ -11,6 +14,7 @@ _MILLION = """\
 import pydta
 from pydta.simulation.participants import simulate_participants
 rows = simulate_participants(30, 33_334, decimals=8).head(1_000_000)"""
+_TENFOLD = "import pydta; s = pydta.Studies.from_counts(*pydta.Scenario(430).draw()[0].T)"
 
 
 def run() -> list[Row]:
@@ -32,8 +36,22 @@ def run() -> list[Row]:
         Race(job, "glmer", ours, answer.values["seconds"], target=25),
         Cost("A million participants, one covariate, quadrature", *million, most_megabytes=2000),
         Cost("Default Bayesian fit of 43 studies, with imports", *sampled, most_seconds=30),
+        Cost("Default Bayesian fit of 430 studies", *in_fresh_process(_TENFOLD, "pydta.bayes(s)")),
+        _against_jags(),
     ]
 
 
-if __name__ == "__main__":
-    print(*run(), sep="\n")
+def _against_jags() -> Race:
+    """JAGS runs four chains of 5,000 draws after 2,000; pydta has its defaults."""
+    start = time.perf_counter()
+    fit = pydta.bayes(pydta.example("pet"))
+    ours = time.perf_counter() - start
+    call = plan_for(fit).calls["JAGS"]
+    with RSession() as session:
+        session.start()
+        start = time.perf_counter()
+        answer = session.run(RCall(call.target, {**call.args, "iterations": 5000}))
+        theirs = time.perf_counter() - start
+    if answer.problem:
+        raise RuntimeError(answer.problem)
+    return Race("Default Bayesian fit, 43 studies", "JAGS, 4 × 5,000 draws", ours, theirs)

@@ -20,8 +20,11 @@ def run() -> list[Row]:
         raise pydta.RUnavailableError(answer.problem)
     default = in_fresh_process(_SETUP, "staging(eus).tidy()")
     unstructured = in_fresh_process(_SETUP, "staging(eus, covariance='unstructured').tidy()")
+    many = f"{_SETUP}; eus = pydta.simulate_staging(staging(eus, nagq=1).typical, studies=260)"
+    tenfold = in_fresh_process(many, "staging(eus).tidy()")
     return [
         Race("Staging, EUS, Laplace with intervals", "glmmTMB", ours, answer.values, 3),
         Cost("Staging, EUS, default with intervals", *default, most_seconds=5),
         Cost("Staging, EUS, unstructured with intervals", *unstructured),
+        Cost("Staging, 260 studies, default with intervals", *tenfold),
     ]

@@ -7,6 +7,8 @@ channels:
 dependencies:
   - python=3.12
   - pip
+  # Left free, the solver may take a 2020 sqlite, which overwrites a library that epiR loads.
+  - sqlite>=3.46
   - r-base=4.5.3
   - rpy2=3.6.8
   - r-epir=2.0.91

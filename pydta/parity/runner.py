@@ -102,7 +102,7 @@ def ask_live(plan: Plan, session: RSession, timeout: float) -> dict[str, Answer]
     if absent:
         names = " ".join(f"r-{name.lower()}" for name in sorted(absent))
         raise RUnavailableError(
-            f"A live run needs the R package {', '.join(sorted(absent))}. "
+            f"A live run needs the R package {', '.join(sorted(absent))}, which does not load. "
             f"Install it with `conda install -c conda-forge {names}`."
         )
     return answers

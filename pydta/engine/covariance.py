@@ -86,7 +86,8 @@ class Structure:
         if not singular.any():
             return theta, singular
         snapped = self._project(factor)
-        silent = np.linalg.norm(factor, axis=2) < SINGULAR
+        # A variance this small is rounding. A larger one can still carry a covariance that matters.
+        silent = np.linalg.norm(factor, axis=2) < SINGULAR / 100
         snapped[silent @ self.basis.any(axis=2).T] = 0
         return np.where(singular[:, None], snapped, theta), singular
 

@@ -14,6 +14,7 @@ from scipy.special import chdtri, expit, fdtri, logit
 
 from pydta.arrays import Array
 from pydta.data.formula import level_name
+from pydta.engine.covariance import SINGULAR
 from pydta.errors import FitError, InputError, check_choice, check_fraction
 from pydta.measures import clinical, sroc
 from pydta.measures.estimate import UNDEFINED, Estimate
@@ -194,13 +195,15 @@ class OperatingPoint:
     def why_no_curve(self, line: str = "rutter_gatsonis") -> str:
         """The reason that this SROC line is undefined, or an empty string."""
         check_choice("line", line, sroc.SLOPES)
+        varies = np.array(self.moments[2:4]) >= SINGULAR**2
+        moments = Moments(*(np.array(self.moments) * [1, 1, *varies, varies.all()]))
         with np.errstate(all="ignore"):
-            slope = sroc.SLOPES[line](self.moments)
+            slope = sroc.SLOPES[line](moments)
         if not np.isfinite(self.mean).all():
             return "sensitivity or specificity is at the end of its range"
         if np.isfinite(slope):
             return ""
-        flat = [n for n, v in zip(MEASURES, self.moments[2:4], strict=False) if v == 0]
+        flat = [n for n, v in zip(MEASURES, varies, strict=False) if not v]
         if flat:
             return f"the between-study variance of {' and of '.join(flat)} is zero"
         return "this line is vertical at the estimated correlation"

@@ -209,8 +209,10 @@ class AccuracyFit(AtDefaultPoint, Result):
         """
         if not self.estimation.model.structure.size:
             return None
-        full = self._settings.get("method", "ml") == "ml"
-        return "adjusted" if full and len(self.layout.rows.y) <= _MOST_PROFILED_ROWS else "t"
+        rows = self.layout.rows
+        # HSROC's curved ridges can make a profile take many seconds.
+        quick = rows.scale is None and len(rows.y) <= _MOST_PROFILED_ROWS
+        return "adjusted" if quick and self._settings.get("method", "ml") == "ml" else "t"
 
     def is_small(self, point: OperatingPoint | None = None) -> bool:
         """Whether so few studies inform a point that its Wald interval is too narrow."""

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import pydta
@@ -55,3 +56,11 @@ def test_auditc_check_values(external_data):
     ]
     curve = [3.262133, -0.083379, -0.610106, 0.218448, 0.694906, 0.887901, 0.870009]
     np.testing.assert_allclose(found, [*curve, 0.842344, 0.950851, 0.840890], atol=1.5e-6)
+
+
+def test_a_tiny_variance_keeps_its_covariance(external_data):
+    rows = pd.read_csv(external_data / "cochrane/tables.csv").query("table == 'CD011975_25'")
+    fit = pydta.reitsma(rows)
+    # mada and metafor both give this sampling correlation.
+    assert fit.cov_params().iloc[0, 1] / fit.bse.prod() == pytest.approx(0.0004137, abs=1e-7)
+    assert not fit.auc.defined

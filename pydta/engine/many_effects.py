@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from pydta.arrays import Array
 from pydta.engine.glmm import Solution, finish, refine
 from pydta.engine.likelihood import MixedLikelihood
-from pydta.engine.optimise import Optima, maximise, with_hessian
+from pydta.engine.optimise import Optima, evaluate, maximise, with_hessian
 from pydta.engine.patterns import LowRank
 from pydta.engine.rules import Rule, gauss_hermite, rising_nodes
 from pydta.engine.sampling import quasi_random, stretched_grid
@@ -98,7 +98,23 @@ def _follow(
         return best, last, np.abs(best.value - found.value)
     others = (last._replace(seed=last.seed + 1 + i).rule(q) for i in range(_REPLICATES))
     values = [likelihood.using(o)(best.params, best.datasets, best.guess.T).value for o in others]
+    believable = best.value - np.median(values, axis=0) < _RIVAL_GAP
+    best = best._replace(converged=best.converged & believable)
     return best, last, np.std([best.value, *values], axis=0, ddof=1)
+
+
+@np.errstate(all="ignore")
+def _on_fresh_points(likelihood: MixedLikelihood, found: Optima) -> Optima:
+    """Sampled maxima, valued again by points that their climbs never saw.
+
+    A climb can run to where one lucky point carries a huge weight, far above any true maximum.
+    """
+    q = likelihood.structure.dimensions
+    if likelihood.rule is None or q <= MOST_GRID_DIMENSIONS:
+        return found
+    rule = quasi_random(_POINTS[1], q, 0)
+    value = evaluate(likelihood.using(rule), found.params, found.datasets, found.guess.T).value
+    return found._replace(value=np.nan_to_num(value, nan=-np.inf))
 
 
 def _polish(likelihood: MixedLikelihood, found: Optima) -> Optima:
@@ -172,6 +188,7 @@ def _climb(likelihood: MixedLikelihood, starts: Array) -> Optima:
     if starts.shape[1] > 12:
         # Secant steps do most of the climb, at a fraction of the cost of exact Hessians.
         rough = -np.eye(starts.shape[1])[None].repeat(len(starts), axis=0) * 10
-        near = maximise(likelihood, starts, first, guess, rough).distinct(_RIVAL_GAP)
+        near = maximise(likelihood, starts, first, guess, rough)
+        near = _on_fresh_points(likelihood, near).distinct(_RIVAL_GAP)
         starts, first, guess = near.params, near.datasets, near.guess.T
     return maximise(likelihood, starts, first, guess)

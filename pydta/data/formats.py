@@ -165,9 +165,10 @@ def _statistical(path: Path, encoding: str | None) -> pd.DataFrame:
     suffix = path.suffix.lower()
     if suffix == ".dta":
         return pd.read_stata(path, order_categoricals=False)
-    if suffix == ".sas7bdat":
-        return pd.read_sas(path, encoding=encoding or "infer")
     pyreadstat = _optional("pyreadstat", path)
+    if suffix == ".sas7bdat":
+        # pandas loses the last column names of a file that R's haven wrote.
+        return pyreadstat.read_sas7bdat(str(path), encoding=encoding)[0]
     if suffix == ".xpt":
         # pandas reads a transport file's zero as 5e-79, and cannot read version 8.
         return pyreadstat.read_xport(str(path), encoding=encoding)[0]

@@ -1,5 +1,6 @@
 import gzip
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -123,9 +124,12 @@ def test_tests_side_by_side(saved):
 R_FRAME = FRAME.astype({"study": "category"})
 WRITERS = {
     "xlsx": lambda path: FRAME.to_excel(path, index=False, startrow=2, startcol=1),
+    "xlsm": lambda path: FRAME.to_excel(path, index=False, engine="openpyxl"),
     "ods": lambda path: FRAME.to_excel(path, index=False, startrow=2),
     "dta": lambda path: FRAME.astype({"cutoff": "float32"}).to_stata(path, write_index=False),
     "sav": lambda path: pytest.importorskip("pyreadstat").write_sav(FRAME, str(path)),
+    "zsav": lambda p: pytest.importorskip("pyreadstat").write_sav(FRAME, str(p), compress=True),
+    "por": lambda path: pytest.importorskip("pyreadstat").write_por(FRAME, str(path)),
     "xpt": lambda path: pytest.importorskip("pyreadstat").write_xport(FRAME, str(path)),
     "rds": lambda path: pytest.importorskip("rdata").write_rds(path, R_FRAME),
     "rda": lambda path: pytest.importorskip("rdata").write_rda(path, {"d": R_FRAME, "k": 2}),
@@ -138,7 +142,14 @@ def test_formats(tmp_path, suffix):
     WRITERS[suffix](path)
     studies = read(path)
     assert (studies.labels, studies.counts.tolist()) == (("Ames", "Na"), COUNTS)
-    assert studies.covariates.to_dict("list") == {"cutoff": [0.7, 2]}
+    name = "CUTOFF" if suffix == "por" else "cutoff"  # The portable format has capitals only.
+    assert studies.covariates.to_dict("list") == {name: [0.7, 2]}
+
+
+@pytest.mark.parametrize("name", ["counts.xls", "counts.sas7bdat"])
+def test_formats_that_no_dependency_writes(name):
+    """These hold COUNTS, as xlwt and R's haven wrote them."""
+    assert read(Path(__file__).parent / "files" / name).counts.tolist() == COUNTS
 
 
 @pytest.mark.parametrize("suffix", [*WRITERS, "rm5", "sas7bdat", "xls"])

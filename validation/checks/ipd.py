@@ -25,6 +25,11 @@ def varying_slopes() -> pd.DataFrame:
     return simulate_participants(10, 90, sd=(0.8, 0.8), slope_sd=(0.08, 0.0), seed=2)
 
 
+def two_varying_slopes() -> pd.DataFrame:
+    """lme4's log-likelihood at its own estimate is off by just more than the limit."""
+    return simulate_participants(10, 60, sd=(0.8, 0.8), slope_sd=(0.08, 0.06), seed=1)
+
+
 def untidy() -> pd.DataFrame:
     """Ages are missing, one study has no healthy people, and every man with disease is found."""
     rows = generated()

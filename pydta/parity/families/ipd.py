@@ -49,8 +49,11 @@ def plan(fit: Any) -> Plan:
             "lme4 and glmmTMB offer only Laplace's approximation for this model, so they are "
             "compared with the same model refitted with nagq=1."
         )
-        if fit.layout.slopes:
-            notes.append("No oracle checks the quadrature itself where there are random slopes.")
+        if fit.layout.slopes and settings["nagq"]:
+            notes.append(
+                "With random slopes, no oracle checks a stated number of nodes. Leave out nagq "
+                "to have the integral itself checked."
+            )
         else:
             name = "direct Gauss-Hermite" if settings["nagq"] else "direct integration"
             add(name, fit, "quadrature", _DIRECT, nodes=settings["nagq"] or 0)
@@ -183,6 +186,7 @@ def _rival(name: str, oracle: Oracle, layout: Layout, values: Mapping[str, Any])
         fit.llf,
         values["llf"],
         at_reference=fit.loglik_at(beta, theirs),
+        recomputed=values.get("llf_direct", math.nan),
         midway=math.nan if infinite else fit.loglik_at((ours + beta) / 2, (sigma + theirs) / 2),
         referee=oracle.referee and not infinite,
     )

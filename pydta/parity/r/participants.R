@@ -1,6 +1,6 @@
 # The long form of participant rows. It takes the place of design.R's, so that the likelihood in
 # binomial.R and the search in direct.R serve both.
-# uses: direct
+# uses: direct, participants_slopes
 #
 # spec$margins has, for sens and spec: `people` (study, result, covariates), `studies` (study-level
 # covariates), the terms `inner` and `outer` of each, the columns with random `slopes`, and for
@@ -87,59 +87,20 @@ participant_values <- function(model, scaled, beta, V, blocks, llf) {
        Sigma = Sigma, llf = as.numeric(llf) - model$constant, separated = model$separated)
 }
 
+# A package's estimates, with Laplace's approximation at them recomputed here.
+package_values <- function(model, scaled, beta, V, blocks, llf, expected) {
+  values <- participant_values(model, scaled, beta, V, blocks, llf)
+  if (!ncol(scaled$Z)) return(values)
+  direct <- many_effects_loglik(model, scaled, expected)(beta, conditioned_root(scaled, values$Sigma))
+  c(values, list(llf_direct = direct$value - model$constant))
+}
+
 fit_participants_direct <- function(spec, nodes, expected = FALSE, start = NULL) {
   spec$merge <- TRUE
   model <- binomial_model(spec)
-  if (length(spec$slopes)) return(fit_with_slopes(model, expected, start))
+  if (length(spec$slopes)) return(fit_with_slopes(model, nodes == 0, expected, start))
   if (!is.null(start)) start$Sigma <- matrix(start$Sigma[-2], 1)
   found <- fit_direct(spec, nodes, expected, start)
   c(found[c("design", "beta", "se")], list(Sigma = matrix(found$Sigma[c(1, 2, 2, 3)], 2),
     llf = found$llf - model$constant, separated = model$separated))
-}
-
-# Laplace's approximation in any number of random effects, climbed from pydta's estimate.
-fit_with_slopes <- function(model, expected, start) {
-  scaled <- conditioned(model)
-  p <- ncol(scaled$X)
-  q <- ncol(scaled$Z)
-  free <- if (model$covariance == "diagonal") diag(q) == 1 else lower.tri(diag(q), diag = TRUE)
-  root_of <- function(x) {
-    half <- replace(diag(0, q), free, x[-(1:p)])
-    half + t(half) - diag(diag(half), q)
-  }
-  members <- split(seq_len(nrow(model$rows)), model$rows$cluster)
-  modes <- matrix(0, q, length(members))
-  objective <- function(x) {
-    offset <- drop(scaled$X %*% x[1:p])
-    loadings <- scaled$Z %*% root_of(x)
-    total <- sum(lchoose(model$rows$n, model$rows$y))
-    for (i in seq_along(members)) {
-      here <- members[[i]]
-      y <- model$rows$y[here]
-      n <- model$rows$n[here]
-      A <- loadings[here, , drop = FALSE]
-      u <- modes[, i]
-      for (iteration in 1:200) {
-        eta <- offset[here] + drop(A %*% u)
-        terms <- link_terms(eta, model$link)
-        curvature <- function(expected) diag(q) + crossprod(A, A * information(eta, terms, y, n, model$link, expected))
-        step <- drop(solve(curvature(FALSE), crossprod(A, y * terms$up - (n - y) * terms$down) - u))
-        if (max(abs(step)) < 1e-11) break
-        u <- u + step / max(1, abs(A %*% step))
-      }
-      modes[, i] <<- u
-      total <- total + sum(y * terms$right + (n - y) * terms$wrong) - sum(u^2) / 2 -
-        determinant(curvature(expected))$modulus[[1]] / 2
-    }
-    -total
-  }
-  given <- unlist(start$beta)[colnames(model$X)[model$free]]
-  given[!is.finite(given)] <- 0
-  parts <- eigen((start$Sigma * outer(scaled$size, scaled$size))[scaled$kept, scaled$kept], symmetric = TRUE)
-  root <- parts$vectors %*% (sqrt(pmax(parts$values, 0)) * t(parts$vectors))
-  gradient <- function(x) drop(differences(objective, x, 2e-5))
-  x <- best_of(list(c(solve(scaled$basis, given), root[free])), objective, gradient)$par
-  H <- differences(gradient, x, 5e-4)
-  V <- solve(profile_information((H + t(H)) / 2, p))
-  participant_values(model, scaled, x[1:p], V, list(crossprod(root_of(x))), -objective(x))
 }

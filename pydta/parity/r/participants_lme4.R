@@ -10,7 +10,7 @@ fit_participants_lme4 <- function(spec) {
   scaled <- conditioned(model)
   mixed <- participant_formula(model, scaled)
   fit <- lme4::glmer(mixed$formula, mixed$data, binomial(spec$link), control = strictly())
-  participant_values(model, scaled, lme4::fixef(fit), vcov(fit), lme4::VarCorr(fit), logLik(fit))
+  package_values(model, scaled, lme4::fixef(fit), vcov(fit), lme4::VarCorr(fit), logLik(fit), expected = TRUE)
 }
 
 # The signal-detection formula. Sum contrasts give the first level, the diseased, +1.

@@ -9,9 +9,10 @@ from pydta.arrays import Array
 from pydta.engine.glmm import Solution, finish, refine
 from pydta.engine.likelihood import MixedLikelihood
 from pydta.engine.optimise import Optima, evaluate, maximise, with_hessian
-from pydta.engine.patterns import LowRank
+from pydta.engine.patterns import LowRank, in_blocks
 from pydta.engine.rules import Rule, gauss_hermite, rising_nodes
 from pydta.engine.sampling import quasi_random, stretched_grid
+from pydta.engine.search import FEW_GROUPS
 
 MOST_GRID_DIMENSIONS = 4
 GRID, SAMPLING = "stretched grid", "importance sampling"
@@ -20,9 +21,12 @@ _REPLICATES = 7
 _SETTLED = 5e-5
 _SCATTERED = 12
 _RARE = 0.3
+_TINY_SD = 0.01
 _NARROW_SD = 0.2
+_MIDDLE_SD = 1.3
 _WIDE_SD = 6.0
 _RIVAL_GAP = 1.0
+_ROUGH = 2e-5  # Enough to tell hills apart; a higher one is then climbed exactly.
 
 
 class Integration(NamedTuple):
@@ -127,17 +131,22 @@ def _hessian(likelihood: MixedLikelihood, found: Optima) -> Array:
 
 
 def _search(likelihood: MixedLikelihood) -> Optima:
-    """Climb from small and from large variances. If they disagree, try each effect's hills.
+    """Climb from a few covariance matrices, then try each sparse effect's other hills.
 
-    The rivals come from rare categories: a variance of zero and, under Laplace, a very large one.
+    A sparse category can peak at a variance of zero, at a moderate one and, under Laplace, at a
+    very large one.
     """
     structure, fixed = likelihood.structure, likelihood.predictor.fixed
     start = likelihood.start()[0]
     if not structure.size:
         return _climb(likelihood, start)
     identity = np.eye(structure.effects)
-    shapes = [_NARROW_SD**2 * identity, identity]
-    if max(map(len, structure.blocks)) > 1:
+    many = structure.dimensions > MOST_GRID_DIMENSIONS
+    linked = max(map(len, structure.blocks)) > 1
+    shapes = [identity if many or linked else structure.covariance(start[0, fixed:])]
+    if many or linked:
+        shapes.append(_NARROW_SD**2 * identity)
+    if linked:
         signs = np.where(np.arange(structure.effects) % 2, -1.0, 1.0)
         shapes += [0.1 * identity + 0.5 * np.outer(s, s) for s in (signs, np.abs(signs))]
     thetas = structure.parameters(np.array(shapes))
@@ -146,43 +155,73 @@ def _search(likelihood: MixedLikelihood) -> Optima:
         scattered = np.random.default_rng(0).standard_normal((_SCATTERED, structure.size))
         thetas = np.vstack([thetas, scattered])
     starts = np.hstack([start[:, :fixed].repeat(len(thetas), axis=0), thetas])
-    rare = _rare_effects(likelihood)
+    sparse, rare = _sparse_effects(likelihood)
     wide = _WIDE_SD if likelihood.rule is None else _WIDE_SD / 2
-    if len(rare):
-        starts[1] = _with_sd(likelihood, starts[1], rare, wide)
+    if len(rare) and (many or linked):
+        starts[0] = _with_sd(likelihood, starts[0], rare, wide)
     found = _climb(likelihood, starts)
-    if len(rare) < 2 or structure.dimensions > MOST_GRID_DIMENSIONS or np.ptp(found.value) < 1e-5:
+    if many or not len(sparse):
         return found
-    for _ in rare:
+    unvarying = likelihood.using(None).restructured(in_blocks(structure.effects, []))
+    pooled = _climb(unvarying, start[:, :fixed], tolerance=0.01).params[0]
+    usual = {e: [_TINY_SD, _MIDDLE_SD, *([wide] if e in rare else [])] for e in sparse.tolist()}
+    for _ in sparse:
         best = found.best()
-        moves = [_with_sd(likelihood, best.params[0], [e], sd) for e in rare for sd in (0.1, wide)]
-        found = Optima.join([found, _climb(likelihood, np.array(moves))])
-        if found.value.max() < best.value[0] + 1e-4:
-            break
+        moves = _other_spreads(likelihood, best.params[0], usual, pooled)
+        tried = _climb(likelihood, moves, _ROUGH)
+        rivals = tried.take(np.abs(tried.value - best.value) > 10 * _ROUGH)
+        if not (rivals.value > best.value).any():
+            return Optima.join([found, rivals])
+        found = Optima.join([found, _climb(likelihood, rivals.params)])
     return found
 
 
-def _rare_effects(likelihood: MixedLikelihood) -> Array:
-    """The effects whose category is all or nothing in most groups."""
+def _other_spreads(
+    likelihood: MixedLikelihood, params: Array, usual: dict[int, list[float]], pooled: Array
+) -> Array:
+    """Each effect in turn, moved to each of its `usual` spreads that is far from its own."""
+    fixed = likelihood.predictor.fixed
+    sigma, moves = likelihood.structure.covariance(params[fixed:]), []
+    for effect, spreads in usual.items():
+        own = max(np.sqrt(sigma[effect, effect]), _TINY_SD)
+        for sd in (sd for sd in spreads if not sd / 2 < own < 2 * sd):
+            # A large group makes the hill at zero narrow, and puts it at the pooled mean.
+            mean = pooled if sd == _TINY_SD else None
+            moves.append(_with_sd(likelihood, params, [effect], sd, mean))
+    return np.array(moves)
+
+
+def _sparse_effects(likelihood: MixedLikelihood) -> tuple[Array, Array]:
+    """The effects that few groups inform; and the rare ones, all or nothing in most groups."""
     z = likelihood.predictor.z  # type: ignore[attr-defined]
     y, n = likelihood.y[:, 0], likelihood.n[:, 0]
-    varies = likelihood.structure.same_block.diagonal()
-    return np.flatnonzero(varies & (((y > 0) & (y < n)) @ z < _RARE * ((n > 0) @ z)))
+    varies, mixed = likelihood.structure.same_block.diagonal(), ((y > 0) & (y < n)) @ z
+    rare = varies & (mixed < _RARE * ((n > 0) @ z))
+    return np.flatnonzero(rare | (varies & (mixed < FEW_GROUPS))), np.flatnonzero(rare)
 
 
-def _with_sd(likelihood: MixedLikelihood, params: Array, effects: ArrayLike, sd: float) -> Array:
-    """These effects made independent with another spread. A wider one needs a lower mean."""
+def _with_sd(
+    likelihood: MixedLikelihood,
+    params: Array,
+    effects: ArrayLike,
+    sd: float,
+    mean: Array | None = None,
+) -> Array:
+    """These effects made independent with another spread, at the coefficients `mean`.
+
+    Without those, a wider spread gets a lower mean.
+    """
     structure, predictor = likelihood.structure, likelihood.predictor
     x, z, used = predictor.x, predictor.z, likelihood.n[:, 0] > 0  # type: ignore[attr-defined]
-    sigma = structure.covariance(params[predictor.fixed :])
+    beta, sigma = params[: predictor.fixed], structure.covariance(params[predictor.fixed :])
     chosen = np.isin(np.arange(len(sigma)), effects)
-    fall = 0.8 * (sd - np.sqrt(np.diag(sigma))) * chosen
-    beta = params[: predictor.fixed] - np.linalg.lstsq(x[used], z[used] @ fall)[0]
+    fall = 0.8 * z @ (sd - np.sqrt(np.diag(sigma))) if mean is None else x @ (beta - mean)
+    beta = beta - np.linalg.lstsq(x[used], (fall * (z @ chosen))[used])[0]
     sigma = sigma * np.outer(~chosen, ~chosen) + np.diag(sd**2 * chosen)
     return np.concatenate([beta, structure.parameters(sigma)])
 
 
-def _climb(likelihood: MixedLikelihood, starts: Array) -> Optima:
+def _climb(likelihood: MixedLikelihood, starts: Array, tolerance: float = 1e-9) -> Optima:
     first = np.zeros(len(starts), dtype=int)
     guess = likelihood.start()[1][:, first]
     if starts.shape[1] > 12:
@@ -191,4 +230,4 @@ def _climb(likelihood: MixedLikelihood, starts: Array) -> Optima:
         near = maximise(likelihood, starts, first, guess, rough)
         near = _on_fresh_points(likelihood, near).distinct(_RIVAL_GAP)
         starts, first, guess = near.params, near.datasets, near.guess.T
-    return maximise(likelihood, starts, first, guess)
+    return maximise(likelihood, starts, first, guess, tolerance=tolerance)

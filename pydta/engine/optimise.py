@@ -122,6 +122,16 @@ def with_hessian(
     return point, (hessian + hessian.swapaxes(1, 2)) / (2 * _DIFFERENCE)
 
 
+def central_hessian(objective: Objective, params: Array, guess: Array) -> Array:
+    """For the first data set, at twice the cost. A curved ridge needs this accuracy."""
+    size = len(params)
+    steps = _DIFFERENCE * np.vstack([np.eye(size), -np.eye(size)])
+    first = np.zeros(2 * size, dtype=int)
+    gradient = evaluate(objective, params + steps, first, guess[:, None][:, first]).gradient
+    hessian = gradient[:size] - gradient[size:]
+    return (hessian + hessian.T) / (4 * _DIFFERENCE)
+
+
 @np.errstate(all="ignore")
 def maximise(
     objective: Objective,

@@ -8,7 +8,8 @@ from pydta.engine.covariance import KINDS
 from pydta.engine.families import binomial
 from pydta.engine.glmm import Solution, covariance_of, solve
 from pydta.engine.links import LINKS
-from pydta.engine.rules import MOST_POINTS, rising_nodes
+from pydta.engine.optimise import central_hessian
+from pydta.engine.rules import MOST_POINTS, gauss_hermite, rising_nodes
 from pydta.errors import FitError, InputError, check_choice, check_whole
 from pydta.measures.moments import MARGINS
 from pydta.models.estimation import Estimation, OptimizerRecord, WorkingModel, check_rank
@@ -51,7 +52,13 @@ def binomial_model(
 def fit_binomial(
     model: WorkingModel, nagq: int | None, starts: Array | None = None, thorough: bool = True
 ) -> Estimation:
-    return estimation_of(model, solve(model.likelihood, nagq, starts, thorough))
+    found = solve(model.likelihood, nagq, starts, thorough)
+    if model.rows.scale is not None and np.isfinite(found.value[0]):
+        # A poorly known shape trades off against the means, along a curved ridge.
+        rule = gauss_hermite(int(found.nodes[0]), model.structure.dimensions)
+        hessian = central_hessian(model.likelihood.using(rule), found.params[0], found.guess[0])
+        found = found._replace(hessian=hessian[None])
+    return estimation_of(model, found)
 
 
 def estimation_of(model: WorkingModel, solution: Solution, index: int = 0) -> Estimation:

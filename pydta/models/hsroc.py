@@ -135,11 +135,24 @@ def _check_shape(estimation: Estimation) -> None:
     variances, axes = np.linalg.eigh(estimation.cov)
     uninformed = axes[rows.x.shape[1] : len(rows.names), (variances < 1e-14) | (variances > 1e5)]
     _check_steepness(estimation)
-    if (np.abs(uninformed) > 1e-3).any():
+    if (np.abs(uninformed) > 1e-3).any() or _means_absorb_shape(estimation):
         raise FitError(
             "The shape of the SROC curve is undefined: the studies vary too little in sensitivity "
             f"or specificity to trace out a curve. {_SYMMETRIC}"
         )
+
+
+def _means_absorb_shape(estimation: Estimation) -> bool:
+    """Whether accuracy and threshold can undo a change of shape, where studies do not vary."""
+    model = estimation.model
+    rows, used = model.rows, model.used
+    assert rows.scale is not None
+    x, scale = rows.x[used], rows.scale[used]
+    mean = x @ model.coefficients(estimation.params)[: x.shape[1]]
+    varies = rows.z[used] ** 2 @ np.diag(model.between(estimation.params)) > 0
+    slopes = np.block([[x, mean[:, None] * scale], [0 * x[varies], scale[varies]]])
+    slopes /= np.maximum(np.linalg.norm(slopes, axis=0), 1e-300)
+    return bool(np.linalg.matrix_rank(slopes, tol=1e-10) < slopes.shape[1])
 
 
 def _check_steepness(estimation: Estimation) -> None:

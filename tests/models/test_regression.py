@@ -142,6 +142,52 @@ def test_hsroc_is_the_bivariate_model_in_other_terms(two_tests, mods):
         assert curve.bse[name] == pytest.approx(getattr(points.hsroc, name).se, rel=1e-3)
 
 
+def test_hsroc_standard_errors_on_a_curved_ridge():
+    """Specificity barely varies, so the shape is poorly known."""
+    tp = [38, 35, 109, 120, 73, 24, 116, 79, 27, 23, 56, 101, 59]
+    tp += [123, 5, 63, 76, 138, 34, 118, 15, 50, 106, 85, 132]
+    fp = [
+        25,
+        29,
+        3,
+        29,
+        24,
+        9,
+        38,
+        17,
+        7,
+        4,
+        6,
+        28,
+        27,
+        6,
+        15,
+        27,
+        15,
+        12,
+        7,
+        32,
+        6,
+        11,
+        23,
+        11,
+        12,
+    ]
+    fn = [5, 0, 10, 5, 6, 2, 9, 0, 0, 1, 8, 3, 4, 4, 1, 3, 5, 5, 5, 6, 0, 4, 7, 3, 9]
+    tn = [798, 716, 126, 811, 737, 128, 842, 656, 281, 128, 348, 788, 681]
+    tn += [203, 431, 742, 564, 269, 102, 841, 211, 458, 602, 284, 456]
+    studies = pydta.Studies.from_counts(tp, fp, fn, tn)
+    expected = pydta.bivariate(studies).hsroc.shape.se
+    assert pydta.hsroc(studies).bse["shape"] == pytest.approx(expected, rel=1e-3)
+
+
+def test_hsroc_has_no_shape_where_no_study_departs_from_its_group():
+    counts = {"TP": [3, 17, 5, 8, 4], "FN": [3, 1, 1, 0, 1], "TN": [94, 428, 221, 692, 103]}
+    frame = pd.DataFrame(counts).assign(FP=[2, 11, 10, 19, 2], group=list("ababa"))
+    with pytest.raises(FitError, match="shape of the SROC curve is undefined"):
+        pydta.hsroc(frame, "~ group")
+
+
 def test_hsroc_shapes(two_tests):
     symmetric = pydta.hsroc(two_tests, {"accuracy": "~ test", "shape": "~ 0"})
     free = symmetric.refit(mods={"accuracy": "~ test", "shape": "~ test"})

@@ -80,7 +80,8 @@ fit_hsroc <- function(spec, nodes, start) {
     -c(crossprod(basis, score[1:p]), score[-(1:p)])
   }
   x <- best_of(starts, objective, gradient)$par
-  H <- differences(gradient, x, 5e-4)
+  # The exact score allows a short step, which the curved ridge of a poorly known shape needs.
+  H <- differences(gradient, x, if (nodes == 0) 1e-5 else 5e-4)
   V <- basis %*% solve(profile_information((H + t(H)) / 2, p)) %*% t(basis)
   named <- function(values) setNames(drop(values), colnames(model$X))
   list(beta = named(basis %*% x[1:p]), se = named(sqrt(diag(V))),

@@ -18,15 +18,31 @@ binomial_model <- function(spec, keep_perfect = FALSE) {
 # Likewise for rows that the covariates predict perfectly: logistic regression drives them on
 # for as long as it is allowed to. Coefficients that only they inform are then held at zero.
 without_separated <- function(model) {
-  eta_after <- function(steps) suppressWarnings(glm.fit(
-    model$X[, model$free, drop = FALSE], model$rows$y / model$rows$n, model$rows$n, family = binomial(),
-    control = list(epsilon = 1e-300, maxit = steps))$linear.predictors)
-  separated <- abs(eta_after(18) - eta_after(15)) > 1 & (model$rows$y %% model$rows$n == 0)
+  X <- model$X[, model$free, drop = FALSE]
+  early <- logistic_steps(X, model$rows$y, model$rows$n, 0 * model$rows$y, 17)
+  late <- logistic_steps(X, model$rows$y, model$rows$n, early, 3)
+  separated <- abs(late - early) > 1 & (model$rows$y %% model$rows$n == 0)
   model <- keep_rows(model, !separated)
   model$separated <- sum(separated)
   rank <- qr(model$X)
   model$free <- seq_along(model$free) %in% rank$pivot[seq_len(rank$rank)]
   model
+}
+
+# Newton's steps, halved until they gain. glm.fit takes them whole, and can diverge on finite estimates.
+logistic_steps <- function(X, y, n, eta, steps) {
+  loglik <- function(eta) with(link_terms(eta, "logit", FALSE), sum(y * right + (n - y) * wrong))
+  split <- qr(X)
+  X <- qr.Q(split)[, seq_len(split$rank), drop = FALSE]
+  for (iteration in seq_len(steps)) {
+    weight <- pmax(n * dlogis(eta), 1e-16)
+    residual <- (y * plogis(-eta) - (n - y) * plogis(eta)) / sqrt(weight)
+    step <- drop(X %*% qr.coef(qr(X * sqrt(weight), LAPACK = TRUE), residual))
+    now <- loglik(eta)
+    while (loglik(eta + step) < now - 1e-10 * (1 + abs(now))) step <- step / 2
+    eta <- eta + step
+  }
+  eta
 }
 
 # Log probabilities of a correct and a wrong result, and their slopes in eta.

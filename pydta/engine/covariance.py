@@ -74,13 +74,13 @@ class Structure:
             factor[..., rows, columns] = root[..., len(block) - len(columns) :]
         return self._project(factor)
 
-    def snap(self, theta: Array) -> tuple[Array, Array]:
+    def snap(self, theta: Array, below: float = SINGULAR) -> tuple[Array, Array]:
         """Put nearly singular estimates, (B, size), on the boundary. Also says which are there."""
         factor = self.factor(theta).copy()
         singular = np.zeros(len(theta), dtype=bool)
         for block in self.blocks:
             left, values, right = np.linalg.svd(factor[:, block], full_matrices=False)
-            vanishing = values < SINGULAR
+            vanishing = values < below
             singular |= vanishing.any(axis=1)
             factor[:, block] = left * np.where(vanishing, 0, values)[:, None] @ right
         if not singular.any():

@@ -10,7 +10,7 @@ from pydta.arrays import Array
 from pydta.engine.families import Binomial
 from pydta.engine.likelihood import MixedLikelihood
 from pydta.engine.normal import NormalLikelihood
-from pydta.engine.optimise import Optima, maximise
+from pydta.engine.optimise import Optima, maximise, with_hessian
 from pydta.engine.predictors import Linear
 from pydta.engine.rules import Rule, gauss_hermite, rising_nodes
 from pydta.engine.search import FEW_GROUPS, is_wide, may_have_rival, search
@@ -18,6 +18,8 @@ from pydta.engine.search import FEW_GROUPS, is_wide, may_have_rival, search
 _SETTLED_VALUE = 5e-5
 _SETTLED_PARAMS = 1e-4
 _LARGE_CELLS = 5_000
+_FLAT_CURVATURE = 0.01
+_NEARLY_SINGULAR = 0.03
 
 
 class Solution(NamedTuple):
@@ -63,7 +65,8 @@ def solve(
     if nagq == 1 or not structure.size:
         count = likelihood.datasets
         error = np.full(count, np.nan if structure.size else 0.0)
-        return finish(likelihood, found.best(), np.ones(count, dtype=int), error, maxima)
+        best = off_the_flat(likelihood, found.best())
+        return finish(likelihood, best, np.ones(count, dtype=int), error, maxima)
 
     # Where Laplace runs to a wide distribution it is also poor, so begin afresh as well.
     wide = np.unique(found.datasets[is_wide(structure, found.params)])
@@ -78,7 +81,8 @@ def solve(
     best, nodes, error = refine(likelihood, _positive_root(likelihood, found), rules, len(ladder))
     for count in np.unique(nodes).tolist():
         same = nodes == count
-        turned = _positive_root(likelihood.using(gauss_hermite(count, q)), best.take(same))
+        objective = likelihood.using(gauss_hermite(count, q))
+        turned = off_the_flat(objective, _positive_root(objective, best.take(same)).best())
         best = turned if same.all() else Optima.join([best.take(~same), turned]).best()
     return finish(likelihood, best, nodes, error, maxima)
 
@@ -110,6 +114,32 @@ def refine(
         reach = 0.5 + 3 * float(np.nan_to_num(change, posinf=1e9).max())
         found = moved.take(~done).distinct(within=reach)
     return Optima.join(settled).best(), nodes, error
+
+
+@np.errstate(all="ignore")
+def off_the_flat(objective: MixedLikelihood, best: Optima) -> Optima:
+    """Move to the boundary those climbs that crept towards it, where it is as high.
+
+    Small counts can make the slope in a variance exactly zero at zero. A climb then stops short,
+    and its standard errors would depend on where.
+    """
+    structure, fixed = objective.structure, objective.predictor.fixed
+    if not structure.size:
+        return best
+    flat = np.flatnonzero(np.linalg.eigvalsh(best.hessian)[:, -1] > -_FLAT_CURVATURE)
+    if not len(flat):
+        return best
+    theta = structure.snap(best.params[flat, fixed:], _NEARLY_SINGULAR)[0]
+    params = np.hstack([best.params[flat, :fixed], theta])
+    moved = np.abs(params - best.params[flat]).max(axis=1) > 1e-6
+    if not moved.any():
+        return best
+    flat, params = flat[moved], params[moved]
+    point, hessian = with_hessian(objective, params, best.datasets[flat], best.guess[flat].T)
+    level = point.value > best.value[flat] - 1e-8
+    best = best._replace(params=best.params.copy(), hessian=best.hessian.copy())
+    best.params[flat[level]], best.hessian[flat[level]] = params[level], hessian[level]
+    return best
 
 
 def finish(

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pydta.arrays import Array
-from pydta.engine.glmm import Solution, finish, refine
+from pydta.engine.glmm import Solution, finish, off_the_flat, refine
 from pydta.engine.likelihood import MixedLikelihood
 from pydta.engine.optimise import Optima, evaluate, maximise, with_hessian
 from pydta.engine.patterns import LowRank, in_blocks
@@ -66,6 +66,8 @@ def solve_many(
         error = np.array([np.nan if likelihood.structure.size else 0.0])
     else:
         best, final, error = _follow(likelihood, found.distinct(_RIVAL_GAP), finer)
+    if final.method != SAMPLING:
+        best = off_the_flat(likelihood.using(final.rule(q)), best)
     return finish(likelihood, best, np.array([final.nodes]), error, maxima), final
 
 

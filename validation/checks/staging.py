@@ -30,6 +30,19 @@ def three_stages() -> pd.DataFrame:
     return cells.assign(dose=np.linspace(-1, 1, 20).repeat(9))
 
 
+def sparse() -> pd.DataFrame:
+    """Stage 1 has a slope of exactly zero at zero variance, and stage 3 has two Laplace maxima."""
+    counts = np.zeros((16, 3, 3), dtype=int)
+    counts[:, 1, 0] = [1, 3, 0, 0, 1, 0, 3, 1, 1, 3, 2, 1, 2, 1, 3, 2]
+    counts[[2, 8, 10, 11, 12, 13], 2, 0] = 1
+    counts[:5, [0, 2], 1] = [[0, 1], [2, 0], [1, 1], [0, 0], [0, 2]]
+    counts[:5, :2, 2] = [[0, 11], [0, 14], [1, 15], [0, 1], [0, 6]]
+    for stage, (studies, size) in enumerate([(16, 6), (5, 6), (5, 25)]):
+        counts[:studies, stage, stage] = size - counts[:studies, :, stage].sum(axis=1)
+    study, result, truth = np.indices(counts.shape).reshape(3, -1) + 1
+    return pd.DataFrame({"study": study, "truth": truth, "result": result, "n": counts.ravel()})
+
+
 def eus_by_period() -> pd.DataFrame:
     """The two studies of 2002 have several empty cells, so the period separates them."""
     cells = pydta.example("eus")

@@ -1,4 +1,4 @@
-"""The staging model against glmmTMB's Poisson form, and against direct integration."""
+"""The staging model against glmmTMB's Poisson form, and against likelihoods written in R."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -13,7 +13,8 @@ from pydta.parity.calls import Answer, RCall
 from pydta.parity.checks import Check, Plan, compare, not_run
 from pydta.parity.dispatch import model_of
 
-_DIRECT, _SAMPLED = "direct integration", "Monte Carlo integration"
+_DIRECT, _LAPLACE, _SAMPLED = "direct integration", "direct Laplace", "Monte Carlo integration"
+_MOST_LAPLACE_PARAMETERS = 30  # In one part; R takes its derivatives by differences.
 _MOST_DIRECT_DIMENSIONS = 3
 
 
@@ -60,10 +61,13 @@ def plan(fit: Any) -> Plan:
         "1000 for each study and true stage. It offers only Laplace's approximation, so it is "
         "compared with pydta's fit at nagq=1."
     ]
+    if varies and max(len(p.params) for p in fit.estimation.parts) <= _MOST_LAPLACE_PARAMETERS:
+        call = RCall("staging_laplace:fit_laplace", {"spec": spec}, _estimate(laplace))
+        fits[_LAPLACE], calls[_LAPLACE] = laplace, call
+        notes.append("Direct Laplace is R code that climbs from beside that fit's estimate.")
     if nagq != 1 or not varies:
         exact = fit if nagq is None or not varies else _with_nodes(fit, None)
-        found = exact.estimation
-        hints = {"params": found.coefficients.ravel(), "between": found.between}
+        hints = _estimate(exact)
         if exact.integration["dimensions"].max() <= _MOST_DIRECT_DIMENSIONS:
             args = {"spec": spec, "at": exact.design_row}
             fits[_DIRECT], calls[_DIRECT] = exact, RCall("staging_direct:fit_direct", args, hints)
@@ -79,15 +83,23 @@ def plan(fit: Any) -> Plan:
             notes.append(f"R integrates exactly, so it meets the default fit and not nagq={nagq}.")
 
     def judge(answers: Mapping[str, Answer]) -> Iterator[Check]:
+        rivals: dict[int, list[staged.Rival]] = {}
         for name, answer in answers.items():
             if answer.problem:
                 yield not_run(name, answer.problem)
             elif name == _SAMPLED:
                 yield from _sampled(fits[name], answer.values)
             else:
-                yield from staged.judge([_rival(name, fits[name], answer.values)])
+                rival = _rival(name, fits[name], answer.values)
+                rivals.setdefault(id(fits[name]), []).append(rival)
+        for witnesses in rivals.values():
+            yield from staged.judge(witnesses)
 
     return Plan(calls, judge, spec["cells"], tuple(notes))
+
+
+def _estimate(fit: Any) -> dict[str, Array]:
+    return {"params": fit.estimation.coefficients.ravel(), "between": fit.estimation.between}
 
 
 def _with_nodes(fit: Any, nagq: int | None) -> Any:
@@ -137,8 +149,9 @@ def _rival(name: str, fit: Any, r: Mapping[str, Any]) -> staged.Rival:
         fit.llf,
         r["llf"],
         fit.loglik_at(params, between),
+        recomputed=r.get("llf_direct", np.nan),
         midway=fit.loglik_at(halfway, (sigma + between) / 2),
-        referee=name == _DIRECT,
+        referee=name in (_DIRECT, _LAPLACE),
     )
 
 

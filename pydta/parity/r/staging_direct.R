@@ -36,7 +36,8 @@ factor_basis <- function(piece, logits, between) {
 
 factor_at <- function(basis, theta, size) Reduce(`+`, Map(`*`, basis, theta), diag(0, size))
 
-# The independent integrals of a piece, each with the dimensions of u that reach it.
+# The independent integrals of a piece, each with the dimensions of u and the parameters that
+# reach it, and a place to keep its last peak.
 integrals_of <- function(model, piece, columns, basis) {
   cells <- model$cells
   rows <- which(cells$stage %in% piece$stages)
@@ -47,8 +48,11 @@ integrals_of <- function(model, piece, columns, basis) {
     if (!length(used)) used <- 1
     run <- outer(cells$stage[r], unique(cells$stage[r]), `==`) + 0
     y <- cells$y[r]
-    list(y = y, run = run, n = colSums(run * y), x = model$x[r, columns, drop = FALSE],
-         loadings = lapply(basis, function(b) (z %*% b)[, used, drop = FALSE]), q = length(used),
+    x <- model$x[r, columns, drop = FALSE]
+    loadings <- lapply(basis, function(b) (z %*% b)[, used, drop = FALSE])
+    list(y = y, run = run, n = colSums(run * y), x = x, loadings = loadings, q = length(used),
+         reached = which(c(colSums(x != 0), vapply(loadings, function(b) sum(b != 0), 0)) > 0),
+         last = list2env(list(u = 0)),
          constant = sum(lfactorial(colSums(run * y))) - sum(lfactorial(y)))
   })
 }
@@ -62,15 +66,15 @@ integrand <- function(g, offset, loadings, u) {
        mean = odds * ((1 / total) %*% (t(g$run) * g$n)))
 }
 
-peak_of <- function(g, offset, loadings) {
-  u <- matrix(0, 1, g$q)
+peak_of <- function(g, offset, loadings, from = 0) {
+  u <- matrix(from, 1, g$q)
   at <- integrand(g, offset, loadings, u)
   for (iteration in 1:200) {
     mean <- drop(at$mean)
     weight <- diag(mean, length(mean)) - crossprod(t(g$run * mean) / sqrt(g$n))
     precision <- diag(g$q) + t(loadings) %*% weight %*% loadings
+    if (iteration > 1 && max(abs(step)) < 1e-8) break
     step <- t(solve(precision, crossprod(loadings, g$y - mean) - t(u)))
-    if (max(abs(step)) < 1e-7) break
     while (!((trial <- integrand(g, offset, loadings, u + step))$value > at$value - 1e-9)) step <- step / 2
     u <- u + step
     at <- trial
@@ -190,22 +194,35 @@ staging_matrix <- function(spec, model, params, between, at) {
   }, numeric(max(spec$cells$result)))
 }
 
-# The maximum, for integrals of up to three dimensions, from a point beside the one given.
-fit_direct <- function(spec, at, params, between) {
+# The maximum that `climb` finds in each piece, from a point beside the one given. Where the slope
+# in a variance is exactly zero at zero, a climb only creeps there, and its curvature depends on
+# where it stops. The point given then stands if it is as high; `moments` describes a point.
+climb_pieces <- function(spec, params, between, climb, moments) {
   model <- staging_model(spec)
   size <- nrow(model$logits)
   beta <- numeric(ncol(model$x))
   covariance <- diag(0, length(beta))
   found <- diag(0, size)
   llf <- each_piece(spec, model, params, between, function(integrals, par, columns, basis) {
-    top <- newton(integrals, 1.005 * par + 0.005)
+    top <- climb(integrals, 1.005 * par + 0.005)
+    if (min(eigen(top$information, symmetric = TRUE)$values) < 1e-3) {
+      given <- moments(integrals, par)
+      if (given$llf > top$llf - 1e-8) top <- c(list(par = par), given)
+    }
     fixed <- seq_along(columns)
     beta[columns] <<- top$par[fixed]
     covariance[columns, columns] <<- steady_inverse(top$information)[fixed, fixed]
     found <<- found + tcrossprod(factor_at(basis, top$par[-fixed], size))
     top$llf
   })
-  values <- staging_values(model, beta, covariance, found, sum(unlist(llf)))
+  staging_values(model, beta, covariance, found, sum(unlist(llf)))
+}
+
+# For integrals of up to three dimensions.
+fit_direct <- function(spec, at, params, between) {
+  values <- climb_pieces(spec, params, between, newton, piece_moments)
+  model <- staging_model(spec)
+  found <- matrix(values$cov_re, nrow(model$logits))
   c(values, list(typical = as.vector(staging_matrix(spec, model, values$params, 0 * found, at)),
                  averaged = as.vector(staging_matrix(spec, model, values$params, found, at))))
 }

@@ -1,6 +1,6 @@
 # The multinomial model as a Poisson model in glmmTMB, by Laplace's approximation.
 # packages: glmmTMB
-# uses: staging
+# uses: staging_laplace
 #
 # Each study and true stage has a random intercept with a fixed, huge standard deviation.
 # Integrating it out leaves the multinomial likelihood times a constant. Fixed intercepts would
@@ -54,7 +54,8 @@ fit_glmmtmb <- function(spec) {
   n <- tapply(form$data$y, form$data$table, sum)
   constant <- sum(dpois(n, n, log = TRUE) - log(n) / 2 - log(1e6))
   llf <- -as.numeric(flat$fn(fit$fit$par)) - constant
-  staging_values(form$model, glmmTMB::fixef(fit)$cond, vcov(fit)$cond, between, llf)
+  values <- staging_values(form$model, glmmTMB::fixef(fit)$cond, vcov(fit)$cond, between, llf)
+  c(values, list(llf_direct = laplace_at(spec, form$model, values$params, between)))
 }
 
 # Seconds for the fit with its standard errors, at glmmTMB's default controls.

@@ -63,7 +63,7 @@ def dependent_column(x: Array) -> int | None:
 
 def orthogonal(x: Array, used: Array) -> Basis:
     """A basis for a design of full rank, where no row can be separated."""
-    transform, free = _spaces(x[used])
+    transform, free = _spaces(x[used], _column_sizes(x[used]))
     return Basis(transform, free, np.zeros(len(x), dtype=int), np.zeros((0, free.shape[1])))
 
 
@@ -71,8 +71,9 @@ def binomial_basis(x: Array, y: Array, n: Array) -> Basis:
     """`x` must have full rank over the rows with n > 0."""
     leaning = (y == n).astype(int) - (y == 0)
     side, used = np.zeros(len(x), dtype=int), n > 0
+    size = _column_sizes(x[used])
     while True:
-        transform, free = _spaces(x[used])
+        transform, free = _spaces(x[used], size)
         separated = _separated(x[used] @ transform, leaning[used])
         if not separated.any():
             return Basis(transform, free, side, (x * side[:, None])[side != 0] @ free)
@@ -95,9 +96,12 @@ def _column_sizes(x: Array) -> Array:
     return np.where(size > 0, size, 1)
 
 
-def _spaces(x: Array) -> tuple[Array, Array]:
-    """Directions that give orthogonal columns of moderate size, and the null space."""
-    size = _column_sizes(x)
+def _spaces(x: Array, size: Array) -> tuple[Array, Array]:
+    """Directions that give orthogonal columns of moderate size, and the null space.
+
+    `size` is each column's over the whole design. In some of its rows a column may hold rounding
+    error alone, which its own size would blow up into a direction.
+    """
     padded = np.vstack([x / size, np.zeros((x.shape[1], x.shape[1]))])
     _, values, axes = np.linalg.svd(np.linalg.qr(padded, mode="r"))
     spanned = values > _RANK * np.sqrt(max(len(x), 1))
@@ -108,7 +112,7 @@ def _spaces(x: Array) -> tuple[Array, Array]:
 
 def _separated(x: Array, leaning: Array) -> Array:
     """Rows that one direction predicts ever better while harming no row."""
-    free = _spaces(x[leaning == 0])[1] if x.size else x[:0, :0]
+    free = _spaces(x[leaning == 0], _column_sizes(x))[1] if x.size else x[:0, :0]
     if not free.size:
         return np.zeros(len(x), dtype=bool)
     from scipy.optimize import linprog

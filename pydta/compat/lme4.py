@@ -89,7 +89,8 @@ def glmer(
     if control:
         notes += ("control has no effect: pydta uses its own optimiser.",)
     llf, converged = float(solution.value[0]) + model.constant, bool(solution.converged[0])
-    working = frozen(solution.params[0]), frozen(covariance_of(solution.hessian[0]))
+    cov = covariance_of(solution.hessian[0], model.fixed)
+    working = frozen(solution.params[0]), frozen(cov)
     index = frame.index[design.rows]
     return GlmerMod(formula, link, nAGQ, llf, converged, notes, design, model, index, *working)
 

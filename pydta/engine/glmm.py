@@ -18,6 +18,7 @@ from pydta.engine.search import FEW_GROUPS, is_wide, may_have_rival, search
 _SETTLED_VALUE = 5e-5
 _SETTLED_PARAMS = 1e-4
 _LARGE_CELLS = 5_000
+_LEAST_INFORMATION = 1e-7
 _FLAT_CURVATURE = 0.01
 _NEARLY_SINGULAR = 0.03
 
@@ -151,10 +152,16 @@ def finish(
     return Solution(params, *best[2:], boundary, nodes, error, maxima)
 
 
-def covariance_of(hessian: Array) -> Array:
-    """The inverse information. A direction with none, as a boundary can have, is held fixed."""
+def covariance_of(hessian: Array, fixed: int) -> Array:
+    """The inverse information, whose first `fixed` parameters are means.
+
+    A direction with no information is held still if it moves only the between-study covariance,
+    as on a boundary. If it moves a mean, that mean is unknown, and gets a huge variance.
+    """
     information, axes = np.linalg.eigh(-hessian)
-    variance = np.divide(1, information, out=np.zeros_like(information), where=information > 1e-7)
+    informed = information > _LEAST_INFORMATION
+    moves_mean = (axes[..., :fixed, :] ** 2).sum(axis=-2) > 1e-4
+    variance = (informed | moves_mean) / np.maximum(information, _LEAST_INFORMATION)
     return (axes * variance[..., None, :]) @ axes.swapaxes(-1, -2)
 
 

@@ -37,7 +37,7 @@ def random_logit(x: Array, n: Array, nagq: int | None = None) -> RandomLogit:
     eta = likelihood.posterior(params).eta
     information = n * expit(eta) * expit(-eta)
     weights = information / (1 + tau**2 * information)
-    se = np.sqrt(covariance_of(solution.hessian[0])[0, 0])
+    se = np.sqrt(covariance_of(solution.hessian[0], 1)[0, 0])
     pooled = Pooled(float(mean), float(se), float(tau**2), weights / weights.sum())
     return RandomLogit(pooled, solution)
 

@@ -69,7 +69,7 @@ def estimation_of(model: WorkingModel, solution: Solution, index: int = 0) -> Es
     return Estimation(
         model,
         solution.params[index],
-        covariance_of(solution.hessian[index]),
+        covariance_of(solution.hessian[index], model.transform.shape[1]),
         float(solution.value[index]) if model.used.any() else 0.0,
         bool(solution.boundary[index] or model.basis.side.any()),
         OptimizerRecord.of(solution, index),

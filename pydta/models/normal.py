@@ -72,7 +72,7 @@ def fit_normal(
     """Each data set's working parameters and their covariance, and the engine's solution."""
     likelihood = normal_likelihood(model, y, weight, restricted)
     solution = lmm.maximum_likelihood(likelihood)
-    return *with_means(likelihood, solution.params, covariance_of(solution.hessian)), solution
+    return *with_means(likelihood, solution.params, covariance_of(solution.hessian, 0)), solution
 
 
 def with_means(likelihood: NormalLikelihood, theta: Array, cov_theta: Array) -> tuple[Array, Array]:

@@ -85,7 +85,10 @@ def refits(
                 continue
             likelihood = model.likelihood_of(y, np.broadcast_to(model.n[:, None], y.shape))
             solution = solve(likelihood, nagq)
-            params, cov = solution.params, covariance_of(solution.hessian)
+            params, cov = (
+                solution.params,
+                covariance_of(solution.hessian, likelihood.predictor.fixed),
+            )
         good = np.flatnonzero(solution.converged)
         yield Refits(params[good], cov[good], likelihood, good)
 

@@ -49,7 +49,7 @@ class Part:
 
     @cached_property
     def cov(self) -> Array:
-        return covariance_of(self.solution.hessian[0])
+        return covariance_of(self.solution.hessian[0], self.likelihood.predictor.fixed)
 
     @cached_property
     def transform(self) -> Array:

@@ -61,7 +61,9 @@ def _judge(rival: Rival, rivals: Sequence[Rival]) -> list[Check]:
         return checks
     reason, known = _why_apart(rival, gap, height.limit)
     checks[2] = maximum.explained(
-        *(reason, known) if short else (likelihood.reason, likelihood.known)
+        *(likelihood.reason, likelihood.known)
+        if likelihood.reason and not short
+        else (reason, known)
     )
     moved = any(c.verdict == FAIL and c.stage == "optimum" for c in rival.checks) or short
     refereed = any(each.referee for each in rivals)

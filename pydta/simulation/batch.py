@@ -107,7 +107,7 @@ class Batch:
                 rest = self._together(counts, index[~unbounded]) if not unbounded.all() else []
                 return rest + self._singly(counts, index[unbounded])
             solution = solve(model.likelihood_of(y, n), settings["nagq"])
-            cov = covariance_of(solution.hessian)
+            cov = covariance_of(solution.hessian, model.transform.shape[1])
         return [
             [_table(template, solution, cov, y, n, ci).set_index(index) for ci in self.intervals]
         ]

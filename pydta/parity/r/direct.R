@@ -48,8 +48,9 @@ fit_direct <- function(spec, nodes, expected = FALSE, start = NULL) {
   L[turn, ] <- cbind(0, sqrt(L[, 2]^2 + L[, 3]^2), 0)[turn, ]
   x[-(1:p)] <- L[free]
   # Differences of differences need longer steps, or rounding swamps a weak curvature.
-  H <- if (nodes == 0) differences(gradient, x, 5e-4) else
-    differences(function(x) drop(differences(objective, x, 1e-3)), x, 2e-3)
+  # Richardson's extrapolation then removes their error, which matters beside a tiny variance.
+  rough <- function(h) differences(function(x) drop(differences(objective, x, h / 2)), x, h)
+  H <- if (nodes == 0) differences(gradient, x, 5e-4) else (4 * rough(1e-3) - rough(2e-3)) / 3
   V <- basis %*% solve(profile_information((H + t(H)) / 2, p)) %*% t(basis)
   values <- binomial_values(model, spec, beta_of(x), V, from_cholesky(L_of(x)), NULL)
   values$llf <- -objective(x)

@@ -34,7 +34,8 @@ from pydta.report.parts import (
 
 MOST_LEFT_OUT = 100
 COVERAGE_REPLICATES = 400
-MOST_COVERAGE_ROWS = 240
+MOST_COVERAGE_TABLES = 120
+MOST_COVERAGE_WORK = 6_000  # Tables times the square of the number of parameters.
 _MARGINS = {name: MEASURES[name] for name in ("sensitivity", "specificity")}
 
 
@@ -74,8 +75,8 @@ def coverage_sections(fit: AccuracyFit) -> list[Section]:
     """None for a posterior, or where nothing is estimated."""
 
     def build() -> list[Block]:
-        if len(fit.layout.rows.y) > MOST_COVERAGE_ROWS:
-            return ["The data are too large to simulate for this page; coverage() does so."]
+        if not _refits_quickly(fit):
+            return ["This fit would take too long to simulate for this page; coverage() does so."]
         found = fit.coverage(COVERAGE_REPLICATES)
         shares = zip(found["coverage"], found["mcse"], strict=True)
         frame = {
@@ -94,6 +95,19 @@ def coverage_sections(fit: AccuracyFit) -> list[Section]:
     if fit.point.is_posterior or all(fit.point.exact):
         return []
     return [Section("Coverage to expect", attempt("The simulation", build))]
+
+
+def _refits_quickly(fit: AccuracyFit) -> bool:
+    """Judged by the model and not by a clock, so that the page is the same on every machine.
+
+    Rows of participants, or a second covariance to search, make the simulation take minutes.
+    """
+    estimation, tables = fit.estimation, len(fit.studies)
+    return (
+        len(fit.layout.rows.y) <= 2 * tables <= 2 * MOST_COVERAGE_TABLES
+        and tables * len(estimation.params) ** 2 <= MOST_COVERAGE_WORK
+        and (estimation.model.structure.effects <= 2 or fit.settings["model"] == "reitsma")
+    )
 
 
 def studies_section(fit: AccuracyFit, by: str | None = None) -> Section:

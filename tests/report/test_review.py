@@ -4,11 +4,12 @@ from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pytest
 
 import pydta
 from pydta.report.methods import methods
-from pydta.report.review import diagnostics_section, review
+from pydta.report.review import coverage_sections, diagnostics_section, review
 from pydta.report.text import to_text
 
 COUNTS = (
@@ -128,3 +129,22 @@ def test_a_paired_common_effect_is_described_as_it_was_fitted():
     fit = pydta.bivariate(table, "~ test", paired="study", variance_by="test", covariance="zero")
     assert "random effects" not in methods(fit)
     assert "counted once in each row" in " ".join(str(fit.summary()).split())
+
+
+def test_coverage_is_simulated_only_for_models_that_refit_quickly():
+    def simulated(fit):
+        (block,) = coverage_sections(fit)[0].blocks
+        assert "coverage() does so" in block if isinstance(block, str) else len(block.frame)
+        return not isinstance(block, str)
+
+    table = pydta.example("pet").to_frame()
+    table[list("abcd")] = np.random.default_rng(0).normal(size=(len(table), 4))
+    table["test"] = np.resize(["x", "y"], len(table))
+    assert simulated(pydta.bivariate(table, "~ test"))
+    assert not simulated(pydta.bivariate(table, "~ a + b + c + d"))
+    assert not simulated(pydta.bivariate(table[:12], "~ test", variance_by="test"))
+    assert simulated(pydta.reitsma(table[:12], "~ test", variance_by="test"))
+
+    rows = pydta.example("simulated_ipd").groupby("study").head(10)
+    assert simulated(pydta.ipd(rows, covariates=["age"], effects="across", nagq=1))
+    assert not simulated(pydta.ipd(rows, covariates=["age"], effects="within", nagq=1))

@@ -59,7 +59,7 @@ def solve_many(
     nagq = nagq if likelihood.structure.size else 1
     first, *finer = [hermite(nagq)] if nagq else _ladder(q, seed)
     coarse = likelihood.using(first.rule(q))
-    found = _search(coarse) if starts is None else _climb(coarse, starts)
+    found = _search(coarse) if starts is None else _climb(coarse, starts, coarse.start()[1])
     maxima = np.array([len(found.distinct(np.inf).value)])
     if not finer:
         best, final = found.best(), first
@@ -139,9 +139,9 @@ def _search(likelihood: MixedLikelihood) -> Optima:
     very large one.
     """
     structure, fixed = likelihood.structure, likelihood.predictor.fixed
-    start = likelihood.start()[0]
+    start, guess = likelihood.start()
     if not structure.size:
-        return _climb(likelihood, start)
+        return _climb(likelihood, start, guess)
     identity = np.eye(structure.effects)
     many = structure.dimensions > MOST_GRID_DIMENSIONS
     linked = max(map(len, structure.blocks)) > 1
@@ -161,20 +161,20 @@ def _search(likelihood: MixedLikelihood) -> Optima:
     wide = _WIDE_SD if likelihood.rule is None else _WIDE_SD / 2
     if len(rare) and (many or linked):
         starts[0] = _with_sd(likelihood, starts[0], rare, wide)
-    found = _climb(likelihood, starts)
+    found = _climb(likelihood, starts, guess)
     if many or not len(sparse):
         return found
     unvarying = likelihood.using(None).restructured(in_blocks(structure.effects, []))
-    pooled = _climb(unvarying, start[:, :fixed], tolerance=0.01).params[0]
+    pooled = _climb(unvarying, start[:, :fixed], guess, tolerance=0.01).params[0]
     usual = {e: [_TINY_SD, _MIDDLE_SD, *([wide] if e in rare else [])] for e in sparse.tolist()}
     for _ in sparse:
         best = found.best()
         moves = _other_spreads(likelihood, best.params[0], usual, pooled)
-        tried = _climb(likelihood, moves, _ROUGH)
+        tried = _climb(likelihood, moves, best.guess.T, _ROUGH)
         rivals = tried.take(np.abs(tried.value - best.value) > 10 * _ROUGH)
         if not (rivals.value > best.value).any():
             return Optima.join([found, rivals])
-        found = Optima.join([found, _climb(likelihood, rivals.params)])
+        found = Optima.join([found, _climb(likelihood, rivals.params, guess)])
     return found
 
 
@@ -223,9 +223,11 @@ def _with_sd(
     return np.concatenate([beta, structure.parameters(sigma)])
 
 
-def _climb(likelihood: MixedLikelihood, starts: Array, tolerance: float = 1e-9) -> Optima:
+def _climb(
+    likelihood: MixedLikelihood, starts: Array, guess: Array, tolerance: float = 1e-9
+) -> Optima:
     first = np.zeros(len(starts), dtype=int)
-    guess = likelihood.start()[1][:, first]
+    guess = guess[:, first]
     if starts.shape[1] > 12:
         # Secant steps do most of the climb, at a fraction of the cost of exact Hessians.
         rough = -np.eye(starts.shape[1])[None].repeat(len(starts), axis=0) * 10

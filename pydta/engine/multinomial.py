@@ -73,6 +73,8 @@ class Multinomial:
 
     def _run_sums(self, x: Array) -> Array:
         """For x shaped (..., rows, N), the sum over each row's run."""
+        if x.shape[-2] == self.size:
+            return x.sum(axis=-2, keepdims=True)
         runs = x.reshape(*x.shape[:-2], -1, self.size, x.shape[-1])
         return runs.sum(axis=-2).repeat(self.size, axis=-2)
 

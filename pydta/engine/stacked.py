@@ -4,6 +4,8 @@ The stack is the last axis, so the closed forms for q <= 2 are a few contiguous 
 LAPACK would pay a call for each matrix.
 """
 
+import math
+
 import numpy as np
 
 from pydta.arrays import Array
@@ -30,7 +32,7 @@ def log_determinant(matrices: Array) -> Array:
     if len(matrices) == 2:
         return np.log(_determinant(matrices))
     if len(matrices) <= _MOST_SWEPT:
-        return _swept(matrices)[1]
+        return np.log(math.prod(_swept(matrices)[1]))
     return np.linalg.slogdet(_stack_first(matrices))[1]
 
 
@@ -71,17 +73,17 @@ def _determinant(matrices: Array) -> Array:
     return matrices[0, 0] * matrices[1, 1] - matrices[0, 1] * matrices[1, 0]
 
 
-def _swept(matrices: Array) -> tuple[Array, Array]:
-    """The inverse and log-determinant by Gauss-Jordan steps, which need no pivoting here."""
-    swept, determinant = matrices.copy(), np.ones(matrices.shape[2])
+def _swept(matrices: Array) -> tuple[Array, list[Array]]:
+    """The inverse and the pivots by Gauss-Jordan steps, which need no exchange of rows here."""
+    swept, pivots = matrices, []
     for k in range(len(swept)):
-        row = swept[k].copy()
-        determinant *= row[k]
-        scaled = row / row[k]
-        swept -= row[:, None] * scaled
+        row, pivot = swept[k], swept[k, k]
+        scaled = row / pivot
+        swept = swept - row[:, None] * scaled
+        scaled[k] = -1 / pivot
         swept[k] = swept[:, k] = scaled
-        swept[k, k] = -1 / row[k]
-    return -swept, np.log(determinant)
+        pivots.append(pivot)
+    return -swept, pivots
 
 
 def _stack_first(matrices: Array) -> Array:

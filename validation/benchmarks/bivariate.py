@@ -4,11 +4,12 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from timing import Cost, Race, Row, in_fresh_process, seconds
+from timing import Cost, Race, Row, in_fresh_process, in_turns, seconds
 
 import pydta
 from pydta.arrays import Array
@@ -66,14 +67,12 @@ def _single_fits(name: str, frame: pd.DataFrame) -> Iterator[Row]:
         "Univariate sensitivity": (lambda: pydta.univariate(frame, "sensitivity"), {"meta": None}),
     }
     for job, (fit, peers) in jobs.items():
-        ours = seconds(fit, 51)
         for peer, target in peers.items():
-            yield Race(f"{job}; {name}", peer, ours, _in_r(peer, counts, 11), target)
-    few = frame[:5]
-    ours = seconds(lambda: pydta.bivariate(few), 21)
-    yield Race(
-        "Bivariate, default; its first 5 studies", "lme4", ours, _in_r("lme4", counts[:, :5], 11)
-    )
+            times = in_turns(partial(seconds, fit, 31), partial(_in_r, peer, counts, 5))
+            yield Race(f"{job}; {name}", peer, *times, target)
+    few = partial(pydta.bivariate, frame[:5])
+    times = in_turns(partial(seconds, few, 11), partial(_in_r, "lme4", counts[:, :5], 5))
+    yield Race("Bivariate, default; its first 5 studies", "lme4", *times)
 
 
 def _in_bulk(frame: pd.DataFrame) -> Iterator[Row]:

@@ -1,6 +1,6 @@
 """The staging model on the EUS data: the default fit, and Laplace against glmmTMB."""
 
-from timing import Cost, Race, Row, in_fresh_process, seconds
+from timing import Cost, Race, Row, in_fresh_process, in_turns, seconds
 
 import pydta
 from pydta.parity.calls import RCall
@@ -12,18 +12,22 @@ _SETUP = "import pydta; eus = pydta.example('eus'); staging = pydta.staging"
 
 def run() -> list[Row]:
     eus = pydta.example("eus")
-    ours = seconds(lambda: pydta.staging(eus, nagq=1).intervals())
     args = {"spec": spec_of(pydta.staging(eus, nagq=1)), "repeats": 5}
     with RSession() as session:
-        answer = session.run(RCall("staging_glmmtmb:time_glmmtmb", args))
-    if answer.problem:
-        raise pydta.RUnavailableError(answer.problem)
+
+        def in_r() -> float:
+            answer = session.run(RCall("staging_glmmtmb:time_glmmtmb", args))
+            if answer.problem:
+                raise pydta.RUnavailableError(answer.problem)
+            return float(answer.values)
+
+        times = in_turns(lambda: seconds(lambda: pydta.staging(eus, nagq=1).intervals()), in_r)
     default = in_fresh_process(_SETUP, "staging(eus).tidy()")
     unstructured = in_fresh_process(_SETUP, "staging(eus, covariance='unstructured').tidy()")
     many = f"{_SETUP}; eus = pydta.simulate_staging(staging(eus, nagq=1).typical, studies=260)"
     tenfold = in_fresh_process(many, "staging(eus).tidy()")
     return [
-        Race("Staging, EUS, Laplace with intervals", "glmmTMB", ours, answer.values, 3),
+        Race("Staging, EUS, Laplace with intervals", "glmmTMB", *times, 3),
         Cost("Staging, EUS, default with intervals", *default, most_seconds=5),
         Cost("Staging, EUS, unstructured with intervals", *unstructured),
         Cost("Staging, 260 studies, default with intervals", *tenfold),

@@ -44,6 +44,14 @@ def seconds(job: Callable[[], object], repeats: int = 5) -> float:
     return median(times)
 
 
+def in_turns(
+    ours: Callable[[], float], theirs: Callable[[], float], rounds: int = 7
+) -> tuple[float, float]:
+    """The two timings of the round with the median ratio. A shared machine's speed drifts."""
+    pairs = sorted(((ours(), theirs()) for _ in range(rounds)), key=lambda pair: pair[1] / pair[0])
+    return pairs[rounds // 2]
+
+
 def in_fresh_process(setup: str, job: str) -> tuple[float, float]:
     """Seconds for the statement `job`, and the peak megabytes of the whole process."""
     # Linux's own figure; getrusage would count the memory of this parent process too.

@@ -81,9 +81,8 @@ class Structure:
         for block in self.blocks:
             left, values, right = np.linalg.svd(factor[:, block], full_matrices=False)
             vanishing = values < below
-            if vanishing.any():
-                singular |= vanishing.any(axis=1)
-                factor[:, block] = left * np.where(vanishing, 0, values)[:, None] @ right
+            singular |= vanishing.any(axis=1)
+            factor[:, block] = left * np.where(vanishing, 0, values)[:, None] @ right
         if not singular.any():
             return theta, singular
         snapped = self._project(factor)

@@ -104,7 +104,8 @@ def _refits_quickly(fit: AccuracyFit) -> bool:
     """
     estimation, tables = fit.estimation, len(fit.studies)
     return (
-        len(fit.layout.rows.y) <= 2 * tables <= 2 * MOST_COVERAGE_TABLES
+        tables <= MOST_COVERAGE_TABLES
+        and len(fit.layout.rows.y) <= 2 * tables
         and tables * len(estimation.params) ** 2 <= MOST_COVERAGE_WORK
         and (estimation.model.structure.effects <= 2 or fit.settings["model"] == "reitsma")
     )

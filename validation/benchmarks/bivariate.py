@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from timing import Cost, Race, Row, in_fresh_process, in_turns, seconds
+from timing import Cost, Race, Row, in_fresh_process, in_turns, seconds, values_of
 
 import pydta
 from pydta.arrays import Array
@@ -49,9 +49,7 @@ def _in_r(peer: str, counts: Array, repeats: int) -> float:
     answer = session.run(
         RCall(f"{_R_FILE}:seconds", {"data": data, "peer": peer, "repeats": repeats})
     )
-    if answer.problem:
-        raise RuntimeError(answer.problem)
-    return float(answer.values)
+    return float(values_of(answer))
 
 
 def _single_fits(name: str, frame: pd.DataFrame) -> Iterator[Row]:

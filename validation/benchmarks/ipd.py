@@ -2,7 +2,7 @@
 
 import time
 
-from timing import Cost, Race, Row, in_fresh_process, seconds
+from timing import Cost, Race, Row, in_fresh_process, seconds, values_of
 
 import pydta
 from pydta.parity.calls import RCall
@@ -24,16 +24,15 @@ def run() -> list[Row]:
     ours = seconds(lambda: pydta.ipd(rows, covariates=["age"], nagq=1).sensitivity)
     with RSession() as session:
         answer = session.run(RCall("participants_lme4:timed_glmer", {"data": rows}), 1800)
-    if answer.problem:
-        raise RuntimeError(answer.problem)
-    gap = pydta.ipd(rows, covariates=["age"], nagq=1).llf - answer.values["llf"]
+    glmer = values_of(answer)
+    gap = pydta.ipd(rows, covariates=["age"], nagq=1).llf - glmer["llf"]
     if abs(gap) > 0.01:
         raise RuntimeError(f"The two log-likelihoods differ by {gap:.3g}.")
     million = in_fresh_process(_MILLION, 'pydta.ipd(rows, covariates=["age"]).sensitivity')
     sampled = in_fresh_process("import pydta", 'assert pydta.bayes(pydta.example("pet")).converged')
     job = "100,000 participants in 30 studies, one covariate, Laplace"
     return [
-        Race(job, "glmer", ours, answer.values["seconds"], target=25),
+        Race(job, "glmer", ours, glmer["seconds"], target=25),
         Cost("A million participants, one covariate, quadrature", *million, most_megabytes=2000),
         Cost("Default Bayesian fit of 43 studies, with imports", *sampled, most_seconds=30),
         Cost("Default Bayesian fit of 430 studies", *in_fresh_process(_TENFOLD, "pydta.bayes(s)")),
@@ -50,8 +49,6 @@ def _against_jags() -> Race:
     with RSession() as session:
         session.start()
         start = time.perf_counter()
-        answer = session.run(RCall(call.target, {**call.args, "iterations": 5000}))
+        values_of(session.run(RCall(call.target, {**call.args, "iterations": 5000})))
         theirs = time.perf_counter() - start
-    if answer.problem:
-        raise RuntimeError(answer.problem)
     return Race("Default Bayesian fit, 43 studies", "JAGS, 4 × 5,000 draws", ours, theirs)

@@ -1,6 +1,6 @@
 """The staging model on the EUS data: the default fit, and Laplace against glmmTMB."""
 
-from timing import Cost, Race, Row, in_fresh_process, in_turns, seconds
+from timing import Cost, Race, Row, in_fresh_process, in_turns, seconds, values_of
 
 import pydta
 from pydta.parity.calls import RCall
@@ -13,15 +13,12 @@ _SETUP = "import pydta; eus = pydta.example('eus'); staging = pydta.staging"
 def run() -> list[Row]:
     eus = pydta.example("eus")
     args = {"spec": spec_of(pydta.staging(eus, nagq=1)), "repeats": 5}
+    call = RCall("staging_glmmtmb:time_glmmtmb", args)
     with RSession() as session:
-
-        def in_r() -> float:
-            answer = session.run(RCall("staging_glmmtmb:time_glmmtmb", args))
-            if answer.problem:
-                raise pydta.RUnavailableError(answer.problem)
-            return float(answer.values)
-
-        times = in_turns(lambda: seconds(lambda: pydta.staging(eus, nagq=1).intervals()), in_r)
+        times = in_turns(
+            lambda: seconds(lambda: pydta.staging(eus, nagq=1).intervals()),
+            lambda: values_of(session.run(call)),
+        )
     default = in_fresh_process(_SETUP, "staging(eus).tidy()")
     unstructured = in_fresh_process(_SETUP, "staging(eus, covariance='unstructured').tidy()")
     many = f"{_SETUP}; eus = pydta.simulate_staging(staging(eus, nagq=1).typical, studies=260)"

@@ -6,6 +6,9 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import median
+from typing import Any
+
+from pydta.parity.calls import Answer
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,13 @@ def seconds(job: Callable[[], object], repeats: int = 5) -> float:
         job()
         times.append(time.perf_counter() - start)
     return median(times)
+
+
+def values_of(answer: Answer) -> Any:
+    """What R returned. A peer that fails ends the benchmark."""
+    if answer.problem:
+        raise RuntimeError(answer.problem)
+    return answer.values
 
 
 def in_turns(

@@ -16,7 +16,7 @@ Direction = Literal["higher", "lower"]
 Transform = Literal["log", "identity", "box-cox", "ordinal"]
 RandomEffects = Literal["location-scale", "location"]
 Distribution = Literal["logistic", "normal", "weibull"]
-ThresholdCovariance = Literal["block", Covariance]
+ThresholdCovariance = Literal["block", "linked", Covariance]
 ScoreRule = Literal[">=", ">", "<=", "<"]
 
 StagingCovariance = Literal[Covariance, "common", "selected", "block", "low-rank"]

@@ -71,6 +71,15 @@ class ThresholdTables:
         """For each group, whether anyone lies between two thresholds of one study."""
         return np.any((np.diff(self.study) == 0) & (np.diff(self.below) > 0), axis=1)
 
+    @property
+    def unplaced(self) -> Array:
+        """The thresholds beside which one group has nobody, in any study that reports them."""
+        last = np.r_[np.diff(self.study) > 0, True]
+        lower = np.where(np.roll(last, 1), 0, np.roll(self.below, 1, axis=1))
+        upper = np.where(last, self.totals, np.roll(self.below, -1, axis=1))
+        placed = (self.threshold[beside] for beside in upper > lower)
+        return np.setdiff1d(self.threshold, np.intersect1d(*placed))
+
     def to_frame(self) -> pd.DataFrame:
         """The tables that are analysed."""
         own = {

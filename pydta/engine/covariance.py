@@ -69,6 +69,19 @@ class Structure:
         shape = (*theta.shape[:-1], self.dimensions, self.effects)
         return (theta @ self.flat.T).reshape(shape).swapaxes(-1, -2)
 
+    def entries(self, theta: Array) -> Array:
+        """F as (dimensions × effects, B), for parameters shaped (size, B)."""
+        return self.flat @ theta
+
+    def pull_back(self, theta: Array, d_entries: Array) -> Array:
+        """From derivatives in those entries to derivatives in the parameters."""
+        return self.flat.T @ d_entries
+
+    def stored(self, rotation: Array | None) -> Array:
+        """The matrix that takes the parameters to what a saved fit holds: F, row by row."""
+        roots = self.basis if rotation is None else rotation @ self.basis
+        return roots.reshape(self.size, np.prod(roots.shape[1:])).T
+
     def covariance(self, theta: Array) -> Array:
         factor = self.factor(theta)
         return factor @ factor.swapaxes(-1, -2) * self.same_block

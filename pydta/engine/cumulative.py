@@ -2,7 +2,8 @@
 
 A study's rows of eta are the two groups' locations m, their log scales v, and then the shape
 parameters of the cut points t. The share below a cut is G(w), with w = (t - m) exp(-v). The
-predictor so stays linear in the random effects, however many thresholds a study has.
+predictor so stays linear in the random effects, however many thresholds a study has. Where the
+tails of G are free, the groups' two powers and two skews come last.
 
 Between cuts a < b, G(b) - G(a) = G(b) (1 - G(a)) (1 - exp(L(a) - L(b))), where L is the logit of G.
 The log-density is therefore a binomial one at each cut, and a term for each interval between two.
@@ -13,157 +14,117 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import expit, gammaln
 
 from pydta.arrays import Array
+from pydta.engine.cells import Cells, Flat
 from pydta.engine.cuts import Cuts
-from pydta.engine.families import Binomial, Local
+from pydta.engine.families import LARGEST_EXPONENT, Binomial, Local, binomial
+from pydta.engine.tails import Warp, warp
 
 LOCATIONS, SCALES, SHAPES = slice(0, 2), slice(2, 4), slice(4, None)
+TAILS = 4
+_LOGISTIC = binomial("logit")
 
 
-@dataclass(frozen=True, eq=False)
-class Cells:
-    """The thresholds of every study, in rising order within it, and the cells that they make.
+class _Place(NamedTuple):
+    """At each cut: w, exp(-v), the slopes of the cut point in the shapes, and L."""
 
-    Cells run over the first group's studies and then the second's; a study has one more cell
-    than it has thresholds.
-    """
-
-    study: Array
-    position: Array
-
-    @cached_property
-    def sizes(self) -> Array:
-        return np.bincount(self.study)
-
-    @cached_property
-    def first(self) -> Array:
-        """Each study's first threshold."""
-        return np.cumsum(self.sizes) - self.sizes
-
-    @cached_property
-    def below(self) -> Array:
-        """The cell just below each threshold, (groups, thresholds)."""
-        own = np.arange(len(self.study)) + self.study
-        return np.stack([own, own + len(self.study) + len(self.sizes)])
-
-    @cached_property
-    def series(self) -> Array:
-        """Numbers the multinomial, one for each group of each study, that a cell belongs to."""
-        return np.arange(2 * len(self.sizes)).repeat(np.tile(self.sizes + 1, 2))
-
-    def totals(self, counts: Array) -> Array:
-        """Of counts shaped (cells, ...), as (groups, studies, ...)."""
-        sums = np.add.reduceat(counts, self.below[:, self.first].ravel())
-        return sums.reshape(2, -1, *counts.shape[1:])
-
-    def cumulative(self, counts: Array) -> Array:
-        """The numbers below each threshold, as (groups, thresholds, ...)."""
-        running = np.cumsum(counts, axis=0)
-        return running[self.below] - (running - counts)[self.below[:, self.first[self.study]]]
-
-    def differences(self, below: Array, totals: Array) -> Array:
-        """The inverse of `cumulative`."""
-        upper = totals.reshape(-1, *totals.shape[2:])[self.series].astype(float)
-        lower = np.zeros_like(upper)
-        upper[self.below], lower[self.below + 1] = below, below
-        return upper - lower
-
-
-class _Flat(NamedTuple):
-    """The cuts of N columns of eta in one run: the first group's, then the second's.
-
-    `series` is the group times N, plus the column. `inner` is the count between a cut and the next
-    of its series, and has one entry fewer than the others.
-    """
-
-    series: Array
-    starts: Array
-    position: Array
-    below: Array
-    above: Array
-    inner: Array
-
-    def sums(self, x: Array) -> Array:
-        """Over each series, as (groups, N, ...)."""
-        return np.add.reduceat(x, self.starts).reshape(2, -1, *x.shape[1:])
-
-    def on_shapes(self, slopes: Array, x: Array) -> Array:
-        """From derivatives `x` in the cut points to those in the shapes, (shapes, N, ...)."""
-        from scipy.sparse import csr_array
-
-        columns, (shape, cut) = len(self.starts) // 2, np.nonzero(slopes)
-        place = shape * columns + self.series[cut] % columns, cut
-        matrix = csr_array((slopes[shape, cut], place), (len(slopes) * columns, len(x)))
-        return (matrix @ x).reshape(len(slopes), columns, *x.shape[1:])
+    w: Array
+    rate: Array
+    cut_slopes: Array
+    logit: Warp
 
 
 class _Expansion:
-    """The log-density's derivatives in w, along the two directions in which m and v move it."""
+    """The log-density's derivatives in L, and in w along the directions that m and v move it."""
 
-    def __init__(self, family: "Cumulative", flat: _Flat, eta: Array) -> None:
-        self.flat, self.rows = flat, len(eta)
-        self.w, self.rate, self.cut_slopes = w, _, _ = family.standardised(flat, eta)
+    def __init__(self, flat: Flat, place: _Place) -> None:
+        self.flat = flat
+        self.w, self.rate, self.cut_slopes, self.logit = w, _, _, logit = place
         total = flat.below + flat.above
-        self.own = own = family.binomial.local(flat.below[None], total[None], w[None])
-        logit, *self.logit_slopes = family.logit(w, 3)
-        first, second, _ = self.logit_slopes
-        gap = np.where(flat.inner > 0, np.diff(logit), 1)
+        self.own = own = _LOGISTIC.local(flat.below[None], total[None], logit.value[None])
+        gap = np.where(flat.inner > 0, np.diff(logit.value), 1)
         self.log_density = own.log_density
+        self.log_density -= flat.above * np.maximum(logit.value - LARGEST_EXPONENT, 0)
         self.log_density[:-1] += flat.inner * np.log(-np.expm1(-gap))
         self.odds = 1 / np.expm1(gap)
-        self.push = _onto_cuts(flat.inner * self.odds)
         self.curvature = -flat.inner * self.odds * (1 + self.odds)
-        self.gradient = own.score[0] + first * self.push
+        self.in_logit = own.score[0] + _onto_cuts(flat.inner * self.odds)
+        self.gradient = logit.first * self.in_logit
 
         self.directions = np.stack([np.ones_like(w), w])
-        self.stretch = np.diff(first * self.directions)
-        self.coupled = _onto_cuts(self.curvature * self.stretch)
-        self.along = (second * self.push - own.weight[0]) * self.directions + first * self.coupled
+        self.moved = logit.first * self.directions
+        self.bent = self._hessian_times(self.moved)
+        self.along = logit.second * self.in_logit * self.directions + logit.first * self.bent
 
-    def in_eta(self, x: Array) -> Array:
-        """From derivatives in w to those in eta, (rows, N)."""
-        flat, scaled = self.flat, x * self.rate
-        parts = [-flat.sums(scaled), -flat.sums(x * self.w)]
-        if self.rows > SHAPES.start:
-            parts.append(flat.on_shapes(self.cut_slopes, scaled))
-        return np.concatenate(parts)
+    def score(self) -> Array:
+        return self._with_tails(self._in_eta(self.gradient), self.in_logit)
 
     def weight(self, score: Array) -> Array:
         """The columns of W for the locations and scales, (4, rows, N)."""
-        groups = np.arange(2)
+        groups, shapes = np.arange(2), slice(4, 4 + len(self.cut_slopes))
         weight = np.zeros((4, *score.shape))
         for first, x in ((0, self.rate * self.along[0]), (2, self.gradient + self.along[1])):
-            both = self.in_eta(x)
+            both = self._in_eta(x)
             for row in (groups, groups + 2):
                 weight[first + groups, row] = both[row]
-            if self.rows > SHAPES.start:
+            if len(self.cut_slopes):
                 second = self.flat.series >= score.shape[1]
                 own = self.flat.on_shapes(self.cut_slopes, self.rate * x * second)
-                weight[first, SHAPES], weight[first + 1, SHAPES] = both[SHAPES] - own, own
+                weight[first, shapes], weight[first + 1, shapes] = both[shapes] - own, own
+        if (by_tails := self.logit.by_tails) is not None:
+            mixed = by_tails[0, :, None] * self.bent
+            mixed += by_tails[1, :, None] * (self.in_logit * self.directions)
+            mixed[:, 0] *= self.rate
+            group, tail, kind = np.indices((2, 2, 2))
+            sums = self.flat.sums(mixed.transpose(2, 0, 1)).transpose(0, 2, 3, 1)
+            weight[2 * kind + group, shapes.stop + 2 * tail + group] = sums
         # The location's score has the factor exp(-v) as well.
         weight[groups, groups + 2] += score[LOCATIONS]
         return weight
 
     def trace_slope(self, mm: Array, mv: Array, vv: Array, weight: Array) -> Array:
         """Of trace(K W), given each group's entries of the symmetric K as (groups, N)."""
-        (first, second, third), (a, b) = self.logit_slopes, self.along
-        series, rate, w = self.flat.series, self.rate, self.w
+        series, rate, w, logit = self.flat.series, self.rate, self.w, self.logit
         k11, k1w, kww = (k.ravel()[series] for k in (mm, mv, vv))
         k11, k1w = k11 * rate**2, k1w * rate
-        # K applied to each direction, and the quadratic form in both.
+        # K applied to each direction, the quadratic form in both, and the gradient's weight.
         left, right = k11 + k1w * w, k1w + kww * w
-        form = left + right * w
-        s, t = self.stretch
+        form, linear = left + right * w, k1w + right
+        s, t = np.diff(self.moved)
         stretched = k11[1:] * s * s + 2 * k1w[1:] * s * t + kww[1:] * t * t
-        inner = self.curvature * (np.diff(second * form) - (1 + 2 * self.odds) * stretched)
-        x = (third * self.push - self.own.bend[0]) * form + first * _onto_cuts(inner)
-        x += 2 * second * (left * self.coupled[0] + right * self.coupled[1])
-        x += 4 * k1w * a + kww * (self.gradient + 3 * b)
-        slope, groups = self.in_eta(-x), np.arange(2)
+        # Minus the trace, differentiated in L, L' and L''.
+        by_value = self._hessian_times(logit.second * form + logit.first * linear)
+        by_value -= self.own.bend[0] * logit.first**2 * form
+        by_value -= _onto_cuts(self.curvature * (1 + 2 * self.odds) * stretched)
+        by_first = 2 * (left * self.bent[0] + right * self.bent[1]) + self.in_logit * linear
+        by_second = self.in_logit * form
+        x = logit.first * by_value + logit.second * by_first + logit.third * by_second
+        x += 2 * (k1w * self.along[0] + kww * self.along[1]) + kww * self.gradient
+        slope = -self._with_tails(self._in_eta(x), by_value, by_first, by_second)
+        groups = np.arange(2)
         slope[SCALES] -= 2 * (mm * weight[groups, groups] + mv * weight[groups, groups + 2])
         return slope
+
+    def _hessian_times(self, x: Array) -> Array:
+        """The second derivatives in L, applied along the last axis."""
+        return _onto_cuts(self.curvature * np.diff(x)) - self.own.weight[0] * x
+
+    def _in_eta(self, x: Array) -> Array:
+        """From derivatives in w to those in the locations, scales and shapes, (rows, N)."""
+        flat, scaled = self.flat, x * self.rate
+        parts = [-flat.sums(scaled), -flat.sums(x * self.w)]
+        if len(self.cut_slopes):
+            parts.append(flat.on_shapes(self.cut_slopes, scaled))
+        return np.concatenate(parts)
+
+    def _with_tails(self, rows: Array, *by_logit: Array) -> Array:
+        """Followed by the derivatives in any free tails, from those in L, L' and L''."""
+        if (by_tails := self.logit.by_tails) is None:
+            return rows
+        each = sum(slopes * x for slopes, x in zip(by_tails, by_logit, strict=False))
+        return np.concatenate([rows, *map(self.flat.sums, np.asarray(each))])
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,6 +138,7 @@ class Cumulative:
     cuts: Cuts
     cells: Cells
     counts: Array
+    free_tails: bool = False
     concave = False
 
     def start(self, y: Array, n: Array) -> Array:
@@ -189,19 +151,22 @@ class Cumulative:
 
     def density(self, y: Array, n: Array, eta: Array) -> tuple[Array, Array]:
         flat = self._flat(y, n)
-        w, rate, cut_slopes = self.standardised(flat, eta)
+        w, rate, cut_slopes, logit = self._place(flat, eta)
         below, above, inner = flat.below[:, None], flat.above[:, None], flat.inner[:, None]
-        logit, slope = self.logit(w, 1)
-        share = logit[:-1] - logit[1:]
+        share = logit.value[:-1] - logit.value[1:]
         share[flat.inner == 0] = -1
         np.negative(np.expm1(share, out=share), out=share)
-        value, score = self.binomial.density(below[None], (below + above)[None], w[None].copy())
-        score = score[0] + slope * _onto_cuts((inner / share - inner).T).T
+        value, (score,) = _LOGISTIC.density(
+            below[None], (below + above)[None], logit.value[None].copy()
+        )
+        score += _onto_cuts((inner / share - inner).T).T
         value[:-1] += inner * np.log(share)
+        tails = [] if logit.by_tails is None else list(map(flat.sums, logit.by_tails[0] * score))
+        score *= logit.first
         parts = [-flat.sums(score) * np.exp(-eta[SCALES]), -flat.sums(score * w)]
         if self.cuts.size:
             parts.append(flat.on_shapes(cut_slopes, score * rate))
-        value, score = flat.sums(value).sum(axis=0), np.concatenate(parts)
+        value, score = flat.sums(value).sum(axis=0), np.concatenate(parts + tails)
         # At a node so remote that the arithmetic fails, the density is zero.
         remote = ~np.isfinite(value + score[SCALES].sum(axis=0))
         value[remote], score[:, remote] = -np.inf, 0
@@ -211,10 +176,11 @@ class Cumulative:
         return self.local(y, n, eta)[1:3]
 
     def local(self, y: Array, n: Array, eta: Array) -> Local:
-        here = _Expansion(self, self._flat(y, n), eta)
-        score = here.in_eta(here.gradient)
+        flat = self._flat(y, n)
+        here = _Expansion(flat, self._place(flat, eta))
+        score = here.score()
         weight = here.weight(score)
-        return Local(here.flat.sums(here.log_density).sum(axis=0), score, weight, weight, here)
+        return Local(flat.sums(here.log_density).sum(axis=0), score, weight, weight, here)
 
     def weigh(self, n: Array, weight: Array, x: Array) -> Array:
         """The shapes are not random, so the observed weight leaves out their columns."""
@@ -227,12 +193,15 @@ class Cumulative:
 
     def expected_weight(self, n: Array, eta: Array) -> Array:
         """The sum over cells of the total times p' p'ᵀ / p, as (rows, rows, N)."""
-        study, link = n[0].astype(int), self.binomial.link
+        study = n[0].astype(int)
         flat = self._flat(0 * n, n)
-        w, rate, cut_slopes = self.standardised(flat, eta)
+        w, rate, cut_slopes, logit = self._place(flat, eta)
         own = flat.series // len(study) == np.arange(2)[:, None]
-        below = link.inverse(w)
-        slopes = np.vstack([-rate * own, -w * own, rate * cut_slopes]) * below * link.hazards(w)[0]
+        slopes = np.vstack([-rate * own, -w * own, rate * cut_slopes]) * logit.first
+        if logit.by_tails is not None:
+            slopes = np.vstack([slopes, *(logit.by_tails[0, :, None] * own)])
+        below = expit(logit.value)
+        slopes *= below * expit(-logit.value)
         cells = Cells(flat.series, flat.position)
         ends = np.zeros((2, len(flat.starts), 1 + len(eta)))
         ends[..., 0] = 1
@@ -258,35 +227,36 @@ class Cumulative:
     def probabilities(self, eta: Array) -> Array:
         """Of each cell, for `eta` shaped (rows, studies, data sets)."""
         study = np.arange(eta.shape[1])[None]
-        w = self.standardised(self._flat(0 * study, study), eta)[0]
-        below = self.binomial.link.inverse(w).reshape(2, -1, eta.shape[2])
+        logit = self._place(self._flat(0 * study, study), eta).logit
+        below = expit(logit.value).reshape(2, -1, eta.shape[2])
         return self.cells.differences(below, np.ones((2, *eta.shape[1:])))
 
-    def standardised(self, flat: _Flat, eta: Array) -> tuple[Array, Array, Array]:
-        """w and exp(-v) at each cut, and the slopes of the cut points in the shapes.
-
-        `eta` may have a last axis of nodes, along which the shapes do not vary.
-        """
+    def _place(self, flat: Flat, eta: Array) -> _Place:
+        """`eta` may have a last axis of nodes, along which the shapes do not vary."""
         columns, nodes = eta.shape[1], eta.shape[2:]
         group, column = np.divmod(flat.series, columns)
-        shape = eta[SHAPES, :, 0] if nodes else eta[SHAPES]
+        shape = (eta[SHAPES, :, 0] if nodes else eta[SHAPES])[: self.cuts.size]
         cut, slopes = self.cuts.at(flat.position, group, shape[:, column])
         rate = np.exp(-eta[SCALES]).reshape(-1, *nodes)[flat.series]
         w = eta[LOCATIONS].reshape(-1, *nodes)[flat.series]
         np.subtract(cut[:, None] if nodes else cut, w, out=w)
         w *= rate
-        return w, rate, slopes
+        if not self.free_tails:
+            return _Place(w, rate, slopes, self._logit(w))
+        warped = warp(w, *eta[-TAILS:].reshape(2, -1, *nodes)[:, flat.series])
+        if self.binomial.link.name != "logit":
+            warped = warped.then(self._logit(warped.value))
+        return _Place(w, rate, slopes, warped)
 
-    def logit(self, w: Array, derivatives: int) -> tuple[Array, ...]:
-        """L and its first derivatives."""
+    def _logit(self, w: Array) -> Warp:
+        """L, with the link's own tails."""
         link = self.binomial.link
         if link.name == "logit":
-            return w, *np.eye(derivatives)[0]
+            return Warp(w, *np.eye(3)[0])
         hazards = link.hazards(w)
-        slopes = (hazards[2 * i] + hazards[2 * i + 1] for i in range(derivatives))
-        return np.subtract(*link.logs(w)), *slopes
+        return Warp(np.subtract(*link.logs(w)), *map(np.add, hazards[::2], hazards[1::2]))
 
-    def _flat(self, y: Array, n: Array) -> _Flat:
+    def _flat(self, y: Array, n: Array) -> Flat:
         dataset, study = (np.tile(x[0].ravel().astype(int), 2) for x in (y, n))
         cells, sizes = self.cells, self.cells.sizes[study]
         starts, series = np.cumsum(sizes) - sizes, np.arange(len(study)).repeat(sizes)
@@ -294,7 +264,7 @@ class Cumulative:
         cell = cells.below[series // (len(study) // 2), threshold]
         below, above = self.counts[[cell, cell + 1], dataset[series]]
         inner = above[:-1] * (np.diff(series) == 0)
-        return _Flat(series, starts, cells.position[threshold], below, above, inner)
+        return Flat(series, starts, cells.position[threshold], below, above, inner)
 
     @cached_property
     def rough(self) -> Array:
@@ -319,7 +289,8 @@ class Cumulative:
         least = 0.1 / (np.ptp(x) or 0.1)
         slope = np.maximum(rise / np.maximum(run, 1e-300) * (np.ptp(x) > 0), least)[:, None]
         location, log_scale = mean_x - mean_w / slope, -np.log(slope) + 0 * mean_w
-        return self.cuts.rows(location, log_scale)
+        tails = np.zeros((TAILS * self.free_tails, *location.shape[1:]))
+        return np.concatenate([self.cuts.rows(location, log_scale), tails])
 
 
 def _onto_cuts(x: Array) -> Array:

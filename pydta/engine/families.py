@@ -13,7 +13,7 @@ from scipy.special import gammaln
 from pydta.arrays import Array
 from pydta.engine.links import LINKS, Link
 
-_LARGEST_EXPONENT = 300.0
+LARGEST_EXPONENT = 300.0
 
 
 class Local(NamedTuple):
@@ -115,7 +115,7 @@ class _Logistic(Binomial):
     """The logit link in one exponential, since nearly all time is spent here."""
 
     def density(self, y: Array, n: Array, eta: Array) -> tuple[Array, Array]:
-        np.minimum(eta, _LARGEST_EXPONENT, out=eta)
+        np.minimum(eta, LARGEST_EXPONENT, out=eta)
         total = np.exp(eta)
         total += 1
         score = n / total
@@ -127,14 +127,14 @@ class _Logistic(Binomial):
         return eta.sum(axis=0), score
 
     def slopes(self, y: Array, n: Array, eta: Array) -> tuple[Array, Array]:
-        odds = np.exp(np.minimum(eta, _LARGEST_EXPONENT))
+        odds = np.exp(np.minimum(eta, LARGEST_EXPONENT))
         total = odds + 1
         mean = n * odds
         mean /= total
         return y - mean, mean / total
 
     def local(self, y: Array, n: Array, eta: Array) -> Local:
-        eta = np.minimum(eta, _LARGEST_EXPONENT)
+        eta = np.minimum(eta, LARGEST_EXPONENT)
         odds = np.exp(eta)
         total = odds + 1
         p = odds / total

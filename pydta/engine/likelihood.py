@@ -155,6 +155,23 @@ class MixedLikelihood:
         return groups.loadings, integrate(groups, guess, self.rule)
 
 
+class Penalised(MixedLikelihood):
+    """With a normal penalty, about zero, of this `precision` on each fixed effect."""
+
+    def __init__(self, likelihood: MixedLikelihood, precision: Array) -> None:
+        vars(self).update(vars(likelihood))
+        self.precision = precision
+
+    def __call__(self, params: Array, datasets: Array, guess: Array) -> Point:
+        value, gradient, guess = super().__call__(params, datasets, guess)
+        means = params[:, : self.fixed]
+        gradient[:, : self.fixed] -= means * self.precision
+        return Point(value - means**2 @ self.precision / 2, gradient, guess)
+
+    def information(self, params: Array) -> Array:
+        return super().information(params) + np.diag(self.precision)
+
+
 class JointLikelihood:
     """The sum of independent likelihoods, whose parameters follow one another."""
 

@@ -58,7 +58,7 @@ class Linear:
 
     def predict(self, params: Array) -> tuple[Array, Array]:
         columns, structure = params.T, self.structure
-        factor = structure.flat @ columns[self.fixed :]
+        factor = structure.entries(columns[self.fixed :])
         shape = (structure.dimensions, structure.effects, len(params))
         offset = self.x @ columns[: self.fixed]
         if self.known is not None:
@@ -70,7 +70,8 @@ class Linear:
 
     def pull_back(self, params: Array, d_offset: Array, d_loadings: Array) -> Array:
         d_factor = (self.z.T @ d_loadings).reshape(-1, len(params))
-        return np.concatenate([self.x.T @ d_offset, self.structure.flat.T @ d_factor]).T
+        d_theta = self.structure.pull_back(params.T[self.fixed :], d_factor)
+        return np.concatenate([self.x.T @ d_offset, d_theta]).T
 
     def start(self, eta: Array, weight: Array, paired: bool) -> Array:
         """One scoring step from independent effects of variance 1, which suits most reviews."""

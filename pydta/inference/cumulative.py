@@ -1,7 +1,7 @@
 """The mixed model of a marker's location and scale, from counts between thresholds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -57,7 +57,7 @@ class CumulativeModel(Model):
         return list(dict.fromkeys([LAPLACE, self.rules[0]]))
 
     def likelihood_of(self, y: Array, n: Array) -> MixedLikelihood:
-        family = Cumulative(self.family.binomial, self.family.cuts, self.family.cells, y)
+        family = replace(self.family, counts=y)
         dataset, study = np.broadcast_arrays(np.arange(y.shape[1]), self.group[:, None])
         return MixedLikelihood(family, self.predictor(self.x, self.z), dataset, study, self.group)
 

@@ -1,6 +1,7 @@
 """A marker's distributions in the two groups, as functions of a model's parameters."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
@@ -10,6 +11,7 @@ from pydta.choices import Direction
 from pydta.engine.cumulative import LOCATIONS, SCALES, SHAPES
 from pydta.engine.links import Link, mirrored
 from pydta.engine.predictors import Predictor
+from pydta.engine.tails import with_tails
 from pydta.measures import sroc
 from pydta.measures.marker_scale import MarkerScale
 from pydta.measures.moments import Moments
@@ -26,7 +28,8 @@ class Marker:
     """At one setting of the covariates. Group 0 is the diseased, and `link` gives shares below.
 
     Every method takes parameters (n, P). Where a new study's standardised effects follow them,
-    the answer is for that study, and otherwise for the typical one. `unit` is a rough scale.
+    the answer is for that study, and otherwise for the typical one. If the groups' tails follow
+    those effects, they replace the link's own. `unit` is a rough scale.
     """
 
     predictor: Predictor
@@ -45,11 +48,11 @@ class Marker:
 
     def rows(self, params: Array) -> Array:
         """The locations, log scales and shapes, (rows, n)."""
-        size = self.predictor.fixed + self.predictor.structure.size
-        offset, loadings = self.predictor.predict(params[:, :size])
-        if params.shape[1] == size:
+        offset, loadings = self.predictor.predict(params[:, : self._size])
+        if params.shape[1] == self._size:
             return offset
-        return offset + np.einsum("qrn,nq->rn", loadings, params[:, size:])
+        effects = params[:, self._size : self._size + len(loadings)]
+        return offset + np.einsum("qrn,nq->rn", loadings, effects)
 
     def standardised(self, rows: Array, positions: Array) -> Array:
         """w at each position, (groups, positions, n)."""
@@ -57,7 +60,8 @@ class Marker:
 
     def log_rates(self, params: Array, positions: Array) -> tuple[Array, Array, Array, Array]:
         """The logarithms of Se, 1 - Se, Sp and 1 - Sp, each (positions, n)."""
-        below, above = self.link.logs(self.standardised(self.rows(params), positions))
+        w = self.standardised(self.rows(params), positions)
+        below, above = self._link(params, np.s_[:, None]).logs(w)
         positive, negative = (above, below)[:: self.sign]
         return positive[0], negative[0], negative[1], positive[1]
 
@@ -68,7 +72,7 @@ class Marker:
 
     def averaged_logit(self, margin: int, position: float, params: Array) -> Array:
         """The same for the mean over studies, by a rule over that group's location and scale."""
-        rows, loadings = self.predictor.predict(params)
+        rows, loadings = self.predictor.predict(params[:, : self._size])
         own, spread = loadings[:, margin], loadings[:, 2 + margin]
         sd = np.linalg.norm(spread, axis=0)
         shared = (own * spread).sum(axis=0) / np.where(sd > 0, sd, 1)
@@ -76,7 +80,8 @@ class Marker:
         first, second = _Z[:, None, None], _Z[:, None]
         distance = self._cuts(rows, np.array([position]))[margin, 0] - rows[margin]
         w = (distance - shared * first - rest * second) * np.exp(-rows[2 + margin] - sd * first)
-        below = np.einsum("a,b,abn->n", _Z_WEIGHTS, _Z_WEIGHTS, self.link.inverse(w))
+        shares = self._link(params, margin).inverse(w)
+        below = np.einsum("a,b,abn->n", _Z_WEIGHTS, _Z_WEIGHTS, shares)
         return logit(below if self.rises(margin) else 1 - below)
 
     def area(self, low: float, high: float, params: Array) -> Array:
@@ -116,11 +121,12 @@ class Marker:
         at, column = self.merit(weight, params, grid).argmax(axis=0), np.arange(len(params))
         cut, longest = cuts[at, column], np.gradient(cuts, axis=0)[at, column] / 2
         rate, odds = np.exp(-rows[SCALES]), np.log([[weight], [1 - weight]])
+        link = self._link(params, np.s_[:])
         for _ in range(_NEWTON_STEPS):
             w = (cut - rows[LOCATIONS]) * rate
-            hazard, _, change, *_ = self.link.hazards(w)
+            hazard, _, change, *_ = link.hazards(w)
             # The merit rises while one group's weighted density exceeds the other's.
-            density = odds + self.link.logs(w)[0] + np.log(hazard * rate)
+            density = odds + link.logs(w)[0] + np.log(hazard * rate)
             rise = np.nan_to_num(self.sign * (density[1] - density[0]))
             bend = np.abs(np.diff(rate * (hazard + change / hazard), axis=0)[0])
             step = np.clip(np.nan_to_num(rise / bend), -longest, longest)
@@ -132,18 +138,31 @@ class Marker:
         """The position at which sensitivity (0) or specificity (1) equals `rate`."""
         rows = self.rows(params)
         below = rate if self.rises(margin) else 1 - rate
-        cut = rows[margin] + np.exp(rows[2 + margin]) * self.link.forward(np.array(below))
+        w = self._link(params, margin).forward(np.array(below))
+        cut = rows[margin] + np.exp(rows[2 + margin]) * w
         return self.scale.position_of_cut(cut, rows[SHAPES])
 
+    @property
+    def _size(self) -> int:
+        return self.predictor.fixed + self.predictor.structure.size
+
+    def _link(self, params: Array, index: Any) -> Link:
+        """`index` shapes any tails, (groups, n), to match the link's argument."""
+        tails = params[:, self._size + self.predictor.structure.dimensions :].T
+        if not len(tails):
+            return self.link
+        return with_tails(self.link, tails[:2][index], tails[2:][index])
+
     def _corners(self, params: Array) -> list[Array]:
-        tp, _, _, fp = np.exp(self.log_rates(params, np.arange(len(self.scale.levels))))
+        tp, _, _, fp = np.exp(self.log_rates(params, self.scale.position(self.scale.placed)))
         ones = np.ones(len(params))
         return [np.vstack([0 * ones, rate[:: -self.sign], ones]) for rate in (fp, tp)]
 
     def _line(self, params: Array) -> tuple[Moments, Array, sroc.Links]:
         diseased, healthy, log_scale, log_healthy_scale = self.rows(params)[:4]
         apart = self.sign * (diseased - healthy) * np.exp(-log_scale)
-        first, second = (mirrored(self.link), self.link)[:: self.sign]
+        links = (self._link(params, np.s_[group, :, None]) for group in (0, 1))
+        first, second = (own if self.rises(i) else mirrored(own) for i, own in enumerate(links))
         slope = np.exp(log_healthy_scale - log_scale)
         return Moments(apart, *np.zeros((4, len(apart)))), slope, (first, second)
 

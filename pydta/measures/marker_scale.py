@@ -12,15 +12,29 @@ from pydta.errors import InputError
 
 @dataclass(frozen=True, eq=False)
 class MarkerScale:
-    """`reported` has the threshold of every table. A threshold plus `shift` cuts the marker."""
+    """`reported` has the threshold of every table. A threshold plus `shift` cuts the marker.
+
+    The data leave the free cut points of `unplaced` anywhere between their neighbours.
+    """
 
     transform: Transform
     reported: Array
     shift: float
+    unplaced: tuple[float, ...] = ()
 
     @property
     def levels(self) -> Array:
         return np.unique(self.reported)
+
+    @property
+    def placed(self) -> Array:
+        """The levels that make the curve."""
+        return np.unique(self.among_placed)
+
+    @property
+    def among_placed(self) -> Array:
+        """The threshold of every table that is at one of those."""
+        return self.reported[~np.isin(self.reported, self.unplaced)]
 
     @property
     def range(self) -> tuple[float, float]:
@@ -73,14 +87,14 @@ class MarkerScale:
     def grid(self, count: int) -> Array:
         """Thresholds across the observed range, evenly on the model's scale."""
         if self.is_ordinal:
-            return self.levels
+            return self.placed
         low, high = self.position(np.array(self.range))
         even = np.linspace(low, high, count)
         return np.clip(self.threshold(even), *self.range)
 
     def landmarks(self, count: int) -> Array:
         """A few of the thresholds that studies report, spread as the tables are."""
-        if len(self.levels) <= count:
-            return self.levels
+        if len(self.placed) <= count:
+            return self.placed
         shares = (np.arange(count) + 0.5) / count
-        return np.unique(np.quantile(self.reported, shares, method="inverted_cdf"))
+        return np.unique(np.quantile(self.among_placed, shares, method="inverted_cdf"))

@@ -84,7 +84,7 @@ def choose(curve: ThresholdCurve, aim: Aim) -> ThresholdChoice:
     else:
         reaching = _reaching_level if scale.is_ordinal else _reaching
         found = reaching(curve, MARGINS.index(aim.kind), aim.value)
-    at_edge = aim.kind == "weight" and found.estimate in scale.range
+    at_edge = aim.kind == "weight" and found.estimate in scale.placed[[0, -1]]
     return ThresholdChoice(aim.text, found, curve.at(found.estimate), at_edge)
 
 
@@ -125,12 +125,12 @@ def _reaching(curve: ThresholdCurve, margin: int, rate: float) -> Estimate:
 
 def _best_level(curve: ThresholdCurve, weight: float) -> Estimate:
     """The limits span the thresholds that are not clearly worse than the best."""
-    marker, levels = curve.marker, curve.marker.scale.levels
-    ranks = np.arange(len(levels))
+    marker, levels = curve.marker, curve.marker.scale.placed
+    ranks = marker.scale.position(levels)
     best = marker.merit(weight, curve.inference.params[None], ranks).argmax()
 
-    def gain(rank: int, params: Array) -> Array:
-        return np.diff(marker.merit(weight, params, np.array([best, rank])), axis=0)[0]
+    def gain(rank: float, params: Array) -> Array:
+        return np.diff(marker.merit(weight, params, np.array([ranks[best], rank])), axis=0)[0]
 
     gains = curve.linearised.estimates([Measure(partial(gain, rank)) for rank in ranks.tolist()])
     rivals = levels[[each.upper >= 0 for each in gains]]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from pydta.arrays import Array
 from pydta.data.model_frame import values_label
@@ -17,14 +17,14 @@ from pydta.errors import InputError
 from pydta.measures.estimate import UNDEFINED, Estimate, estimate_columns
 from pydta.measures.marker import Marker
 from pydta.measures.moments import MARGINS
-from pydta.measures.quantities import Inference, Measure
+from pydta.measures.quantities import Inference
 from pydta.measures.sroc import check_rates
+from pydta.measures.threshold_bands import bands
 from pydta.measures.threshold_choice import Aim, ThresholdChoice, choose
 from pydta.measures.threshold_point import ThresholdPoint
 
 MOST_THRESHOLDS = 200
 _LANDMARKS = 5
-_BAND_POINTS = 81
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,8 +71,7 @@ class ThresholdCurve:
     def bands(self) -> pd.DataFrame:
         """`accuracy` across the observed range, for drawing.
 
-        The limits are exact at its default thresholds and at both ends. Between those, their
-        distance from the estimate, in standard errors of the logit, is interpolated.
+        The limits are exact at enough thresholds to interpolate the others to about 0.001.
         """
         return self._bands.copy()
 
@@ -156,25 +155,7 @@ class ThresholdCurve:
 
     @cached_property
     def _bands(self) -> pd.DataFrame:
-        scale, exact = self.marker.scale, self._landmarks
-        if len(ends := np.setdiff1d(scale.range, exact["threshold"])):
-            exact = pd.concat([exact, self.accuracy(ends)]).sort_values("threshold")
-        thresholds = np.union1d(scale.grid(_BAND_POINTS), exact["threshold"])
-        positions, known = scale.position(thresholds), np.isin(thresholds, exact["threshold"])
-        columns = {"threshold": thresholds}
-        for margin, name in enumerate(MARGINS):
-            measures = [Measure(partial(self.marker.logit, margin, each)) for each in positions]
-            centre, se = np.array(
-                [(e.estimate, e.se) for e in self.linearised.estimates(measures)]
-            ).T
-            columns[name] = expit(centre)
-            for limit, side in ((f"{name}_lower", -1), (f"{name}_upper", 1)):
-                distance = side * (logit(exact[limit].to_numpy()).clip(-36, 36) - centre[known])
-                multiple = np.interp(
-                    positions, positions[known], np.maximum(distance, 0) / se[known]
-                )
-                columns[limit] = expit(centre + side * multiple * se)
-        return pd.DataFrame(columns)
+        return bands(self)
 
     def _checked(self, thresholds: ArrayLike) -> Array:
         given = np.ravel(np.array(thresholds, dtype=object))

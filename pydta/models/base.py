@@ -16,6 +16,7 @@ from pydta.document.blocks import Document
 from pydta.errors import InputError, check_choice, check_whole
 from pydta.files import PathLike
 from pydta.inference.estimation import Estimation, OptimizerRecord, Part
+from pydta.inference.intervals import Wald
 from pydta.inference.methods import INTERVALS, from_likelihood
 from pydta.inference.replicates import bootstrap, from_own_model
 from pydta.inference.small_sample import Freedom
@@ -289,6 +290,10 @@ class Fit(Result):
 
     def _intervals_to_simulate(self) -> list[str]:
         return ["wald"] if self._settings["ci"] == "bootstrap" else ["wald", self._settings["ci"]]
+
+    def _inference_of(self, replicates: Estimation, ci: str) -> Wald:
+        """The way that `measures` get their limits, for other data sets on this design."""
+        return from_likelihood(replicates, ci, self.level, self.freedom())
 
     def _simulate(self, part: Part, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """The data of a coverage study."""

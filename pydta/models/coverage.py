@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from pydta.errors import check_whole
-from pydta.inference.methods import from_likelihood
 from pydta.inference.replicates import refits
 
 if TYPE_CHECKING:
@@ -28,8 +27,7 @@ def coverage(fit: Fit, replicates: int, seed: int) -> pd.DataFrame:
     for chunk in refits(fit.estimation, replicates, seed, fit._simulate, True) if measures else ():
         fitted += int(chunk.all_converged.sum())
         for kind, count in covered.items():
-            inference = from_likelihood(chunk, kind, fit.level, fit.freedom())
-            limits = inference.table(list(measures.values()))[..., 2:]
+            limits = fit._inference_of(chunk, kind).table(list(measures.values()))[..., 2:]
             for own, name in zip(limits, measures, strict=True):
                 if (exact := fit._exact_limits(name, chunk)) is not None:
                     own[:] = np.where(np.isnan(exact), own, exact)

@@ -26,12 +26,8 @@ _ROUNDING = 1e-13
 
 def to_named(models: Sequence[Model]) -> Array:
     """The matrix that takes these models' working parameters to the stored vector."""
-    blocks = []
-    for model in models:
-        roots = model.structure.basis
-        roots = roots if model.rotation is None else model.rotation @ roots
-        blocks += [model.transform, roots.reshape(len(roots), np.prod(roots.shape[1:])).T]
-    return _diagonal(blocks)
+    pairs = ((model.transform, model.structure.stored(model.rotation)) for model in models)
+    return _diagonal([block for pair in pairs for block in pair])
 
 
 def to_working(models: Sequence[Model]) -> Array:

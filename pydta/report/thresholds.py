@@ -11,6 +11,7 @@ import pandas as pd
 from pydta.document.blocks import Block, Document, Figure, Section, Table, notes_section
 from pydta.document.numbers import cells, fill, join
 from pydta.engine.covariance import SINGULAR
+from pydta.inference.free_tails import TailsProfile
 from pydta.inference.methods import INTERVAL_NAMES
 from pydta.measures.estimate import Estimate, estimate_columns, estimates_frame
 from pydta.measures.moments import MARGINS
@@ -46,9 +47,14 @@ _SCALES = {
 _DISTRIBUTIONS = {"logistic": "logistic", "normal": "normal", "weibull": "extreme-value (Weibull)"}
 _COVARIANCES = {
     "block": "with a correlation between the groups",
+    "linked": "with a correlation between the locations and one between each and any random scale",
     "unstructured": "with every correlation",
     "diagonal": "independently",
 }
+_TAILS = (
+    "Except for the coefficients, each interval also reaches as far as that of a wider model, in "
+    "which each group's skewness and tail weight were estimated (after Jones and Pewsey 2009). "
+)
 
 
 def content(fit: ThresholdFit) -> dict[str, Any]:
@@ -315,6 +321,8 @@ def _model(fit: ThresholdFit) -> list[Block]:
     design, between = fit.layout, _between(fit)
     distribution = _DISTRIBUTIONS[fit.settings["distribution"]]
     text = f"In each group, {_SCALES[design.scale.transform]} is {distribution}."
+    if isinstance(fit.curve.inference, TailsProfile):
+        text += " The intervals above also allow for another skewness and other tails."
     if not fit.estimation.varies:
         return [text, coefficient_table(fit, tested=False)]
     rows = {join("sd", name): (f"SD of {name}", value) for name, value in between["sd"].items()}
@@ -337,13 +345,14 @@ def _method(fit: ThresholdFit) -> str:
     if fit.estimation.varies:
         across = f"are normal across studies, {_COVARIANCES[settings['covariance']]}"
     source = "Hoyer et al. 2018" if design.random == "location" else "Jones et al. 2019"
+    tails = _TAILS if isinstance(fit.curve.inference, TailsProfile) else ""
     return (
         "The counts between each study's thresholds were modelled as multinomial, with no "
         f"continuity correction. They follow from a {_DISTRIBUTIONS[settings['distribution']]} "
         f"distribution of {_SCALES[design.scale.transform]} in each group, whose {varied} {across} "
         f"(after {source}). The model was fitted by {likelihood_phrase(fit)}. Results describe the "
         f"typical study, with {100 * fit.level:g}% {INTERVAL_NAMES[settings['ci']]} intervals. "
-        "Accuracy at a chosen threshold takes that threshold as fixed."
+        f"{tails}Accuracy at a chosen threshold takes that threshold as fixed."
     )
 
 

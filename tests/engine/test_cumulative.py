@@ -5,25 +5,33 @@ import pytest
 from scipy import stats
 
 import pydta
+from pydta.engine.links import LINKS
 from pydta.engine.rules import gauss_hermite
+from pydta.engine.tails import with_tails
+from pydta.inference.free_tails import FreeTailsModel
 
 DATA = pydta.example("simulated_thresholds").to_frame().head(24)
 KINDS = [("log", "logistic"), ("box-cox", "weibull"), ("ordinal", "normal")]
 
 
-def model_and_params(transform, distribution, **options):
-    options |= {"transform": transform, "distribution": distribution}
-    model = pydta.thresholds(DATA, covariance="zero", **options).layout.model(
-        distribution, "unstructured", 1
-    )
+def model_and_params(transform, distribution, covariance="unstructured", tails=False):
+    options = {"transform": transform, "distribution": distribution, "random": "location-scale"}
+    design = pydta.thresholds(DATA, covariance="zero", **options).layout
+    model = design.model(distribution, covariance, 1)
+    model = FreeTailsModel.around(model) if tails else model
     start, guess = model.likelihood.start()
     return model, start[0] + np.random.default_rng(0).normal(0, 0.05, start.shape[1]), guess
 
 
-@pytest.mark.parametrize("nodes", [1, 3])
-@pytest.mark.parametrize(("transform", "distribution"), KINDS)
-def test_the_gradient_is_that_of_the_approximation(transform, distribution, nodes):
-    model, params, guess = model_and_params(transform, distribution, random="location-scale")
+@pytest.mark.parametrize(
+    ("kind", "nodes"),
+    [
+        *((kind, nodes) for kind in [*KINDS, ("log", "logistic", "linked")] for nodes in (1, 3)),
+        *(((*kind, "block", True), 1) for kind in KINDS[:2]),
+    ],
+)
+def test_the_gradient_is_that_of_the_approximation(kind, nodes):
+    model, params, guess = model_and_params(*kind)
     points = params + 1e-5 * np.vstack([0 * params, np.eye(len(params)), -np.eye(len(params))])
     first = np.zeros(len(points), dtype=int)
     with np.errstate(all="ignore"):
@@ -70,8 +78,15 @@ def test_the_expected_weight_is_the_curvature_at_the_expected_counts(transform, 
 
 
 def test_the_mode_is_found_from_a_poor_guess():
-    model, params, guess = model_and_params("log", "logistic", random="location-scale")
+    model, params, guess = model_and_params("log", "logistic")
     guesses = guess + np.random.default_rng(1).normal(0, 2, (len(guess), 30))
     with np.errstate(all="ignore"):
         values = model.likelihood(np.tile(params, (30, 1)), np.zeros(30, dtype=int), guesses).value
     np.testing.assert_allclose(values, model.likelihood.posterior(params).value.sum(), atol=1e-8)
+
+
+def test_a_link_with_other_tails_has_its_own_inverse_and_hazards():
+    link, w = with_tails(LINKS["logit"], np.array(0.4), np.array(-0.6)), np.linspace(-4, 4, 9)
+    np.testing.assert_allclose(link.forward(link.inverse(w)), w, atol=1e-9)
+    slopes = np.subtract(link.logs(w + 1e-5), link.logs(w - 1e-5)) / 2e-5
+    np.testing.assert_allclose(link.hazards(w)[:2], slopes * [[1], [-1]], rtol=1e-6)

@@ -24,6 +24,19 @@ def three_grades() -> pd.DataFrame:
     return pydta.tables_at(simulate_markers(15), **roles, threshold=[15, 30]).to_frame()
 
 
+def empty_grades() -> pd.DataFrame:
+    """Two studies add two high thresholds, above which they have only diseased participants."""
+    tables = three_grades()
+    top = tables[tables["threshold"] == 30].nlargest(2, "TP")
+    added = [
+        top.assign(threshold=cut, TP=top["TP"] // share, FP=0, TN=top["TN"] + top["FP"]).assign(
+            FN=top["FN"] + top["TP"] - top["TP"] // share
+        )
+        for cut, share in ((60, 2), (90, 4))
+    ]
+    return pd.concat([tables, *added], ignore_index=True)
+
+
 def participants() -> pd.DataFrame:
     return simulate_markers(10, 60)
 

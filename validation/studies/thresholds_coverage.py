@@ -8,26 +8,43 @@ whose limits are within about 0.001 of the default's on these reviews; `nagq=Non
 import os
 import sys
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import stats
 from scipy.optimize import minimize_scalar
+from scipy.special import boxcox, inv_boxcox
 from tallies import Row, Scores
 
 import pydta
 from pydta.compat import diagmeta
 from pydta.inference.estimation import Estimation, Part
-from pydta.inference.methods import from_likelihood
 
 REVIEWS = {"feno": (25, 50), "hba1c": (5.7, 6.5)}
-# The marker's distribution, the covariance, and the degrees of freedom of the studies' effects.
+_CHUNK = 100
+
+
+class Kind(NamedTuple):
+    """`options` are those of the fit that gives the truth, and `df` is of the studies' effects.
+
+    `law` replaces that fit's distribution, with the same median and quartiles.
+    """
+
+    options: dict[str, str]
+    df: float = np.inf
+    law: Any = None
+
+
+# The last three are neither the model nor, exactly, the wider one that its limits allow for.
 TRUTHS = {
-    "the model": ("logistic", "block", np.inf),
-    "correlated t effects": ("logistic", "unstructured", 5),
-    "log-normal marker": ("normal", "block", np.inf),
+    "the model": Kind({}),
+    "correlated t effects": Kind({"covariance": "unstructured"}, df=5),
+    "log-normal marker": Kind({"distribution": "normal"}),
+    "gamma marker": Kind({}, law=partial(stats.loggamma, 3)),
+    "Box-Cox marker": Kind({"transform": "box-cox"}),
 }
 
 
@@ -35,12 +52,15 @@ class Truth:
     """Draws reviews without the model's own code."""
 
     def __init__(self, review: str, truth: str) -> None:
-        distribution, covariance, self.df = TRUTHS[truth]
+        options, self.df, law = TRUTHS[truth]
         path = Path(os.environ["PYDTA_DATA"]) / "thresholds" / f"{review}.csv"
-        options: dict[str, Any] = {"distribution": distribution, "covariance": covariance}
         fit = pydta.thresholds(path, repair=True, nagq=1, **options)
-        self.law = stats.norm if distribution == "normal" else stats.logistic
-        self.mean, self.cov = fit.params.to_numpy(), fit.cov_re.to_numpy()
+        self.law = stats.norm if options.get("distribution") == "normal" else stats.logistic
+        if law is not None:
+            scale = np.ptp(self.law.interval(0.5)) / np.ptp(law().interval(0.5))
+            self.law = law(-scale * law().median(), scale)
+        self.mean, self.cov = fit.params.to_numpy()[:4], fit.cov_re.to_numpy()
+        self.power, self.divisor = fit.params.get("lambda", 0), fit.layout.scale.divisor
         self.tables, self.thresholds = fit.fitted().iloc[:, :6], REVIEWS[review]
         by_study = self.tables.groupby("study", sort=False)
         self.studies = [rows.iloc[:, 1:].to_numpy(dtype=float) for _, rows in by_study]
@@ -52,7 +72,8 @@ class Truth:
         return self.mean + normal
 
     def below(self, at: np.ndarray, group: int, threshold: Any) -> Any:
-        return self.law.cdf((np.log(threshold) - at[group]) / np.exp(at[2 + group]))
+        cut = boxcox(threshold / self.divisor, self.power)
+        return self.law.cdf((cut - at[group]) / np.exp(at[2 + group]))
 
     def cells(self, rng: np.random.Generator) -> np.ndarray:
         """One review's counts between thresholds: the diseased of each study, then the others."""
@@ -77,9 +98,10 @@ class Truth:
         for threshold in self.thresholds:
             found[f"sensitivity at {threshold}"] = 1 - self.below(at, 0, threshold)
             found[f"specificity at {threshold}"] = self.below(at, 1, threshold)
-        healthy = np.exp(at[1] + np.exp(at[3]) * self.law.ppf((np.arange(20_000) + 0.5) / 20_000))
-        found["AUC"] = 1 - self.below(at, 0, healthy).mean()
-        bounds = np.exp(at[1::-1] + [-np.exp(at[3]), np.exp(at[2])])
+        healthy = at[1] + np.exp(at[3]) * self.law.ppf((np.arange(20_000) + 0.5) / 20_000)
+        found["AUC"] = self.law.sf((healthy - at[0]) / np.exp(at[2])).mean()
+        ends = at[1::-1] + [-np.exp(at[3]), np.exp(at[2])]
+        bounds = self.divisor * inv_boxcox(ends, self.power)
         youden = minimize_scalar(
             lambda c: self.below(at, 0, c) - self.below(at, 1, c), None, bounds
         )
@@ -92,27 +114,39 @@ def coverage(
     truths: tuple[str, ...] = tuple(TRUTHS),
     nagq: int | None = 1,
 ) -> Iterator[Row]:
-    """The default model is fitted to all of a design's reviews at once, by the usual search."""
     for truth, review in ((truth, review) for truth in truths for review in reviews):
         known, rng = Truth(review, truth), np.random.default_rng(0)
-        fit = pydta.thresholds(known.tables, nagq=nagq)
-        model, values, first = fit.estimation.model, known.values(), known.thresholds[0]
         y = np.column_stack([known.cells(rng) for _ in range(replicates)])
-        fits = Estimation.of(Part.of(model, (y, model.n[:, None] + 0 * y)))
-        inference = from_likelihood(fits, "adjusted", fit.level, fit.freedom())
-        at = [fit.at(threshold).measures() for threshold in known.thresholds]
-        wanted = [each[name] for each in at for name in ("sensitivity", "specificity")]
-        wanted += [fit.measures()[name] for name in ("auc", "optimal_threshold")]
-        found = [*inference.table(wanted), *inference.with_new_study(4).table(wanted[:2])]
+        fit, values, first = (
+            pydta.thresholds(known.tables, nagq=nagq),
+            known.values(),
+            known.thresholds[0],
+        )
+        chunks = np.array_split(y, -(-replicates // _CHUNK), axis=1)
+        found = np.hstack([limits(fit, known.thresholds, chunk) for chunk in chunks])
         new = known.effects(rng, 200 * replicates).T.reshape(4, 200, replicates)
         values["new study's sensitivity"] = 1 - known.below(new, 0, first)
         values["new study's specificity"] = known.below(new, 1, first)
-        for (quantity, value), table in zip(values.items(), found, strict=True):
-            lower, upper = table[:, 2:].T
-            # A fit that did not converge counts as a miss.
-            rate = np.mean((lower <= value) & (value <= upper) & fits.all_converged)
-            width = np.median(upper - lower)
+        for (quantity, value), (lower, upper) in zip(
+            values.items(), found.swapaxes(1, 2), strict=True
+        ):
+            rate, width = np.mean((lower <= value) & (value <= upper)), np.nanmedian(upper - lower)
             yield Row(f"{review}, {truth}", quantity, "coverage", rate, width, replicates)
+
+
+def limits(fit: Any, thresholds: tuple[float, ...], y: np.ndarray) -> np.ndarray:
+    """Of the default model, fitted to all these reviews at once by the usual search.
+
+    A fit that did not converge has none, and so counts as a miss.
+    """
+    model = fit.estimation.model
+    fits = Estimation.of(Part.of(model, (y, model.n[:, None] + 0 * y)))
+    inference = fit._inference_of(fits, fit.settings["ci"])
+    at = [fit.at(threshold).measures() for threshold in thresholds]
+    wanted = [each[name] for each in at for name in ("sensitivity", "specificity")]
+    wanted += [fit.measures()[name] for name in ("auc", "optimal_threshold")]
+    found = np.vstack([inference.table(wanted), inference.with_new_study(4).table(wanted[:2])])
+    return np.where(fits.all_converged[:, None], found[..., 2:], np.nan)
 
 
 def overview(replicates: int) -> Iterator[Row]:

@@ -34,7 +34,9 @@ def random_effects(tables: ThresholdTables, asked: str | None) -> tuple[str, lis
 
 
 def check_enough_studies(design: ThresholdDesign, covariance: str) -> None:
-    needs = STUDIES_BEYOND_MEANS | {"block": STUDIES_BEYOND_MEANS["unstructured"]}
+    needs = STUDIES_BEYOND_MEANS | dict.fromkeys(
+        ("block", "linked"), STUDIES_BEYOND_MEANS["unstructured"]
+    )
     means = len(design.coding.columns)
     if design.study_count < means + needs[covariance]:
         fitting = [kind for kind, need in needs.items() if design.study_count >= means + need]
@@ -71,6 +73,17 @@ def slope_notes(design: ThresholdDesign) -> list[str]:
                 f"No study shows how {margin} changes with the threshold, so its slope rests on "
                 "comparisons between studies, which differ in other ways too."
             )
+    if design.scale.unplaced:
+        named = ", ".join(f"{level:g}" for level in design.scale.unplaced)
+        if len(design.scale.placed) < 2:
+            raise FitError(
+                f"One group has nobody beside the thresholds {named}, which leaves too few free "
+                'cut points for a curve. Use transform="log" or "identity".'
+            )
+        notes.append(
+            f"One group has nobody beside these thresholds: {named}. Its rate at each may be "
+            "anywhere between those at its neighbours, so the curve leaves them out."
+        )
     if (single := int((np.bincount(tables.study) == 1).sum())) and len(design.scale.levels) > 1:
         notes.append(
             f"Studies with one threshold: {single} of {design.study_count}. A threshold that a "

@@ -14,9 +14,11 @@ from pydta.data.names import listing
 from pydta.data.tables_at import Markers
 from pydta.data.thresholds import ThresholdTables
 from pydta.engine.basis import Basis, dependent_column, orthogonal
+from pydta.engine.cells import Cells
 from pydta.engine.covariance import Structure, structure
-from pydta.engine.cumulative import SCALES, Cells, Cumulative
+from pydta.engine.cumulative import SCALES, Cumulative
 from pydta.engine.families import binomial
+from pydta.engine.linked import Linked
 from pydta.engine.patterns import in_blocks
 from pydta.errors import InputError
 from pydta.inference.cumulative import CumulativeModel, search_by_size
@@ -155,7 +157,9 @@ class ThresholdDesign:
 
 
 def _structure(covariance: str, effects: int) -> Structure:
-    if covariance == "block":
+    if covariance == "linked" and effects == 4:
+        return Linked()
+    if covariance in ("block", "linked"):
         return in_blocks(effects, [(0, 1), (2, 3)][: effects // 2])
     return structure(covariance, (effects,))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,9 @@ from pydta.engine.integration import LAPLACE
 from pydta.engine.optimise import evaluate
 from pydta.errors import FitError, InputError, check_fraction
 from pydta.inference.cumulative import CumulativeModel
-from pydta.inference.intervals import Draws
+from pydta.inference.estimation import Estimation
+from pydta.inference.free_tails import TailsProfile
+from pydta.inference.intervals import Draws, Wald
 from pydta.inference.profile import Profile
 from pydta.measures.empirical import Tally
 from pydta.measures.estimate import Estimate, estimate_columns
@@ -41,6 +43,9 @@ if TYPE_CHECKING:
 
 FOR_PARTICIPANTS = ("study", "truth", "marker", "truth_positive", "count", "cutoffs")
 _NOTABLE_ERROR = 0.002
+_SHORT = 1e-5
+UNPLACED_SE = 30.0  # On the scale of free cut points, a larger error means no information.
+_Method = TypeVar("_Method", bound=Inference)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,7 +80,7 @@ class ThresholdFit(Fit):
         predictor = model.predictor(*design.rows(design.covariates_at(chosen)))
         link, tables = model.family.binomial.link, design.tables
         marker = Marker(predictor, link, design.scale, tables.direction, self._unit)
-        own = self.inference()
+        own = self._curve_inference
         linearised = own if own.is_posterior else self.inference("t")
         inferences = own, _quick(own), linearised, self._new_study
         return ThresholdCurve(chosen, marker, *inferences, tables.counts[tables.first])
@@ -111,7 +116,7 @@ class ThresholdFit(Fit):
     @property
     def commonest_threshold(self) -> float:
         """The one that most studies report; of several, that nearest the median."""
-        levels, times = np.unique(self.layout.scale.reported, return_counts=True)
+        levels, times = np.unique(self.layout.scale.among_placed, return_counts=True)
         ranks = np.abs(np.cumsum(times) - times / 2 - times.sum() / 2)
         return float(levels[np.lexsort((ranks, -times))[0]])
 
@@ -206,6 +211,7 @@ class ThresholdFit(Fit):
         """Each table's observed accuracy, beside the model's at that study's posterior mode."""
         tables = self.layout.tables
         rates = self.study_rates(tables.study, tables.threshold)
+        rates[:, np.isin(tables.threshold, self.layout.scale.unplaced)] = np.nan
         frame = tables.to_frame()
         for margin, (name, right) in enumerate(zip(MARGINS, ("TP", "TN"), strict=True)):
             total = pd.Series(tables.totals[margin])
@@ -240,9 +246,10 @@ class ThresholdFit(Fit):
         with np.errstate(all="ignore"):
             at = part.params[None], np.zeros(1, dtype=int), self._study_rows.reshape(-1, 1)
             step = part.cov[0] @ evaluate(coarser, *at).gradient[0]
-        both = part.params + np.outer([0, 1], step)
+        # The step is long where the likelihood is flat, and only its first order means anything.
+        both = part.params + np.outer([0, _SHORT], step)
         rates = np.exp(self.curve.marker.log_rates(both, scale.position(scale.grid(41))))
-        return float(np.abs(np.diff(rates)).max())
+        return float(np.abs(np.diff(rates)).max() / _SHORT)
 
     def simulate(self, replicates: int = 1, seed: int = 0) -> Array:
         """New TP, FP, FN and TN for the rows of `fitted()`, as (replicates, rows, 4)."""
@@ -292,6 +299,8 @@ class ThresholdFit(Fit):
         ]
         found = own.estimates([each for name, each in measures.items() if name not in gaps])
         found += self.curve.linearised.estimates([measures[name] for name in gaps])
+        if self.layout.scale.is_ordinal:
+            found = [_unless_unplaced(each) for each in found]
         return dict(zip(measures, found, strict=True))
 
     @cached_property
@@ -312,13 +321,28 @@ class ThresholdFit(Fit):
         return part.likelihood.posterior(part.params).eta.reshape(-1, self._study_count)
 
     @cached_property
+    def _curve_inference(self) -> Inference:
+        """The coefficients belong to the fitted distribution, but accuracy does not."""
+        return self._allowing_for_tails(self.inference(), self._settings["ci"])
+
+    def _inference_of(self, replicates: Estimation, ci: str) -> Wald:
+        return self._allowing_for_tails(super()._inference_of(replicates, ci), ci)
+
+    def _allowing_for_tails(self, inference: _Method, ci: str) -> _Method | TailsProfile:
+        """Free cut points assume no shape, so they need no such allowance."""
+        if ci == "adjusted" and isinstance(inference, Profile) and not self.layout.scale.is_ordinal:
+            return TailsProfile.around(inference)
+        return inference
+
+    @cached_property
     def _new_study(self) -> Callable[[], Inference] | None:
         """Random scales make a new study's logit far from normal, so it is always profiled."""
         if not self.estimation.varies:
             return None
-        if isinstance(own := self.inference(), Draws) and own.is_posterior:
+        if isinstance(own := self._curve_inference, Draws) and own.is_posterior:
             return partial(own.with_new_study, self._model.structure.dimensions)
-        profile = self.inference("profile" if self._settings["ci"] == "profile" else "adjusted")
+        if not isinstance(profile := self._curve_inference, Profile):
+            profile = self._allowing_for_tails(self.inference("adjusted"), "adjusted")
         assert isinstance(profile, Profile)
         return partial(profile.with_new_study, self._model.structure.dimensions)
 
@@ -394,9 +418,12 @@ class ThresholdFit(Fit):
             ("identity", "box-cox"),
         )
         count = len(a.effects)
+        inner, outer = (fit.settings["covariance"] for fit in (self, larger))
         within = (
             count <= len(b.effects)
             and (a.structure.possible <= b.structure.possible[:count, :count]).all()
+            # Linked effects may all be correlated, but two correlations settle the others.
+            and (count == 2 or outer != "linked" or inner in ("linked", "diagonal", "zero"))
         )
         if not (
             (widens or transforms[0] == transforms[1])
@@ -409,6 +436,13 @@ class ThresholdFit(Fit):
         if next(varied) < next(varied):
             return ("A variance of zero is on the boundary, so this p-value is conservative.",)
         return ()
+
+
+def _unless_unplaced(found: Estimate) -> Estimate:
+    if not found.se > UNPLACED_SE:
+        return found
+    far = [end for end in ("lower", "upper") if not abs(getattr(found, end)) < UNPLACED_SE]
+    return found.without(["estimate", *far])
 
 
 def _quick(inference: Inference) -> Inference:

@@ -1,6 +1,7 @@
 """The model of several thresholds a study, and of a continuous marker in participant data."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Unpack, get_args
 
 import numpy as np
@@ -86,8 +87,8 @@ def thresholds(
         "location-scale", or Hoyer's "location". By default scales are random where five or more
         studies report several thresholds.
     covariance
-        "block" correlates the two locations, and the two scales. Or "unstructured", "diagonal"
-        or "zero".
+        "block" correlates the two locations, and the two scales. "linked" correlates the two
+        locations, and each with its own group's scale. Or "unstructured", "diagonal" or "zero".
     repair
         Change FN or TN where a study's total differs by one between its rows, with a note.
     study, truth, marker, truth_positive, count
@@ -125,12 +126,16 @@ def specify(data: Any, tables: Any = None, **options: Any) -> Specification:
         counted, markers, given = _from_participants(data, tables, options)
     counted = _with_covariates(counted, formula, options)
     scale = _scale(counted, options["transform"])
+    if scale.is_ordinal and not options.get("bounded"):
+        scale = replace(scale, unplaced=tuple(counted.unplaced.tolist()))
     random, fallback = checks.random_effects(counted, options["random"])
     if len(scale.levels) == 1:
         fallback = ["Every study has the same threshold, so this is the bivariate model."]
     design = ThresholdDesign.of(counted, scale, random, formula, markers, given)
     if not options.get("bounded"):
         checks.check_enough_studies(design, options["covariance"])
+    elif options["covariance"] == "linked":
+        raise InputError('A Bayesian fit has no prior for "linked". Use covariance="unstructured".')
     notes = [*design.notes, *fallback, *checks.slope_notes(design)]
     model = design.model(options["distribution"], options["covariance"], options["nagq"])
     return Specification(ThresholdFit, design, [model], notes, options)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pydta.measures.prevalence import observed_prevalence
+from pydta.models.thresholds.fit import UNPLACED_SE
 from pydta.parity import staged
 from pydta.parity.calls import Answer, RCall
 from pydta.parity.checks import Check, Plan, Reference, compare, not_run
@@ -111,8 +112,11 @@ def _rival(name: str, limits: str, fit: Any, r: Mapping[str, Any]) -> staged.Riv
         ),
     ]
     if fit.settings["ci"] != "bootstrap":
+        errors = np.array([fit.bse, np.ravel(r["bse"])])
+        if fit.layout.scale.is_ordinal:
+            errors = np.minimum(errors, UNPLACED_SE)
         checks.append(
-            compare(name, "standard errors", fit.bse, r["bse"], limits, "se", stage="covariance")
+            compare(name, "standard errors", errors[0], errors[1], limits, "se", stage="covariance")
         )
     return staged.Rival(
         name,

@@ -12,6 +12,24 @@ LAWS <- list(
                  q = function(p, lower.tail = TRUE) log(qexp(p, lower.tail = lower.tail)),
                  d = function(w) exp(w - exp(w)), slope = function(w) -expm1(pmin(w, 30))))
 
+# A law at the sinh-arcsinh transformation of w. The parameters are recycled along w.
+with_tails <- function(law, power, skew) {
+  delta <- exp(power)
+  angle <- function(w) delta * asinh(w / 2) - skew
+  h <- function(w) 2 * (sinh(angle(w)) + sinh(skew)) / (delta * cosh(skew))
+  rise <- function(w) cosh(angle(w)) / (cosh(skew) * sqrt(1 + w^2 / 4))
+  list(p = function(w, ...) law$p(h(w), ...), d = function(w) law$d(h(w)) * rise(w),
+       q = function(p, ...) 2 * sinh((asinh(law$q(p, ...) * delta * cosh(skew) / 2 - sinh(skew)) + skew) / delta),
+       slope = function(w) law$slope(h(w)) * rise(w) + delta * tanh(angle(w)) / sqrt(4 + w^2) - w / (4 + w^2))
+}
+
+# For the w of both groups' tables. With free tails, the last coefficients are two powers and two skews.
+law_of <- function(model, beta) {
+  if (!isTRUE(model$free_tails)) return(model$law)
+  group <- rep(1:2, each = nrow(model$tables))
+  with_tails(model$law, beta[model$p - 4 + group, , drop = FALSE], beta[model$p - 2 + group, , drop = FALSE])
+}
+
 threshold_model <- function(spec, units) {
   tables <- spec$tables
   k <- max(tables$study)
@@ -27,12 +45,13 @@ threshold_model <- function(spec, units) {
   }))
   q <- if (spec$random == "location") 2 else 4
   pairs <- which(lower.tri(diag(q), diag = TRUE), arr.ind = TRUE)
-  kept <- switch(spec$covariance, zero = FALSE, diagonal = pairs[, 1] == pairs[, 2], unstructured = TRUE,
+  kept <- switch(spec$covariance, zero = FALSE, diagonal = pairs[, 1] == pairs[, 2], unstructured = TRUE, linked = TRUE,
                  block = (pairs[, 1] + 1) %/% 2 == (pairs[, 2] + 1) %/% 2)
   levels <- sort(unique(tables$threshold))
   means <- 2 * ncol(spec$X)
   p <- means + switch(spec$transform, ordinal = 2 * (length(levels) - 1), `box-cox` = 3, 2)
-  c(spec, list(k = k, q = q, p = p, means = means, levels = levels, cells = cells, below = below, total = total,
+  linked <- spec$covariance == "linked" && q == 4
+  c(spec, list(linked = linked, size = if (linked) 6 else nrow(pairs[kept, , drop = FALSE]), k = k, q = q, p = p, means = means, levels = levels, cells = cells, below = below, total = total,
                law = LAWS[[spec$distribution]], units = c(units, 1, 1), pairs = pairs[kept, , drop = FALSE],
                # The search runs on orthogonal covariates, so that one such as the year is harmless.
                basis = kronecker(solve(qr.R(qr(spec$X))) * sqrt(k), diag(units)),
@@ -44,10 +63,18 @@ coefficients_of <- function(model, X) rbind(model$basis %*% X[seq_len(model$mean
 
 # Of the locations and log scales on standardised effects: a matrix for each, one row a column of X.
 loadings_of <- function(model, X) lapply(1:4, function(row) {
+  if (model$linked) return(linked_loadings(X[model$p + 1:6, , drop = FALSE], row) * model$units[row])
   A <- matrix(0, ncol(X), model$q)
   for (i in which(model$pairs[, 1] == row | model$pairs[, 2] == row)) A[, sum(model$pairs[i, ]) - row] <- X[model$p + i, ]
   A * model$units[row]
 })
+
+# Jones's structure, from the square roots of the four SDs and the arcsines of the two correlations.
+linked_loadings <- function(theta, row) {
+  group <- 2 - row %% 2
+  location <- cbind(cos(theta[5, ] / 2), sin(theta[5, ] / 2))[, c(group, 3 - group), drop = FALSE]
+  theta[row, ]^2 * if (row <= 2) cbind(location, 0, 0) else cbind(sin(theta[6, ]) * location, outer(cos(theta[6, ]), 1:2 == group))
+}
 
 between_of <- function(model, x) tcrossprod(do.call(rbind, loadings_of(model, cbind(x))[seq_len(model$q)]))
 
@@ -64,14 +91,14 @@ cuts_of <- function(model, beta, thresholds, group) {
   switch(model$transform,
          identity = matrix(cut, length(cut), ncol(beta)),
          log = matrix(log(cut), length(cut), ncol(beta)),
-         `box-cox` = outer(log(cut / (median(model$tables$threshold) + model$shift)), beta[model$p, ],
+         `box-cox` = outer(log(cut / (median(model$tables$threshold) + model$shift)), beta[model$means + 3, ],
                            function(x, lambda) ifelse(lambda == 0, x, expm1(lambda * x) / lambda)),
          ordinal = outer(match(thresholds, model$levels), seq_len(gaps), ">") %*%
            exp(beta[model$means + (group - 1) * gaps + seq_len(gaps), , drop = FALSE]))
 }
 
 # Each cell's probability and, if wanted, its derivatives in its group's location m and log scale v.
-cell_terms <- function(model, cuts, m, v, slopes = TRUE, cells = model$cells) {
+cell_terms <- function(model, cuts, m, v, slopes = TRUE, cells = model$cells, law = model$law) {
   series <- c(model$tables$study, model$tables$study + model$k)
   rate <- exp(-v)[series, , drop = FALSE]
   w <- (cuts - m[series, , drop = FALSE]) * rate
@@ -81,12 +108,12 @@ cell_terms <- function(model, cuts, m, v, slopes = TRUE, cells = model$cells) {
   }
   # The smaller tail keeps its digits: a cut above the centre counts as 1 less its upper tail.
   high <- w > 0
-  tail <- model$law$p(w)
-  tail[high] <- -model$law$p(w[high], lower.tail = FALSE)
+  tail <- law$p(w)
+  tail[high] <- -law$p(w, lower.tail = FALSE)[high]
   p <- pmax(across(tail) + across(1 * high, 0, 1), 1e-300)
   if (!slopes) return(list(p = p))
-  f <- model$law$d(w)
-  bend <- f * model$law$slope(w)
+  f <- law$d(w)
+  bend <- f * law$slope(w)
   list(p = p, m = -across(f * rate) / p, v = -across(f * w) / p, mm = across(bend * rate^2) / p,
        mv = across((f + bend * w) * rate) / p, vv = across((f + bend * w) * w) / p)
 }
@@ -118,12 +145,13 @@ study_modes <- function(model, X, start = 0) {
   beta <- coefficients_of(model, X)
   centres <- centres_of(model, beta, model$X)
   cuts <- do.call(rbind, lapply(1:2, function(group) cuts_of(model, beta, model$tables$threshold, group)))
+  law <- law_of(model, beta)
   A <- lapply(loadings_of(model, X), function(each) each[rep(seq_len(ncol(X)), each = k), , drop = FALSE])
   outer_rows <- function(a, b) A[[a]][, rep(1:q, q), drop = FALSE] * A[[b]][, rep(1:q, each = q), drop = FALSE]
   products <- lapply(1:2, function(g) list(mm = outer_rows(g, g), vv = outer_rows(g + 2, g + 2), mv = outer_rows(g, g + 2) + outer_rows(g + 2, g)))
   at <- function(u) {
     eta <- Map(function(centre, loading) centre + rowSums(loading * u), centres, A)
-    d <- cell_terms(model, cuts, rbind(eta[[1]], eta[[2]]), rbind(eta[[3]], eta[[4]]))
+    d <- cell_terms(model, cuts, rbind(eta[[1]], eta[[2]]), rbind(eta[[3]], eta[[4]]), law = law)
     sums <- lapply(list(m = d$m, v = d$v, mm = d$mm - d$m^2, mv = d$mv - d$m * d$v, vv = d$vv - d$v^2),
                    function(each) rowsum(cells$y * replace(each, cells$y == 0, 0), cells$series, FALSE))
     gradient <- -u
@@ -174,7 +202,7 @@ common_information <- function(model, x) {
     beta <- coefficients_of(model, cbind(x))
     at <- centres_of(model, beta, model$X)
     cuts <- do.call(rbind, lapply(1:2, function(group) cuts_of(model, beta, model$tables$threshold, group)))
-    c(cell_terms(model, cuts, rbind(at[[1]], at[[2]]), rbind(at[[3]], at[[4]]), FALSE)$p)
+    c(cell_terms(model, cuts, rbind(at[[1]], at[[2]]), rbind(at[[3]], at[[4]]), FALSE, law = law_of(model, beta))$p)
   }
   slopes <- differences(shares, x[seq_len(model$p)], 1e-5)
   p <- shares(x[seq_len(model$p)])

@@ -42,8 +42,15 @@ threshold_start <- function(model, sd) {
 threshold_params <- function(model, beta, Sigma) {
   means <- seq_len(model$means)
   units <- model$units[seq_len(model$q)]
-  root <- with(eigen(Sigma / outer(units, units), symmetric = TRUE), vectors %*% (sqrt(pmax(values, 0)) * t(vectors)))
-  c(solve(model$basis, beta[means]), beta[-means], root[model$pairs])
+  Sigma <- Sigma / outer(units, units)
+  root <- with(eigen(Sigma, symmetric = TRUE), vectors %*% (sqrt(pmax(values, 0)) * t(vectors)))
+  c(solve(model$basis, beta[means]), beta[-means], if (model$linked) linked_params(Sigma) else root[model$pairs])
+}
+
+linked_params <- function(Sigma) {
+  sd <- sqrt(diag(Sigma))
+  correlations <- c(Sigma[1, 2] / (sd[1] * sd[2]), (Sigma[1, 3] + Sigma[2, 4]) / sum(sd[1:2] * sd[3:4]))
+  c(sqrt(sd), asin(pmax(pmin(replace(correlations, is.na(correlations), 0), 1), -1)))
 }
 
 # Quadrature adds little to Laplace's value, so the search follows that addition by its tangent plane.
@@ -67,12 +74,31 @@ threshold_maximum <- function(model, starts, nodes) {
   if (nodes > 1) H <- H - second_differences(function(x) quadrature_gain(model, x, min(nodes, if (model$q > 2) 4 else 7), modes), x)
   gain <- function(x) quadrature_gain(model, positive(x), nodes)
   f <- tilted_laplace(model, gain(x), slope, x)
-  fit <- c(f, list(x = x, C = inverse_information(H, model$p), llf = -f$objective(x), varies = nrow(model$pairs) > 0, limits = new.env()))
+  # A free cut point that the data do not place has no information, and gets a huge variance.
+  ridge <- 1e-7 * (seq_along(x) <= model$p & abs(diag(H)) < 1e-5)
+  fit <- c(f, list(x = x, C = inverse_information(H + diag(ridge), model$p), llf = -f$objective(x), varies = nrow(model$pairs) > 0, limits = new.env()))
   if (nodes > 1) fit$likelihood <- function(at) tilted_laplace(model, gain(at), slope, at, 1)
   fit$common <- 0 * H
   fit$common[seq_len(model$p), seq_len(model$p)] <- steady_inverse(common_information(model, x), 1e-10)
   if (fit$varies && model$k < 10) fit$starts <- list(replace(threshold_start(model, 1.5), seq_len(model$p), x[seq_len(model$p)]))
   c(fit, list(full = fit))
+}
+
+# The Laplace fit with free tails in each group, each under a normal penalty with an SD of 0.5.
+free_tails_fit <- function(model, fit) {
+  wide <- modifyList(model, list(free_tails = TRUE, p = model$p + 4))
+  precision <- rep(c(0, 4, 0), c(model$p, 4, model$size))
+  plain <- tilted_laplace(wide)
+  f <- modifyList(plain, list(objective = function(x) plain$objective(x) + sum(precision * x^2) / 2,
+                              gradient = function(x) plain$gradient(x) + precision * x))
+  widened <- function(x) append(x, numeric(4), model$p)
+  x <- best_of(list(widened(fit$x + 0.05 * (abs(fit$x) < 1e-3))), f$objective, f$gradient)$par
+  fixed <- seq_len(wide$p)
+  common <- matrix(0, length(x), length(x))
+  common[fixed, fixed] <- steady_inverse(common_information(wide, x) + diag(precision[fixed]), 1e-10)
+  found <- c(f, list(x = x, C = inverse_information(hessian_of(f, x), wide$p), llf = -f$objective(x), common = common,
+                     varies = fit$varies, starts = lapply(fit$starts, widened), limits = new.env()))
+  c(found, list(full = found))
 }
 
 second_differences <- function(f, x, h = 1e-3) {
@@ -102,6 +128,7 @@ fit_thresholds <- function(spec, nodes, units, start, shown = NULL) {
     if (max(abs(again$x - best$x)) > 1e-3) answer$restarted <- values(again)
     if (again$llf > best$llf + 1e-7) best <- again
   }
+  if (isTRUE(shown$ci != "profile") && model$transform != "ordinal") best$wider <- free_tails_fit(model, best)
   if (!is.null(shown)) answer$printed <- threshold_numbers(model, best, values(best), shown)
   answer[names(answer) != "cov_params"]
 }

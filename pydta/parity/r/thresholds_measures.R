@@ -1,13 +1,27 @@
 # The numbers that a fit to several thresholds prints, under pydta's keys.
 # uses: intervals, curve, clinical
 
-# The locations and log scales of the typical study; of a new one, if its effects end each column of X.
+# The two groups' distributions in the typical study. In each column of X, the parameters may be
+# followed by a new study's effects, and those by free tails. Each law takes w with one row a column.
 marker_of <- function(model, X, covariates) {
   beta <- coefficients_of(model, X)
   at <- lapply(centres_of(model, beta, rbind(covariates)), c)
-  own <- model$p + nrow(model$pairs)
-  if (nrow(X) > own) at <- Map(function(centre, A) centre + rowSums(A * t(X[-seq_len(own), , drop = FALSE])), at, loadings_of(model, X))
-  list(beta = beta, location = at[1:2], scale = lapply(at[3:4], exp))
+  own <- model$p + model$size
+  if (nrow(X) > own) at <- Map(function(centre, A) centre + rowSums(A * t(X[own + seq_len(model$q), , drop = FALSE])), at, loadings_of(model, X))
+  last <- own + model$q
+  laws <- lapply(1:2, function(group) if (nrow(X) > last) with_tails(model$law, X[last + group, ], X[last + 2 + group, ]) else model$law)
+  list(beta = beta, location = at[1:2], scale = lapply(at[3:4], exp), laws = laws)
+}
+
+# An interval that reaches as far as that of the fit with free tails, whose coefficients end with them.
+with_wider_limits <- function(found, model, wider, method, f, back) {
+  tails <- model$p + 1:4
+  translated <- function(X) f(rbind(X[-tails, , drop = FALSE], matrix(0, model$p + model$size + model$q + 4 - nrow(X), ncol(X)), X[tails, , drop = FALSE]))
+  other <- interval(wider, method, translated, back)
+  ends <- intersect(names(found), names(other))
+  found$lower <- if ("lower" %in% ends) min(found$lower, other$lower)
+  found$upper <- if ("upper" %in% ends) max(found$upper, other$upper)
+  found
 }
 
 # Whether the correct results of a margin are those below the threshold.
@@ -15,13 +29,20 @@ correct_below <- function(model, margin) (model$direction == "higher") == (margi
 
 # A margin's correct results, or its wrong ones, as (thresholds, columns).
 share_at <- function(model, marker, margin, thresholds, correct = TRUE) {
-  w <- t((t(cuts_of(model, marker$beta, thresholds, margin)) - marker$location[[margin]]) / marker$scale[[margin]])
-  model$law$p(w, lower.tail = correct_below(model, margin) == correct)
+  w <- (t(cuts_of(model, marker$beta, thresholds, margin)) - marker$location[[margin]]) / marker$scale[[margin]]
+  t(marker$laws[[margin]]$p(w, lower.tail = correct_below(model, margin) == correct))
+}
+
+# The thresholds whose free cut points matter to the likelihood: in each group, someone is in a cell beside them.
+placed_levels <- function(model) {
+  beside <- unlist(model$cells[model$cells$y > 0, c("from", "to")])
+  used <- matrix(seq_len(2 * nrow(model$tables)) %in% beside, ncol = 2)
+  model$levels[rowSums(rowsum(1 * used, model$tables$threshold) > 0) == 2]
 }
 
 mean_sensitivity <- function(model, marker, from, to) {
   if (model$transform == "ordinal") {
-    rates <- lapply(1:2, function(margin) share_at(model, marker, margin, model$levels, margin == 1))
+    rates <- lapply(1:2, function(margin) share_at(model, marker, margin, placed_levels(model), margin == 1))
     return(vapply(seq_len(ncol(marker$beta)), function(i) {
       x <- c(0, sort(rates[[2]][, i]), 1)
       knots <- sort(c(from, to, x[x > from & x < to]))
@@ -31,8 +52,8 @@ mean_sensitivity <- function(model, marker, from, to) {
   }
   lower <- model$direction == "lower"
   height <- function(t) {
-    cut <- marker$location[[2]] + marker$scale[[2]] * model$law$q(plogis(t), lower.tail = lower)
-    model$law$p((cut - marker$location[[1]]) / marker$scale[[1]], lower.tail = lower)
+    cut <- marker$location[[2]] + marker$scale[[2]] * marker$laws[[2]]$q(plogis(t), lower.tail = lower)
+    marker$laws[[1]]$p((cut - marker$location[[1]]) / marker$scale[[1]], lower.tail = lower)
   }
   ends <- lapply(c(from, to), function(end) rep(qlogis(end), ncol(marker$beta)))
   over_logits(height, ends[[1]], ends[[2]]) / (to - from)
@@ -49,7 +70,8 @@ averaged_share <- function(model, X, covariates, margin, threshold) {
     split <- svd(rbind(A[[margin]][i, ], A[[margin + 2]][i, ]))
     effects <- split$u %*% (split$d * t(expand.grid(rule$z, rule$z)))
     w <- (distance[i] - effects[1, ]) / (marker$scale[[margin]][i] * exp(effects[2, ]))
-    sum(outer(weight, weight) * model$law$p(w, lower.tail = correct_below(model, margin)))
+    law <- marker_of(model, X[, i, drop = FALSE], covariates)$laws[[margin]]
+    sum(outer(weight, weight) * law$p(w, lower.tail = correct_below(model, margin)))
   }, 0)
 }
 
@@ -87,21 +109,24 @@ chosen_threshold <- function(model, shown, estimate, x) {
 
 # The same among free cut points. The best one's limits span those that a t test does not find worse.
 chosen_level <- function(model, shown, fit, method) {
-  rates <- function(X, margin) share_at(model, marker_of(model, X, shown$covariates), margin, model$levels)
+  levels <- placed_levels(model)
+  rates <- function(X, margin) share_at(model, marker_of(model, X, shown$covariates), margin, levels)
   margin <- match(shown$aim, c("sensitivity", "specificity"))
-  if (!is.na(margin)) return(list(estimate = (if (correct_below(model, margin)) min else max)(model$levels[rates(cbind(fit$x), margin) >= shown$value])))
+  if (!is.na(margin)) return(list(estimate = (if (correct_below(model, margin)) min else max)(levels[rates(cbind(fit$x), margin) >= shown$value])))
   merit <- function(X) shown$value * rates(X, 1) + (1 - shown$value) * rates(X, 2)
   best <- which.max(merit(cbind(fit$x)))
-  rivals <- Filter(function(i) interval(fit, replace(method, "ci", "t"), function(X) merit(X)[i, ] - merit(X)[best, ])$upper >= 0, seq_along(model$levels))
-  list(estimate = model$levels[best], lower = model$levels[min(rivals)], upper = model$levels[max(rivals)])
+  rivals <- Filter(function(i) interval(fit, replace(method, "ci", "t"), function(X) merit(X)[i, ] - merit(X)[best, ])$upper >= 0, seq_along(levels))
+  list(estimate = levels[best], lower = levels[min(rivals)], upper = levels[max(rivals)])
 }
 
 threshold_numbers <- function(model, fit, values, shown) {
   shown$covariates <- unlist(shown$covariates)
   method <- list(ci = shown$ci, level = shown$level, df = max(model$k - ncol(model$X), 1), means = ncol(model$X))
   # There is no bootstrap here, so such a fit has only its estimates compared.
-  estimate <- function(f, back = identity, under = fit, how = method) {
-    if (how$ci == "bootstrap") list(estimate = back(f(cbind(under$x)))) else interval(under, how, f, back)
+  estimate <- function(f, back = identity, under = fit, how = method, wider = fit$wider) {
+    if (how$ci == "bootstrap") return(list(estimate = back(f(cbind(under$x)))))
+    found <- interval(under, how, f, back)
+    if (how$ci == "adjusted" && !is.null(wider)) with_wider_limits(found, model, wider, how, f, back) else found
   }
   marker <- function(X) marker_of(model, X, shown$covariates)
   logs <- function(threshold, margin, correct = TRUE) function(X) c(log(share_at(model, marker(X), margin, threshold, correct)))
@@ -117,9 +142,12 @@ threshold_numbers <- function(model, fit, values, shown) {
     found <- c(rates(threshold), lapply(ratios, of_kind, kind = "ratio"),
                list(wald = rates(threshold, how = replace(method, "ci", "wald"))))
     if (fit$varies) {
-      new <- with_new_study(fit$full, model$q)
+      new <- lapply(Filter(length, list(own = fit, wider = fit$wider)), function(each) {
+        extended <- with_new_study(each$full, model$q)
+        c(extended, list(full = extended))
+      })
       how <- replace(method, "ci", if (shown$ci == "profile") "profile" else "adjusted")
-      found <- c(found, lapply(rates(threshold, "prediction_", c(new, list(full = new)), how), function(each) each[names(each) != "se"]))
+      found <- c(found, lapply(rates(threshold, "prediction_", new$own, how, new$wider), function(each) each[names(each) != "se"]))
       if (shown$detailed) found <- c(found, margins(function(margin) estimate(function(X) qlogis(averaged_share(model, X, shown$covariates, margin, threshold)), plogis), "averaged_"))
     }
     prevalences <- unlist(shown$prevalences)
@@ -134,7 +162,7 @@ threshold_numbers <- function(model, fit, values, shown) {
     unit <- if (i <= model$means) mean(model$units[1:2]) else 1
     f <- function(X) coefficients_of(model, X)[i, ] / unit
     how <- if (model$transform == "ordinal" && i > model$means && is_profiled(method)) replace(method, "ci", "t") else method
-    c(estimate(f, function(value) value * unit, how = how), if (i > 2 && i <= model$means && shown$ci != "bootstrap") list(p = p_value(fit, method, f)))
+    c(estimate(f, function(value) value * unit, how = how, wider = NULL), if (i > 2 && i <= model$means && shown$ci != "bootstrap") list(p = p_value(fit, method, f)))
   }
   sd <- sqrt(diag(values$cov_re))
   linked <- model$pairs[model$pairs[, 1] != model$pairs[, 2], , drop = FALSE]
@@ -147,12 +175,17 @@ threshold_numbers <- function(model, fit, values, shown) {
     correlation = of_kind("correlation", setNames(values$cov_re[linked] / (sd[linked[, 1]] * sd[linked[, 2]]), paste(effects[linked[, 2]], effects[linked[, 1]], sep = ", ")[seq_len(nrow(linked))])),
     points = lapply(unlist(shown$thresholds), function(threshold) c(point(threshold), list(threshold = list(estimate = threshold)))))
   if (shown$ci != "bootstrap") found <- c(found, list(bse = as.list(setNames(values$bse, names)), cov_params = covariances(values$cov_params, names, values$bse)))
-  marks <- if (length(model$levels) <= 5) model$levels else unique(quantile(model$tables$threshold, (1:5 - 0.5) / 5, type = 1, names = FALSE))
+  # A coefficient about which the counts say nothing has no value to compare.
+  known <- names[model$transform != "ordinal" | values$bse <= 30]
+  for (part in intersect(c("params", "coefficients", "bse", "cov_params"), names(found))) found[[part]] <- found[[part]][known]
+  found$cov_params <- if (!is.null(found$cov_params)) lapply(found$cov_params, function(row) row[c(known, ".kind", ".scale")])
+  placed <- if (model$transform == "ordinal") placed_levels(model) else model$levels
+  marks <- if (length(placed) <= 5) placed else unique(quantile(model$tables$threshold[model$tables$threshold %in% placed], (1:5 - 0.5) / 5, type = 1, names = FALSE))
   found$accuracy <- lapply(marks, function(threshold) c(list(threshold = threshold), rates(threshold)))
   if (length(model$levels) > 1) {
     area <- function(ends) estimate(function(X) qlogis(mean_sensitivity(model, marker(X), ends[1], ends[2])), plogis)
     found$auc <- area(0:1)
-    if (shown$detailed) found$partial_auc <- area(range(share_at(model, marker(cbind(fit$x)), 2, range(model$levels), FALSE)))
+    if (shown$detailed) found$partial_auc <- area(range(share_at(model, marker(cbind(fit$x)), 2, range(placed), FALSE)))
     best <- if (model$transform == "ordinal") chosen_level(model, shown, fit, method) else chosen_threshold(model, shown, estimate, fit$x)
     found$optimal <- c(point(best$estimate), list(threshold = if (min(model$levels) > 0) of_kind("ratio", best) else best))
   }
@@ -165,6 +198,7 @@ fitted_tables <- function(model, x) {
   mode <- study_modes(model, cbind(x))
   eta <- Map(function(centre, A) (c(centre) + rowSums(A * mode$u))[model$tables$study], mode$centres, mode$A)
   cuts <- matrix(mode$cuts, ncol = 2)
+  if (model$transform == "ordinal") cuts[!model$tables$threshold %in% placed_levels(model), ] <- NaN
   fitted <- function(margin) model$law$p((cuts[, margin] - eta[[margin]]) / exp(eta[[margin + 2]]), lower.tail = correct_below(model, margin))
   by_row(cbind(model$tables[-1], sensitivity = model$tables$TP / model$total[, 1], specificity = model$tables$TN / model$total[, 2],
                fitted_sensitivity = fitted(1), fitted_specificity = fitted(2)))

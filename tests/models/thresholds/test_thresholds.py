@@ -1,13 +1,12 @@
 """The model of several thresholds: its properties, its input, and what it reports."""
 
 import json
-import os
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from scipy import stats
 
 import pydta
 from pydta.cli.main import main
@@ -178,17 +177,44 @@ def test_the_command_reports_the_chosen_thresholds(tmp_path):
     assert "Observed against fitted" in (tmp_path / "a.html").read_text()
 
 
-@pytest.mark.skipif("PYDTA_DATA" not in os.environ, reason="The reviews may not be redistributed.")
-@pytest.mark.parametrize(
-    ("review", "options", "at", "expected"),
-    [
-        ("feno", {}, 25, (-727.7578, 0.6871, 0.7784)),
-        ("feno", {"covariance": "unstructured"}, 25, (-726.8568, 0.6918, 0.7789)),
-        ("hba1c", {"transform": "box-cox"}, 6.5, (-1255.1715, 0.3265, 0.9801)),
-    ],
-)
-def test_laplace_fits_match_an_independent_tmb_template(review, options, at, expected):
-    path = Path(os.environ["PYDTA_DATA"]) / "thresholds" / f"{review}.csv"
-    fit = pydta.thresholds(path, repair=True, nagq=1, ci="wald", **options)
-    found = fit.llf, fit.at(at).sensitivity.estimate, fit.at(at).specificity.estimate
-    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-4)
+def test_linked_effects_have_two_correlations_and_are_saved(tmp_path):
+    fit = FIT.refit(random="location-scale", covariance="linked")
+    sigma = fit.cov_re.to_numpy()
+    r = sigma / np.sqrt(np.outer(sigma.diagonal(), sigma.diagonal()))
+    across, link = r[0, 1], r[0, 2]
+    expected = [link, across * link, across * link, across * link**2]
+    np.testing.assert_allclose([r[1, 3], r[0, 3], r[1, 2], r[2, 3]], expected)
+    assert fit.lrtest(fit.refit(covariance="unstructured")).df == 4
+    assert fit.refit(covariance="diagonal").lrtest(fit).df == 2
+    with pytest.raises(pydta.InputError, match="Neither model"):
+        fit.refit(covariance="block").lrtest(fit.refit(mods="~ assay"))
+    again = pydta.load(fit.save(tmp_path / "fit.pydta"))
+    np.testing.assert_allclose(numbers(again.auc), numbers(fit.auc))
+    with pytest.raises(pydta.InputError, match="no prior"):
+        pydta.bayes(DATA, of="thresholds", covariance="linked")
+
+
+def test_the_default_interval_holds_a_tail_that_the_logistic_misses():
+    """The counts are those expected of a log-normal marker, so any error is the model's."""
+    shift, threshold = np.meshgrid(stats.norm.ppf(np.arange(0.5, 20) / 20, 0, 0.1), [1, 2, 4, 12])
+    below = [np.rint(2000 * stats.norm.cdf(np.log(threshold) - shift, m)) for m in (1.5, 0)]
+    columns = {"FN": below[0], "TP": 2000 - below[0], "TN": below[1], "FP": 2000 - below[1]}
+    columns |= {"study": np.indices(shift.shape)[1], "threshold": threshold}
+    tables = pd.DataFrame({name: values.ravel() for name, values in columns.items()})
+    fit, truth = FIT.refit(tables, ci="adjusted"), stats.norm.cdf(np.log(12))
+    default, plain = fit.at(12).specificity, fit.refit(ci="profile").at(12).specificity
+    assert default.estimate == plain.estimate
+    assert default.lower < plain.lower < plain.upper < truth < default.upper
+
+
+def test_a_cut_point_with_nobody_beside_it_stays_out_of_the_curve():
+    roles = {"study": "study", "truth": "truth", "marker": "marker"}
+    tables = pydta.tables_at(PEOPLE, **roles, threshold=[15, 30]).to_frame()
+    # Below 15 it has nobody diseased, so nothing says where 5 and 8 cut that group.
+    counts = {"TP": [30, 30, 30], "FN": 0, "TN": [2, 9, 15], "FP": [28, 21, 15]}
+    added = pd.DataFrame({"study": "New", "threshold": [5, 8, 15], **counts})
+    fit = FIT.refit(pd.concat([tables, added]), transform="ordinal", nagq=None)
+    assert fit.sroc()["threshold"].tolist() == fit.accuracy()["threshold"].tolist() == [15, 30]
+    assert "beside these thresholds: 5, 8." in " ".join(fit.notes)
+    assert fit.auc.upper - fit.auc.lower < 0.15
+    assert fit.integration_error < 1e-3

@@ -47,8 +47,8 @@ def forest_figures(subject: Any, caption: str, **options: Any) -> list[Block]:
 
 def quality_figures(studies: Studies, columns: Columns = None) -> list[Block]:
     """The QUADAS-2 summary, and the traffic lights in as many parts as pages that they need."""
-    labels = pd.Series(studies.labels)
-    distinct = np.flatnonzero(~judgements(studies, columns).assign(study=labels).duplicated())
+    rows = pd.DataFrame(judgements(studies, columns).to_numpy()).assign(study=studies.labels)
+    distinct = np.flatnonzero(~rows.duplicated())
     blocks: list[Block] = [figure(studies.plot.quadas, "QUADAS-2 summary.", columns=columns)]
     if len(distinct) <= _MOST_NAMED_ROWS:
         for part in np.array_split(distinct, -(-len(distinct) // _ROWS_A_PAGE)):

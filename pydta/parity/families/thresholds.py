@@ -89,7 +89,7 @@ def _shown(fit: Any, detailed: bool) -> dict[str, Any]:
         "aim": aim.kind,
         "value": aim.value,
         "detailed": detailed,
-    }
+    } | ({"effective": fit.settings["replicates"]} if fit.settings["ci"] == "bootstrap" else {})
 
 
 def _rival(name: str, limits: str, fit: Any, r: Mapping[str, Any]) -> staged.Rival:

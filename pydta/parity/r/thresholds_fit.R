@@ -76,7 +76,7 @@ threshold_maximum <- function(model, starts, nodes) {
   f <- tilted_laplace(model, gain(x), slope, x)
   # A free cut point that the data do not place has no information, and gets a huge variance.
   ridge <- 1e-7 * (seq_along(x) <= model$p & abs(diag(H)) < 1e-5)
-  fit <- c(f, list(x = x, C = inverse_information(H + diag(ridge), model$p), llf = -f$objective(x), varies = nrow(model$pairs) > 0, limits = new.env()))
+  fit <- c(f, list(x = x, C = inverse_information(H + diag(ridge), model$p), llf = -f$objective(x), varies = nrow(model$pairs) > 0, limits = new.env(), tilt = slope))
   if (nodes > 1) fit$likelihood <- function(at) tilted_laplace(model, gain(at), slope, at, 1)
   fit$common <- 0 * H
   fit$common[seq_len(model$p), seq_len(model$p)] <- steady_inverse(common_information(model, x), 1e-10)
@@ -99,6 +99,17 @@ free_tails_fit <- function(model, fit) {
   found <- c(f, list(x = x, C = inverse_information(hessian_of(f, x), wide$p), llf = -f$objective(x), common = common,
                      varies = fit$varies, starts = lapply(fit$starts, widened), limits = new.env()))
   c(found, list(full = found))
+}
+
+# The estimate for new counts, drawn at a fit. What quadrature adds is taken to have the fit's slope.
+refit_to_new_counts <- function(model, fit) {
+  beta <- coefficients_of(model, cbind(fit$x))
+  effects <- matrix(rnorm(model$k * model$q), model$k)
+  eta <- Map(function(centre, A) centre + effects %*% t(A), centres_of(model, beta, model$X), loadings_of(model, cbind(fit$x)))
+  cuts <- do.call(rbind, lapply(1:2, function(group) cuts_of(model, beta, model$tables$threshold, group)))
+  cells <- cbind(model$cells, p = c(cell_terms(model, cuts, rbind(eta[[1]], eta[[2]]), rbind(eta[[3]], eta[[4]]), FALSE)$p))
+  model$cells$y <- unlist(lapply(split(cells, cells$series), function(own) rmultinom(1, own$n[1], own$p)), use.names = FALSE)
+  nearest_maximum(tilted_laplace(model, 0, fit$tilt, fit$x), fit$x + 0.1 * (abs(fit$x) < 1e-3 & seq_along(fit$x) > model$p))
 }
 
 second_differences <- function(f, x, h = 1e-3) {
@@ -129,6 +140,7 @@ fit_thresholds <- function(spec, nodes, units, start, shown = NULL) {
     if (again$llf > best$llf + 1e-7) best <- again
   }
   if (isTRUE(shown$ci != "profile") && model$transform != "ordinal") best$wider <- free_tails_fit(model, best)
+  if (identical(shown$ci, "bootstrap")) best$bootstrap <- with_bootstrap(list(x = best$x, refit = function(x) refit_to_new_counts(model, best)), shown)[c("draws", "effective")]
   if (!is.null(shown)) answer$printed <- threshold_numbers(model, best, values(best), shown)
   answer[names(answer) != "cov_params"]
 }

@@ -83,12 +83,14 @@ chosen_threshold <- function(model, shown, estimate, x) {
   back <- function(at) (if (logarithmic) exp(at * unit) else at * unit) - model$shift
   ends <- forward(range(model$levels))
   margin <- match(shown$aim, c("sensitivity", "specificity"))
+  # A percentile's Monte Carlo error says little once it is rounded to a whole score.
+  settled <- function(found) if (model$shift && !is.null(found$mcse)) found["estimate"] else found
   each_column <- function(solve) function(X) apply(X, 2, function(x) solve(marker_of(model, cbind(x), shown$covariates)))
   if (!is.na(margin)) {
-    found <- estimate(each_column(function(marker) uniroot(function(at) c(share_at(model, marker, margin, back(at))) - shown$value,
-                                                          ends, extendInt = "yes", tol = 1e-13)$root), back)
+    reaching <- function(marker) uniroot(function(at) c(share_at(model, marker, margin, back(at))) - shown$value, ends, extendInt = "yes", tol = 1e-13)$root
+    found <- settled(estimate(each_column(reaching), back))
     whole <- if (correct_below(model, margin)) ceiling else floor
-    return(if (model$shift) c(lapply(found[names(found) != "se"], whole), found["se"]) else found)
+    return(if (model$shift) c(lapply(found[names(found) != "se"], whole), found[names(found) == "se"]) else found)
   }
   merit <- function(marker, at) c(shown$value * share_at(model, marker, 1, back(at)) + (1 - shown$value) * share_at(model, marker, 2, back(at)))
   grid <- seq(ends[1], ends[2], length.out = 61)
@@ -99,12 +101,12 @@ chosen_threshold <- function(model, shown, estimate, x) {
   })
   centre <- best(cbind(x))
   if (centre <= ends[1] || centre >= ends[2]) return(list(estimate = range(model$levels)[1 + (centre >= ends[2])]))
-  found <- estimate(best, back)
+  found <- settled(estimate(best, back))
   for (end in intersect(c("lower", "upper"), names(found))) found[[end]] <- min(max(found[[end]], min(model$levels)), max(model$levels))
   if (!model$shift) return(found)
   beside <- c(floor(found$estimate), ceiling(found$estimate))
   whole <- beside[which.max(merit(marker_of(model, cbind(x), shown$covariates), forward(beside)))]
-  c(list(estimate = whole, se = found$se), Filter(length, list(lower = pmin(round(c(found$lower, numeric())), whole), upper = pmax(round(c(found$upper, numeric())), whole))))
+  c(list(estimate = whole), Filter(length, list(se = found$se, lower = pmin(round(c(found$lower, numeric())), whole), upper = pmax(round(c(found$upper, numeric())), whole))))
 }
 
 # The same among free cut points. The best one's limits span those that a t test does not find worse.
@@ -122,10 +124,8 @@ chosen_level <- function(model, shown, fit, method) {
 threshold_numbers <- function(model, fit, values, shown) {
   shown$covariates <- unlist(shown$covariates)
   method <- list(ci = shown$ci, level = shown$level, df = max(model$k - ncol(model$X), 1), means = ncol(model$X))
-  # There is no bootstrap here, so such a fit has only its estimates compared.
   estimate <- function(f, back = identity, under = fit, how = method, wider = fit$wider) {
-    if (how$ci == "bootstrap") return(list(estimate = back(f(cbind(under$x)))))
-    found <- interval(under, how, f, back)
+    found <- interval(c(under, if (how$ci == "bootstrap") fit$bootstrap), how, f, back)
     if (how$ci == "adjusted" && !is.null(wider)) with_wider_limits(found, model, wider, how, f, back) else found
   }
   marker <- function(X) marker_of(model, X, shown$covariates)

@@ -17,6 +17,7 @@ from pydta.data.formula.terms import level_name
 from pydta.engine.covariance import SINGULAR
 from pydta.errors import FitError, InputError, check_choice, check_fraction
 from pydta.measures import clinical, region, sroc
+from pydta.measures.areas import WithAreas
 from pydta.measures.estimate import NOT_DETERMINED, UNDEFINED, UNDETERMINED, Estimate
 from pydta.measures.heterogeneity import Heterogeneity, heterogeneity
 from pydta.measures.moments import MARGINS, Moments
@@ -41,7 +42,7 @@ _RATIOS: tuple[LogFunction, ...] = (
 
 
 @dataclass(frozen=True, eq=False)
-class OperatingPoint:
+class OperatingPoint(WithAreas):
     """Accuracy in the typical (median) study, at the covariate values `values`.
 
     `locate` takes the model's parameter vectors to their `Moments` here. `exact` holds a margin
@@ -138,17 +139,6 @@ class OperatingPoint:
     @property
     def dor(self) -> Estimate:
         return self._ratios[2]
-
-    @cached_property
-    def auc(self) -> Estimate:
-        """The true area under the whole Rutter-Gatsonis curve; NaN where there is no curve."""
-        return self.area()
-
-    @cached_property
-    def partial_auc(self) -> Estimate:
-        """The mean sensitivity of that curve over the observed false positive rates."""
-        low, high = self.fpr_range
-        return self.area(low, high) if low < high else UNDEFINED
 
     @property
     def fpr_range(self) -> tuple[float, float]:

@@ -14,6 +14,7 @@ from scipy.special import expit
 from pydta.arrays import Array
 from pydta.data.model_frame import values_label
 from pydta.errors import InputError
+from pydta.measures.areas import WithAreas
 from pydta.measures.estimate import UNDEFINED, Estimate, estimate_columns
 from pydta.measures.marker import Marker
 from pydta.measures.moments import MARGINS
@@ -28,7 +29,7 @@ _LANDMARKS = 5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ThresholdCurve:
+class ThresholdCurve(WithAreas):
     """The typical (median) study, at the covariate values `values`.
 
     `quick` is `inference` without a long search for a limit, which suits a quantity that can jump.
@@ -88,19 +89,9 @@ class ThresholdCurve:
         fpr, sensitivity = self.marker.outline(self.inference.params)
         return pd.DataFrame({"fpr": fpr, "specificity": 1 - fpr, "sensitivity": sensitivity})
 
-    @cached_property
-    def auc(self) -> Estimate:
-        """The area under the whole curve, including its part beyond the observed thresholds."""
-        return self.area()
-
-    @cached_property
-    def partial_auc(self) -> Estimate:
-        """The mean sensitivity over the false positive rates of the observed thresholds."""
-        low, high = self.fpr_range
-        return self.area(low, high) if low < high else UNDEFINED
-
     @property
     def fpr_range(self) -> tuple[float, float]:
+        """The curve's false positive rates at the outermost thresholds."""
         rates = self.sroc()["fpr"]
         return float(rates.min()), float(rates.max())
 

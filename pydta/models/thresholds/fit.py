@@ -34,9 +34,9 @@ from pydta.measures.threshold_choice import Aim, ThresholdChoice, best_measure
 from pydta.measures.threshold_curve import ThresholdCurve
 from pydta.measures.threshold_point import ThresholdPoint
 from pydta.models.base import Fit
-from pydta.models.likelihood_ratio import OTHER_DATA, spans
 from pydta.models.single_study.pooled_auc import pooled_auc
 from pydta.models.thresholds.design import ThresholdDesign
+from pydta.models.thresholds.nesting import nesting_notes
 
 if TYPE_CHECKING:
     from pydta.plots.thresholds import ThresholdPlots
@@ -408,34 +408,7 @@ class ThresholdFit(Fit):
         return found
 
     def _nesting_notes(self, larger: ThresholdFit) -> tuple[str, ...] | None:
-        own, other = self.layout, larger.layout
-        if not own.tables.to_frame().equals(other.tables.to_frame()):
-            raise InputError(OTHER_DATA)
-        a, b = self._model, larger._model
-        transforms = own.scale.transform, other.scale.transform
-        widens = transforms[1] == "ordinal" or transforms in (
-            ("log", "box-cox"),
-            ("identity", "box-cox"),
-        )
-        count = len(a.effects)
-        inner, outer = (fit.settings["covariance"] for fit in (self, larger))
-        within = (
-            count <= len(b.effects)
-            and (a.structure.possible <= b.structure.possible[:count, :count]).all()
-            # Linked effects may all be correlated, but two correlations settle the others.
-            and (count == 2 or outer != "linked" or inner in ("linked", "diagonal", "zero"))
-        )
-        if not (
-            (widens or transforms[0] == transforms[1])
-            and within
-            and a.family.binomial.link is b.family.binomial.link
-            and spans(other.covariates, own.covariates)
-        ):
-            return None
-        varied = (np.diag(model.structure.possible).sum() for model in (a, b))
-        if next(varied) < next(varied):
-            return ("A variance of zero is on the boundary, so this p-value is conservative.",)
-        return ()
+        return nesting_notes(self, larger)
 
 
 def _unless_unplaced(found: Estimate) -> Estimate:

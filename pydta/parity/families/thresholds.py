@@ -15,6 +15,7 @@ from pydta.parity.dispatch import model_of
 
 _LAPLACE, _QUADRATURE, _AREAS = "direct Laplace", "direct Gauss-Hermite", "pROC areas"
 _DETAILED = "report's numbers in R"
+_FINE_NODES = 27
 _NOTE = (
     "No R package fits this model as it stands, so the oracle is R code that maximises the same "
     "likelihood from a neutral start, with the same number of nodes. `pydta validate` compares "
@@ -41,12 +42,17 @@ def spec_of(fit: Any) -> dict[str, Any]:
 
 def plan(fit: Any) -> Plan:
     spec, nodes = spec_of(fit), fit.optimizer.nodes
+    coarser = fit.estimation.model.limit_rules
+    # In two dimensions pydta refines the rule at each limit, where studies vary more.
+    finer = nodes if nodes == 1 or fit.settings["nagq"] else max(nodes, _FINE_NODES)
+    limit_nodes = coarser[-1].nodes if coarser else finer
     name, limits = (_LAPLACE, "strict") if nodes == 1 else (_QUADRATURE, "quadrature")
     start = {"params": fit.params.to_numpy(), "between": fit.cov_re.to_numpy()}
     hints = {"units": np.diag(fit.estimation.model.rotation)[:2], "start": start}
 
     def direct(detailed: bool) -> RCall:
-        args = {"spec": spec, "nodes": nodes, "shown": _shown(fit, detailed)}
+        args = {"spec": spec, "nodes": nodes, "limit_nodes": limit_nodes}
+        args["shown"] = _shown(fit, detailed)
         return RCall("thresholds_fit:fit_thresholds", args, hints, own=True)
 
     calls = {name: direct(False), _DETAILED: direct(True)}

@@ -54,7 +54,8 @@ linked_params <- function(Sigma) {
 }
 
 # Quadrature adds little to Laplace's value, so the search follows that addition by its tangent plane.
-threshold_maximum <- function(model, starts, nodes) {
+# Profiles fall from the estimate under a rule of `limit_nodes`.
+threshold_maximum <- function(model, starts, nodes, limit_nodes) {
   f <- tilted_laplace(model)
   x <- best_of(starts, f$objective, f$gradient)$par
   positive <- function(x) threshold_params(model, c(coefficients_of(model, cbind(x))), between_of(model, x))
@@ -64,7 +65,7 @@ threshold_maximum <- function(model, starts, nodes) {
     modes <- study_modes(model, cbind(x))$u
     gain <- function(x) quadrature_gain(model, x, nodes, modes)
     height <- gain(x)
-    slope <- vapply(seq_along(x), function(i) gain(replace(x, i, x[i] + 1e-5)) - height, 0) / 1e-5
+    slope <- forward_slope(gain, x, height)
     f <- tilted_laplace(model, height, slope, x)
     x <- best_of(list(x), f$objective, f$gradient)$par
     if (max(abs(x - before)) < 2e-4) break
@@ -72,12 +73,19 @@ threshold_maximum <- function(model, starts, nodes) {
   x <- positive(x)
   H <- hessian_of(f, x)
   if (nodes > 1) H <- H - second_differences(function(x) quadrature_gain(model, x, min(nodes, if (model$q > 2) 4 else 7), modes), x)
-  gain <- function(x) quadrature_gain(model, positive(x), nodes)
-  f <- tilted_laplace(model, gain(x), slope, x)
+  gain <- function(x, nodes) quadrature_gain(model, positive(x), nodes)
+  height <- gain(x, nodes)
+  f <- tilted_laplace(model, height, slope, x)
+  offset <- height - gain(x, limit_nodes)
   # A free cut point that the data do not place has no information, and gets a huge variance.
   ridge <- 1e-7 * (seq_along(x) <= model$p & abs(diag(H)) < 1e-5)
   fit <- c(f, list(x = x, C = inverse_information(H + diag(ridge), model$p), llf = -f$objective(x), varies = nrow(model$pairs) > 0, limits = new.env(), tilt = slope))
-  if (nodes > 1) fit$likelihood <- function(at) tilted_laplace(model, gain(at), slope, at, 1)
+  if (nodes > 1) fit$likelihood <- function(at) {
+    there <- gain(at, limit_nodes)
+    # With few studies a limit lies far from the estimate, and the plane has turned.
+    turned <- if (model$k < 10 && model$q == 2) forward_slope(function(x) gain(x, limit_nodes), at, there) else slope
+    tilted_laplace(model, there + offset, turned, at, 1)
+  }
   fit$common <- 0 * H
   fit$common[seq_len(model$p), seq_len(model$p)] <- steady_inverse(common_information(model, x), 1e-10)
   if (fit$varies && model$k < 10) fit$starts <- list(replace(threshold_start(model, 1.5), seq_len(model$p), x[seq_len(model$p)]))
@@ -112,6 +120,8 @@ refit_to_new_counts <- function(model, fit) {
   nearest_maximum(tilted_laplace(model, 0, fit$tilt, fit$x), fit$x + 0.1 * (abs(fit$x) < 1e-3 & seq_along(fit$x) > model$p))
 }
 
+forward_slope <- function(f, x, height) vapply(seq_along(x), function(i) f(replace(x, i, x[i] + 1e-5)) - height, 0) / 1e-5
+
 second_differences <- function(f, x, h = 1e-3) {
   moved <- function(i, by = h) f(x + by * tabulate(i, length(x)))
   centre <- f(x)
@@ -122,7 +132,7 @@ second_differences <- function(f, x, h = 1e-3) {
 }
 
 # The grid of a few nodes turns with the root of the covariance, so `units` sets that root as pydta does.
-fit_thresholds <- function(spec, nodes, units, start, shown = NULL) {
+fit_thresholds <- function(spec, nodes, limit_nodes, units, start, shown = NULL) {
   spec$X <- as.matrix(spec$X)
   model <- threshold_model(spec, unlist(units))
   if (!nrow(model$pairs)) nodes <- 1
@@ -131,11 +141,11 @@ fit_thresholds <- function(spec, nodes, units, start, shown = NULL) {
     V <- J %*% fit$C %*% t(J)
     list(params = c(J %*% fit$x), bse = sqrt(diag(V)), cov_params = V, cov_re = between_of(model, fit$x), llf = fit$llf)
   }
-  best <- threshold_maximum(model, lapply(if (model$k < 10) c(1, 0.3) else 1, threshold_start, model = model), nodes)
+  best <- threshold_maximum(model, lapply(if (model$k < 10) c(1, 0.3) else 1, threshold_start, model = model), nodes, limit_nodes)
   answer <- values(best)
   given <- threshold_params(model, unlist(start$params), start$between)
   if (max(abs(given - best$x)) > 1e-3) {
-    again <- threshold_maximum(model, list(given), nodes)
+    again <- threshold_maximum(model, list(given), nodes, limit_nodes)
     if (max(abs(again$x - best$x)) > 1e-3) answer$restarted <- values(again)
     if (again$llf > best$llf + 1e-7) best <- again
   }

@@ -15,6 +15,11 @@ if "PYDTA_DATA" not in os.environ:
 FOLDER = Path(os.environ["PYDTA_DATA"])
 MEASURED = pd.read_csv(FOLDER / "thresholds_measured.csv").dropna(subset="loglik")
 MEASURED = MEASURED[~MEASURED["source"].str.startswith("diagmeta")]
+CONSTANTS = {
+    row.data: float(row.loglik_kind.split()[-1])
+    for row in MEASURED.itertuples()
+    if row.loglik_kind.startswith("with ")
+}
 OPTIONS = {
     "loglogistic": {"random": "location"},
     "lognormal": {"random": "location", "distribution": "normal"},
@@ -51,6 +56,11 @@ def test_laplace_fits_reproduce_the_measured_values(row):
     expected = row.se, row.se_lower, row.se_upper, row.sp, row.sp_lower, row.sp_upper
     np.testing.assert_allclose(np.ravel(found), expected, rtol=0, atol=1e-4)
     if row.source.startswith("dtametaTMB"):
+        # It holds the correlation to 0.9999. The constant and the log-likelihood are both rounded.
+        sigma = fit.cov_re.to_numpy().copy()
+        sigma[0, 1] = sigma[1, 0] = min(sigma[0, 1], 0.9999 * np.sqrt(sigma[0, 0] * sigma[1, 1]))
+        held = fit.loglik_at(fit.params.to_numpy(), sigma)
+        assert held == pytest.approx(row.loglik + CONSTANTS[row.data], abs=2e-4)
         return
     assert fit.llf == pytest.approx(row.loglik, abs=1e-4)
     assert np.isnan(row.auc) or fit.auc.estimate == pytest.approx(row.auc, abs=1e-4)
@@ -70,3 +80,10 @@ def test_the_one_higher_measured_fit_is_outside_the_linked_structure():
     opposite, same = (free.loglik_at(means, np.outer(line, line)) for line in lines)
     assert opposite == pytest.approx(OPPOSITE_SIGNS.loglik, abs=1e-4)
     assert same < fit.llf < opposite
+
+
+def test_each_feno_studys_middle_row_gives_glmmtmbs_likelihood():
+    tables = pydta.thresholds(FOLDER / "thresholds/feno.csv", repair=True, covariance="zero")
+    studies = tables.fitted().iloc[:, :6].groupby("study")
+    middle = pd.concat([rows.iloc[[(len(rows) - 1) // 2]] for _, rows in studies])
+    assert pydta.thresholds(middle, nagq=1).llf == pytest.approx(-189.0697, abs=1e-4)

@@ -3,7 +3,7 @@
 A study's rows of eta are the two groups' locations m, their log scales v, and then the shape
 parameters of the cut points t. The share below a cut is G(w), with w = (t - m) exp(-v). The
 predictor so stays linear in the random effects, however many thresholds a study has. Where the
-tails of G are free, the groups' two powers and two skews come last.
+tails of G are free, the groups' upper ones and then their lower ones come last.
 
 Between cuts a < b, G(b) - G(a) = G(b) (1 - G(a)) (1 - exp(L(a) - L(b))), where L is the logit of G.
 The log-density is therefore a binomial one at each cut, and a term for each interval between two.

@@ -1,11 +1,11 @@
-"""Distributions with skewed, lighter or heavier tails than a link's own.
+"""Distributions whose two tails may each be lighter or heavier than a link's own.
 
-The link is applied to h(w), a sinh-arcsinh transformation (Jones and Pewsey 2009) with h(0) = 0 and
-h'(0) = 1, so that location and scale keep their meaning. With s = asinh(w / 2),
+The link is applied to h(w), which has h(0) = 0 and h'(0) = 1, so that location and scale keep their
+meaning. It is a sinh-arcsinh transformation with a power for each tail. With s = asinh(w / 4),
 
-    h = 2 (sinh(δs) - τ (cosh(δs) - 1)) / δ.
+    h = 2 (exp(as) - 1) / a - 2 (exp(-bs) - 1) / b.
 
-Its parameters are `power`, log δ, and `skew`, atanh τ. Where both are zero, h(w) = w.
+Its parameters are `upper`, log a, and `lower`, log b. Where both are zero, h(w) = w.
 """
 
 from typing import NamedTuple
@@ -15,11 +15,14 @@ import numpy as np
 from pydta.arrays import Array
 from pydta.engine.links import Link
 
+_KNEE = 4.0  # Beyond this |w|, h is nearly a power. It suits normal and gamma tails best.
+_NEWTON_STEPS = 8
+
 
 class Warp(NamedTuple):
     """A function of w, and its first three derivatives.
 
-    `by_tails` has the derivatives of the first three of those in the power and the skew, as
+    `by_tails` has the derivatives of the first three of those in `upper` and `lower`, as
     (3, 2, ...). It is None where the tails are the link's own.
     """
 
@@ -45,37 +48,42 @@ class Warp(NamedTuple):
         return Warp(outer.value, first, second, third, by_tails)
 
 
-def warp(w: Array, power: Array, skew: Array) -> Warp:
-    delta, tau, r = np.exp(power), np.tanh(skew), 1 / np.sqrt(4 + w * w)
-    s = delta * np.arcsinh(w / 2)
-    sinh, cosh = np.sinh(s), np.cosh(s)
-    even, odd = 2 * (cosh - tau * sinh), 2 * (sinh - tau * cosh)
-    # The first two derivatives of r, each over r.
-    bend, twist = -w * r * r, r * r * (3 * (w * r) ** 2 - 1)
-    value, rise = (odd + 2 * tau) / delta, delta * r
-    by_tails = np.empty((3, 2, *s.shape))
-    by_tails[0] = s * even / delta - value, (cosh - 1) / delta
-    by_tails[1] = s * odd * r, sinh * r
-    by_tails[2] = r * (rise * (odd + s * even) + s * odd * bend), r * (rise * cosh + sinh * bend)
-    by_tails[:, 1] *= 2 * (tau * tau - 1)
-    third = r * (rise * (rise * even + 3 * odd * bend) + even * twist)
-    return Warp(value, even * r, r * (rise * odd + even * bend), third, by_tails)
+def warp(w: Array, upper: Array, lower: Array) -> Warp:
+    r = 1 / np.sqrt(_KNEE**2 + w * w)
+    inner = Warp(np.arcsinh(w / _KNEE), r, -w * r**3, r**3 * (3 * (w * r) ** 2 - 1))
+    s = inner.value
+    # Each array has the two terms of h along its first axis.
+    rate = np.stack([np.exp(upper) + 0 * s, -np.exp(lower) + 0 * s])
+    angle = rate * s
+    grown = _KNEE / 2 * np.exp(angle)
+    term, bent = (grown - _KNEE / 2) / rate, rate * grown
+    whole = inner.then(Warp(*(each.sum(axis=0) for each in (term, grown, bent, rate * bent))))
+    first = angle * grown
+    second = bent * (1 + angle) * r * r + first * inner.second
+    return whole._replace(by_tails=np.array([s * grown - term, first * r, second]))
 
 
-def with_tails(link: Link, power: Array, skew: Array) -> Link:
+def with_tails(link: Link, upper: Array, lower: Array) -> Link:
     """The link at h(w). The parameters broadcast against its argument."""
-    delta, tau = np.exp(power), np.tanh(skew)
+    a, b = np.exp(upper), np.exp(lower)
 
     def warped(w: Array) -> Array:
-        grown = np.exp(delta * np.arcsinh(w / 2))
-        return ((1 - tau) * grown - (1 + tau) / grown + 2 * tau) / delta
+        s = np.arcsinh(w / _KNEE)
+        return _KNEE / 2 * (np.expm1(a * s) / a - np.expm1(-b * s) / b)
 
     def forward(p: Array) -> Array:
-        odd = (delta * link.forward(p) / 2 - tau) * np.cosh(skew)
-        return 2 * np.sinh((np.arcsinh(odd) + skew) / delta)
+        h = link.forward(p)
+        y = np.where(np.isinf(h), 0, np.abs(h)) * 2 / _KNEE
+        near, far = np.where(h > 0, a, b), np.where(h > 0, b, a)
+        s = np.log1p(near * y) / near
+        for _ in range(_NEWTON_STEPS):
+            rising, fading = np.exp(near * s), np.exp(-far * s)
+            miss = (rising - 1) / near - (fading - 1) / far - y
+            s = np.maximum(s - miss / (rising + fading), 0)
+        return np.where(np.isinf(h), h, np.sign(h) * _KNEE * np.sinh(s))
 
     def hazards(w: Array) -> tuple[Array, ...]:
-        inner = warp(w, power, skew)._replace(by_tails=None)
+        inner = warp(w, upper, lower)._replace(by_tails=None)
         own = link.hazards(inner.value)
         a, b = (inner.then(Warp(w, *own[side::2]))[1:4] for side in (0, 1))
         return tuple(each for pair in zip(a, b, strict=True) for each in pair)

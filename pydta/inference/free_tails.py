@@ -21,9 +21,9 @@ from pydta.inference.estimation import Estimation, Part
 from pydta.inference.profile import Profile
 from pydta.measures.quantities import Measure, Quantity
 
-# Of the normal penalty on each power and skew, which bounds them where the tables do not. Seen
-# from the logistic, a normal marker has a power of 0.33 and a Weibull one a skew of 0.66.
-TAIL_SD = 0.5
+# Of the normal penalty on each tail's log power, which bounds it where the tables do not. Seen
+# from the logistic, a normal tail has 0.6, a Weibull marker's upper one 1.1, and t on 4 df -1.4.
+TAIL_SD = 1.0
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

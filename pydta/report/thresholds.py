@@ -53,7 +53,7 @@ _COVARIANCES = {
 }
 _TAILS = (
     "Except for the coefficients, each interval also reaches as far as that of a wider model, in "
-    "which each group's skewness and tail weight were estimated (after Jones and Pewsey 2009). "
+    "which the weight of each tail in each group was estimated. "
 )
 
 
@@ -322,7 +322,7 @@ def _model(fit: ThresholdFit) -> list[Block]:
     distribution = _DISTRIBUTIONS[fit.settings["distribution"]]
     text = f"In each group, {_SCALES[design.scale.transform]} is {distribution}."
     if isinstance(fit.curve.inference, TailsProfile):
-        text += " The intervals above also allow for another skewness and other tails."
+        text += " The intervals above also allow for lighter or heavier tails."
     if not fit.estimation.varies:
         return [text, coefficient_table(fit, tested=False)]
     rows = {join("sd", name): (f"SD of {name}", value) for name, value in between["sd"].items()}

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.special import expit
 
 import pydta
 from pydta.engine.links import LINKS
@@ -85,8 +86,12 @@ def test_the_mode_is_found_from_a_poor_guess():
     np.testing.assert_allclose(values, model.likelihood.posterior(params).value.sum(), atol=1e-8)
 
 
-def test_a_link_with_other_tails_has_its_own_inverse_and_hazards():
-    link, w = with_tails(LINKS["logit"], np.array(0.4), np.array(-0.6)), np.linspace(-4, 4, 9)
-    np.testing.assert_allclose(link.forward(link.inverse(w)), w, atol=1e-9)
+@pytest.mark.parametrize("tails", [(0.4, -0.6), (-3, 3), (1.5, -3), (-2, -2)])
+def test_a_link_with_other_tails_has_its_own_inverse_and_hazards(tails):
+    link, p = with_tails(LINKS["logit"], *np.array(tails)), expit(np.linspace(-20, 20, 21))
+    w = link.forward(p)
+    np.testing.assert_allclose(link.inverse(w), p, rtol=1e-9)
+    assert link.forward(np.array([0.0, 1.0])).tolist() == [-np.inf, np.inf]
+    w = w[6:-6]
     slopes = np.subtract(link.logs(w + 1e-5), link.logs(w - 1e-5)) / 2e-5
     np.testing.assert_allclose(link.hazards(w)[:2], slopes * [[1], [-1]], rtol=1e-6)

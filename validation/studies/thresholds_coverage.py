@@ -38,13 +38,14 @@ class Kind(NamedTuple):
     law: Any = None
 
 
-# The last three are neither the model nor, exactly, the wider one that its limits allow for.
+# The last four are neither the model nor, exactly, the wider one that its limits allow for.
 TRUTHS = {
     "the model": Kind({}),
     "correlated t effects": Kind({"covariance": "unstructured"}, df=5),
     "log-normal marker": Kind({"distribution": "normal"}),
     "gamma marker": Kind({}, law=partial(stats.loggamma, 3)),
     "Box-Cox marker": Kind({"transform": "box-cox"}),
+    "skew-normal marker": Kind({}, law=partial(stats.skewnorm, 3)),
 }
 
 
@@ -109,7 +110,7 @@ class Truth:
 
 
 def coverage(
-    replicates: int = 250,
+    replicates: int = 1500,
     reviews: tuple[str, ...] = tuple(REVIEWS),
     truths: tuple[str, ...] = tuple(TRUTHS),
     nagq: int | None = 1,
@@ -156,9 +157,11 @@ def overview(replicates: int) -> Iterator[Row]:
         yield row._replace(design=f"{row.design}, {row.quantity}", quantity=f"Thresholds: {kind}")
 
 
-def diagmeta_coverage(replicates: int = 250) -> Iterator[Row]:
+def diagmeta_coverage(
+    replicates: int = 1500, truths: tuple[str, ...] = tuple(TRUTHS)
+) -> Iterator[Row]:
     """Of diagmeta's default model on the same reviews. It is told to take the logarithm."""
-    for truth, review in ((truth, review) for truth in TRUTHS for review in REVIEWS):
+    for truth, review in ((truth, review) for truth in truths for review in REVIEWS):
         known, rng, scores = Truth(review, truth), np.random.default_rng(0), Scores()
         values, design = known.values(), known.tables[["threshold", "study"]]
         for _ in range(replicates):
@@ -176,7 +179,7 @@ def diagmeta_coverage(replicates: int = 250) -> Iterator[Row]:
 
 
 if __name__ == "__main__":
-    count = int(sys.argv[1]) if sys.argv[1:] else 250
+    count = int(sys.argv[1]) if sys.argv[1:] else 1500
     for row in chain(coverage(count), diagmeta_coverage(count)):
         error = np.sqrt(row.rate * (1 - row.rate) / row.replicates)
         cells = f"{row.rate:.3f}", f"{error:.3f}", f"{row.width:.3f}", row.replicates

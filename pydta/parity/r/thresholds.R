@@ -12,18 +12,23 @@ LAWS <- list(
                  q = function(p, lower.tail = TRUE) log(qexp(p, lower.tail = lower.tail)),
                  d = function(w) exp(w - exp(w)), slope = function(w) -expm1(pmin(w, 30))))
 
-# A law at the sinh-arcsinh transformation of w. The parameters are recycled along w.
-with_tails <- function(law, power, skew) {
-  delta <- exp(power)
-  angle <- function(w) delta * asinh(w / 2) - skew
-  h <- function(w) 2 * (sinh(angle(w)) + sinh(skew)) / (delta * cosh(skew))
-  rise <- function(w) cosh(angle(w)) / (cosh(skew) * sqrt(1 + w^2 / 4))
-  list(p = function(w, ...) law$p(h(w), ...), d = function(w) law$d(h(w)) * rise(w),
-       q = function(p, ...) 2 * sinh((asinh(law$q(p, ...) * delta * cosh(skew) / 2 - sinh(skew)) + skew) / delta),
-       slope = function(w) law$slope(h(w)) * rise(w) + delta * tanh(angle(w)) / sqrt(4 + w^2) - w / (4 + w^2))
+# A law at h(w), which grows as a power of w in each tail. The logs of those powers are recycled along w.
+with_tails <- function(law, upper, lower) {
+  a <- exp(upper)
+  b <- exp(lower)
+  base <- function(w) exp(asinh(w / 4))
+  h <- function(w) 2 * (base(w)^a - 1) / a + 2 * (1 - base(w)^-b) / b
+  rise <- function(w) 2 * (base(w)^a + base(w)^-b) / sqrt(16 + w^2)
+  inverse <- function(y) {
+    s <- 0 * sign(y) * a
+    for (step in 2^(4:-46)) s <- s + step * sign(y - h(4 * sinh(s)))
+    4 * sinh(s)
+  }
+  list(p = function(w, ...) law$p(h(w), ...), d = function(w) law$d(h(w)) * rise(w), q = function(p, ...) inverse(law$q(p, ...)),
+       slope = function(w) law$slope(h(w)) * rise(w) + (2 * (a * base(w)^a - b * base(w)^-b) / rise(w) - w) / (16 + w^2))
 }
 
-# For the w of both groups' tables. With free tails, the last coefficients are two powers and two skews.
+# For the w of both groups' tables. With free tails, the last coefficients are the groups' upper and then lower ones.
 law_of <- function(model, beta) {
   if (!isTRUE(model$free_tails)) return(model$law)
   group <- rep(1:2, each = nrow(model$tables))

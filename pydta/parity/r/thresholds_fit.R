@@ -92,10 +92,10 @@ threshold_maximum <- function(model, starts, nodes, limit_nodes) {
   c(fit, list(full = fit))
 }
 
-# The Laplace fit with free tails in each group, each under a normal penalty with an SD of 0.5.
+# The Laplace fit with free tails in each group, each under a normal penalty with an SD of 1.
 free_tails_fit <- function(model, fit) {
   wide <- modifyList(model, list(free_tails = TRUE, p = model$p + 4))
-  precision <- rep(c(0, 4, 0), c(model$p, 4, model$size))
+  precision <- rep(c(0, 1, 0), c(model$p, 4, model$size))
   plain <- tilted_laplace(wide)
   f <- modifyList(plain, list(objective = function(x) plain$objective(x) + sum(precision * x^2) / 2,
                               gradient = function(x) plain$gradient(x) + precision * x))

@@ -1,10 +1,12 @@
 """Algebra on stacks of small symmetric positive definite matrices, shaped (q, q, N).
 
 The stack is the last axis, so the closed forms for q <= 2 are a few contiguous passes;
-LAPACK would pay a call for each matrix.
+LAPACK would pay a call for each matrix. Rounding can spoil a matrix at a far trial point. Its
+result is then not finite, so that the optimiser rejects that point and keeps the others.
 """
 
 import math
+from contextlib import suppress
 
 import numpy as np
 
@@ -21,9 +23,10 @@ def inverse(matrices: Array) -> Array:
         adjugate = matrices[::-1, ::-1] * _ADJUGATE_SIGNS
         adjugate /= _determinant(matrices)
         return adjugate
-    if len(matrices) <= _MOST_SWEPT:
-        return _swept(matrices)[0]
-    return _stack_last(np.linalg.inv(_stack_first(matrices)))
+    if len(matrices) > _MOST_SWEPT:
+        with suppress(np.linalg.LinAlgError):
+            return _stack_last(np.linalg.inv(_stack_first(matrices)))
+    return _swept(matrices)[0]
 
 
 def definite_inverse(matrices: Array) -> tuple[Array, Array]:
@@ -48,16 +51,14 @@ def log_determinant(matrices: Array) -> Array:
 
 
 def upper_root(matrices: Array) -> Array:
-    """The upper triangular C with C Cᵀ equal to each matrix."""
-    if len(matrices) == 1:
-        return np.sqrt(matrices)
-    if len(matrices) == 2:
-        root = np.zeros_like(matrices)
-        root[1, 1] = np.sqrt(matrices[1, 1])
-        root[0, 1] = matrices[0, 1] / root[1, 1]
-        root[0, 0] = np.sqrt(matrices[0, 0] - root[0, 1] ** 2)
-        return root
-    return _stack_last(np.linalg.cholesky(_stack_first(matrices[::-1, ::-1])))[::-1, ::-1]
+    """The upper triangular C with C Cᵀ equal to each matrix, or NaN where there is none."""
+    root, rest = np.zeros_like(matrices), matrices
+    for k in reversed(range(len(matrices))):
+        root[k, k] = np.sqrt(rest[k, k])
+        if k:
+            root[:k, k] = column = rest[:k, k] / root[k, k]
+            rest = rest[:k, :k] - column[:, None] * column
+    return root
 
 
 def times(matrices: Array, vectors: Array) -> Array:

@@ -1,8 +1,7 @@
 """Coverage of the model of several thresholds, on the designs of the FeNO and HbA1c reviews.
 
 Each keeps its review's studies, thresholds and group sizes, and takes its truth from a fit to it.
-The reviews are read from the folder that PYDTA_DATA names. The fits use Laplace's approximation,
-whose limits are within about 0.001 of the default's on these reviews; `nagq=None` runs the default.
+The reviews are read from the folder that PYDTA_DATA names.
 """
 
 import os
@@ -113,16 +112,11 @@ def coverage(
     replicates: int = 1500,
     reviews: tuple[str, ...] = tuple(REVIEWS),
     truths: tuple[str, ...] = tuple(TRUTHS),
-    nagq: int | None = 1,
 ) -> Iterator[Row]:
     for truth, review in ((truth, review) for truth in truths for review in reviews):
         known, rng = Truth(review, truth), np.random.default_rng(0)
         y = np.column_stack([known.cells(rng) for _ in range(replicates)])
-        fit, values, first = (
-            pydta.thresholds(known.tables, nagq=nagq),
-            known.values(),
-            known.thresholds[0],
-        )
+        fit, values, first = pydta.thresholds(known.tables), known.values(), known.thresholds[0]
         chunks = np.array_split(y, -(-replicates // _CHUNK), axis=1)
         found = np.hstack([limits(fit, known.thresholds, chunk) for chunk in chunks])
         new = known.effects(rng, 200 * replicates).T.reshape(4, 200, replicates)

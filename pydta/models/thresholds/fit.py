@@ -341,10 +341,10 @@ class ThresholdFit(Fit):
             return None
         if isinstance(own := self._curve_inference, Draws) and own.is_posterior:
             return partial(own.with_new_study, self._model.structure.dimensions)
-        if not isinstance(profile := self._curve_inference, Profile):
-            profile = self._allowing_for_tails(self.inference("adjusted"), "adjusted")
-        assert isinstance(profile, Profile)
-        return partial(profile.with_new_study, self._model.structure.dimensions)
+        if not isinstance(own, Profile):
+            own = self._allowing_for_tails(self.inference("adjusted"), "adjusted")
+        assert isinstance(own, Profile)
+        return partial(own.with_new_study, self._model.structure.dimensions)
 
     @property
     def _data(self) -> Studies:

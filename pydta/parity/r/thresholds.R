@@ -102,6 +102,9 @@ cuts_of <- function(model, beta, thresholds, group) {
            exp(beta[model$means + (group - 1) * gaps + seq_len(gaps), , drop = FALSE]))
 }
 
+# The cut points of every table, for one group and then the other.
+table_cuts <- function(model, beta) do.call(rbind, lapply(1:2, function(group) cuts_of(model, beta, model$tables$threshold, group)))
+
 # Each cell's probability and, if wanted, its derivatives in its group's location m and log scale v.
 cell_terms <- function(model, cuts, m, v, slopes = TRUE, cells = model$cells, law = model$law) {
   series <- c(model$tables$study, model$tables$study + model$k)
@@ -149,7 +152,7 @@ study_modes <- function(model, X, start = 0) {
   cells <- model$cells
   beta <- coefficients_of(model, X)
   centres <- centres_of(model, beta, model$X)
-  cuts <- do.call(rbind, lapply(1:2, function(group) cuts_of(model, beta, model$tables$threshold, group)))
+  cuts <- table_cuts(model, beta)
   law <- law_of(model, beta)
   A <- lapply(loadings_of(model, X), function(each) each[rep(seq_len(ncol(X)), each = k), , drop = FALSE])
   outer_rows <- function(a, b) A[[a]][, rep(1:q, q), drop = FALSE] * A[[b]][, rep(1:q, each = q), drop = FALSE]
@@ -206,7 +209,7 @@ common_information <- function(model, x) {
   shares <- function(x) {
     beta <- coefficients_of(model, cbind(x))
     at <- centres_of(model, beta, model$X)
-    cuts <- do.call(rbind, lapply(1:2, function(group) cuts_of(model, beta, model$tables$threshold, group)))
+    cuts <- table_cuts(model, beta)
     c(cell_terms(model, cuts, rbind(at[[1]], at[[2]]), rbind(at[[3]], at[[4]]), FALSE, law = law_of(model, beta))$p)
   }
   slopes <- differences(shares, x[seq_len(model$p)], 1e-5)

@@ -114,7 +114,7 @@ refit_to_new_counts <- function(model, fit) {
   beta <- coefficients_of(model, cbind(fit$x))
   effects <- matrix(rnorm(model$k * model$q), model$k)
   eta <- Map(function(centre, A) centre + effects %*% t(A), centres_of(model, beta, model$X), loadings_of(model, cbind(fit$x)))
-  cuts <- do.call(rbind, lapply(1:2, function(group) cuts_of(model, beta, model$tables$threshold, group)))
+  cuts <- table_cuts(model, beta)
   cells <- cbind(model$cells, p = c(cell_terms(model, cuts, rbind(eta[[1]], eta[[2]]), rbind(eta[[3]], eta[[4]]), FALSE)$p))
   model$cells$y <- unlist(lapply(split(cells, cells$series), function(own) rmultinom(1, own$n[1], own$p)), use.names = FALSE)
   nearest_maximum(tilted_laplace(model, 0, fit$tilt, fit$x), fit$x + 0.1 * (abs(fit$x) < 1e-3 & seq_along(fit$x) > model$p))

@@ -24,12 +24,9 @@ def model_and_params(transform, distribution, covariance="unstructured", tails=F
     return model, start[0] + np.random.default_rng(0).normal(0, 0.05, start.shape[1]), guess
 
 
+@pytest.mark.parametrize("nodes", [1, 3])
 @pytest.mark.parametrize(
-    ("kind", "nodes"),
-    [
-        *((kind, nodes) for kind in [*KINDS, ("log", "logistic", "linked")] for nodes in (1, 3)),
-        *(((*kind, "block", True), 1) for kind in KINDS[:2]),
-    ],
+    "kind", [*KINDS, ("log", "logistic", "linked"), *((*kind, "block", True) for kind in KINDS[:2])]
 )
 def test_the_gradient_is_that_of_the_approximation(kind, nodes):
     model, params, guess = model_and_params(*kind)

@@ -1,6 +1,7 @@
 # The public names. Type checkers read this file, and __init__.py imports each on first use.
 
 from pydta._version import __version__ as __version__
+from pydta.data.account import Account as Account
 from pydta.data.examples import example as example
 from pydta.data.participants import to_rows as to_rows
 from pydta.data.participants import to_tables as to_tables

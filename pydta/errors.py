@@ -12,6 +12,10 @@ class InputError(PydtaError, ValueError):
     """The data or an option cannot be used; the message says what to change."""
 
 
+class NoCountsError(InputError):
+    """No columns of the table hold the counts of 2x2 tables."""
+
+
 class FitError(PydtaError, ValueError):
     """The data are valid, but do not define this model or quantity."""
 

@@ -13,8 +13,8 @@ from pydta.cli.options import flag, given, output_file, take
 from pydta.cli.output import OUTPUT_NAMES, emit, output_options, save_option
 from pydta.data.reading import READING_OPTIONS
 from pydta.errors import InputError
+from pydta.files import write_text
 from pydta.parity.session import TIME_LIMIT, RSession
-from pydta.report.files import write_text
 
 _WITH_POINT = re.compile(r"(?:\d*\.\d+|\d+)(?:\s*%)?")
 _WITH_COMMA = re.compile(r"\d+(?:,\d+)?(?:\s*%)?")

@@ -52,6 +52,11 @@ def conditions(
     return chosen
 
 
+def _rules(ctx: click.Context, param: click.Parameter, given: list[str]) -> dict[str, bool]:
+    pairs = single_pairs(ctx, param, given).items()
+    return {rule.lower().replace("-", "_"): click.BOOL(value, param, ctx) for rule, value in pairs}
+
+
 table_options = group(
     click.argument("file", required=False, type=click.Path(path_type=Path)),
     click.option("--example", metavar="NAME", help="Use a bundled data set, not FILE."),
@@ -70,6 +75,8 @@ table_options = group(
         "columns",
         callback=single_pairs,
     ),
+    repeatable("--ignore", "COL", "Pass over this column. Repeatable."),
+    repeatable("--assume", "RULE=no", "Switch a rule of reading. Repeatable.", callback=_rules),
 )
 studies_options = group(
     table_options, choice("--rounding", get_args(Rounding), "Make fractional counts whole.")

@@ -17,7 +17,7 @@ from pydta.errors import PydtaError
 from pydta.files import protecting_inputs
 
 _COMMANDS = [
-    *("analyze", "review", "thresholds", "ipd", "staging", "roc"),
+    *("inspect", "analyze", "review", "thresholds", "ipd", "staging", "roc"),
     *("crosscheck", "validate", "migrate", "simulate"),
 ]
 _STAND_INS = "pydta.stand_ins"
@@ -48,6 +48,8 @@ class _LazyGroup(click.Group):
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors=_STAND_INS)
+        # On Windows, click would expand the ~ of a formula to the user's folder.
+        options["windows_expand_args"] = False
         return super().main(*args, **options)
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -1,7 +1,8 @@
 """Saving the plots of any result, for `--plots`."""
 
 import statistics
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from inspect import signature
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,11 @@ import click
 from matplotlib.pyplot import close
 
 from pydta.errors import InputError, PydtaError, check_choice
-from pydta.plots.style import figure_of, save
+from pydta.files import write_together
+from pydta.plots.style import figure_of, rendered
 from pydta.report.export import check_not_source, sources_of
 
+_RECORD = ".pydta-files"
 _MAIN = ("forest", "sroc")
 
 
@@ -35,7 +38,7 @@ def chosen_plots(result: Any, asked: Sequence[str]) -> dict[str, bool]:
 
 def save_plots(
     result: Any, folder: Path, names: Mapping[str, bool], formats: Sequence[str], **shown: Any
-) -> Iterator[Path]:
+) -> list[Path]:
     """A plot that the data do not define is an error only if it was asked for by name."""
     try:
         folder.expanduser().mkdir(parents=True, exist_ok=True)
@@ -43,6 +46,7 @@ def save_plots(
         raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from error
     if "prevalence" in shown:
         shown["prevalence"] = statistics.median_low(shown["prevalence"])
+    folder, writers = folder.expanduser(), {}
     for name, required in names.items():
         targets = [folder / f"{name}.{kind}" for kind in dict.fromkeys(formats)]
         check_not_source(targets, *sources_of(result))
@@ -56,8 +60,10 @@ def save_plots(
                 raise
             click.echo(f"No {name} plot. {error}", err=True)
             continue
-        yield from (save(plot, target) for target in targets)
+        for target in targets:
+            writers[target] = partial(Path.write_bytes, data=rendered(plot, target.suffix[1:]))
         close(figure_of(plot))
+    return write_together(writers, folder / _RECORD, whole_set=False)
 
 
 def _needs_nothing(plots: Any, name: str) -> bool:

@@ -13,9 +13,9 @@ from pydta.data.formula.terms import parse
 from pydta.data.frequencies import counted
 from pydta.data.outcomes import DIRECTIONS
 from pydta.errors import InputError
+from pydta.files import write_text
 from pydta.models.single_study.markers import markers
 from pydta.models.single_study.roc import INTERVALS
-from pydta.report.files import write_text
 
 _TARGETS = ("threshold", "sensitivity", "specificity", "cost_ratio")
 _PASSED_ON = ("positive", "ci", "level", "draws", "seed", "by", "prevalence", "partial", "mods")

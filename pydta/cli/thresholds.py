@@ -35,7 +35,9 @@ def _cutoffs(ctx: click.Context, param: click.Parameter, text: str | None) -> An
 @click.command("thresholds")
 @studies_options
 @click.option("--threshold", metavar="COL", help="The column of thresholds.")
-@choice("--direction", get_args(choices.Direction), "Positive side. Default: higher.")
+@choice(
+    "--direction", get_args(choices.Direction), "Positive side. Default: by the signs, or higher."
+)
 @click.option(
     "--rule", metavar="SIGN", help="For a whole score: >=, >, <=, <, or a column of them."
 )

@@ -1,6 +1,6 @@
 """Tables in which a row stands for several participants."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -11,10 +11,11 @@ from pydta.data.cells import as_text
 from pydta.data.io.grid import MAX_ROWS
 from pydta.data.names import is_frequency, is_test_column, is_total, listing
 from pydta.data.origin import read_by
-from pydta.data.pooling import mixture_notes
+from pydta.data.pooling import Pooled, mixture_notes, total_notes
 from pydta.data.stages import rank
 from pydta.data.table import MAX_COUNT, Table, is_text
-from pydta.data.totals import total_rows
+from pydta.data.totals import TOTAL, named_totals
+from pydta.data.typed_thresholds import one_unit, unit_columns
 from pydta.errors import InputError
 
 Count = str | bool | None
@@ -71,8 +72,14 @@ def row_weights(table: Table, name: str) -> Array:
     return counts.astype(np.int64)
 
 
-def participant_rows(table: Table, count: Count, used: Collection[str]) -> Table:
-    """`counted`, with a note if a column that is not `used` shows several tests."""
+def participant_rows(table: Table, count: Count, used: Mapping[str, str]) -> Table:
+    """`counted`, with a note if a column that is not `used` shows several tests.
+
+    `used` gives the role of each column that the analysis reads.
+    """
+    table = table.using(used)
+    for marker in (name for name, role in used.items() if role == "marker"):
+        table = _in_one_unit(table, marker, used)
     tests = [name for name in table.columns if name not in used and is_test_column(name)]
     values = {name: table.values(name) for name in tests}
     # A column of numbers, or of positives and negatives, is another test's result.
@@ -92,12 +99,14 @@ def counted(table: Table, count: Count, used: Collection[str] = ()) -> Table:
     source = read_by(
         "pydta.data.frequencies.counted", table.source, table, count=name, used=sorted(used)
     )
-    table = _without_margins(table, name, used)
+    why = "named in the call" if count else "by its heading, in a cross-table"
+    table = _without_margins(table.using({name: "count"}, why).counting([name]), name, used)
     weights = row_weights(table, name)
     if (total := weights.sum()) > MAX_COUNT:
         raise InputError(f"{table.source} counts {total:,} people; the limit is {MAX_COUNT:,}.")
     note = f"Column {name!r} counts the participants: {total:,} in {len(table):,} rows."
-    return replace(replace(table, weights=weights).take(weights > 0, note), source=source)
+    table = replace(table, weights=weights, notes=(*table.notes, note))
+    return replace(table.without({"counting nobody": weights == 0}), source=source)
 
 
 def one_row_each(table: Table) -> Table:
@@ -117,13 +126,25 @@ def each_person(weights: Array) -> Array:
     return np.arange(len(weights)).repeat(weights)
 
 
+def _in_one_unit(table: Table, marker: str, used: Collection[str]) -> Table:
+    named = [name for name in table.columns if "unit" in name.casefold() and name not in used]
+    columns = {name: table.values(name) for name in named}
+    units = {name: columns[name] for name in unit_columns(columns, marker)}
+    if table.assumes("units"):
+        one_unit(table.source, units)
+    return table.using(dict.fromkeys(units, "unit"), "by its heading and its cells")
+
+
 def _is_result(cell: object) -> bool:
     return (rank(as_text(cell)) or [""])[0] == "binary"
 
 
 def _without_margins(table: Table, count: str, used: Collection[str]) -> Table:
-    """Leave out a study or stratum that is the total of the others, cell by cell."""
-    for name in table.columns:
+    """Leave out a study or stratum that is called a total, and is that of the others.
+
+    One that is so by its numbers alone is refused, as it is among 2x2 tables.
+    """
+    for name in table.columns if table.assumes("totals") else ():
         if name == count or not is_text(table.values(name)):
             continue
         levels, labels = pd.factorize(table.text(name, missing=()), use_na_sentinel=False)
@@ -133,13 +154,12 @@ def _without_margins(table: Table, count: str, used: Collection[str]) -> Table:
         counts = np.zeros((len(labels), cells.max() + 1))
         np.add.at(counts, (levels, cells), row_weights(table, count))
         texts = list(map(as_text, labels))
-        totals = total_rows(counts, texts)
-        if counts.shape[1] < 4:
-            # So few cells could add up by chance.
-            totals &= np.array([*map(is_total, texts)])
+        totals = named_totals(counts, np.array([*map(is_total, texts)]))
         if totals.any():
-            note = f"Left out for being the total of other rows: {name} {listing(labels[totals])}."
-            table = replace(table.take(~totals[levels], note), source=table.source)
+            note = f"Left out for {TOTAL}: {name} {listing(labels[totals])}."
+            table = replace(table.without({TOTAL: totals[levels]}, note), source=table.source)
+        elif counts.shape[1] >= 4:  # Fewer cells could add up by chance.
+            total_notes(Pooled(table.source, texts, counts, pd.DataFrame(), label_name=name))
     return table
 
 

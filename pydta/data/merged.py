@@ -13,11 +13,11 @@ from pydta.data.table import Table
 def joined_rows(table: Table, counts: Sequence[str]) -> Table:
     """Rows that share all of these counts are one row, with their other cells joined by "; "."""
     shared = [name for name in counts if name in table.merged]
-    if not shared:
+    if not shared or not table.assumes("merged_rows"):
         return table
     copied = np.array([np.isin(table.rows, table.merged.get(name, ())) for name in counts])
     copied[:, :1] = False
-    repeats, frame, notes = copied.all(axis=0), table.frame.copy(), []
+    repeats, frame, notes = np.asarray(copied.all(axis=0)), table.frame.copy(), []
     if (partly := copied.any(axis=0) & ~repeats).any():
         notes.append(
             f"Counts in {listing(shared)} are merged with the row above, so those participants "
@@ -31,7 +31,6 @@ def joined_rows(table: Table, counts: Sequence[str]) -> Table:
         for column in range(frame.shape[1]):
             texts = dict.fromkeys(filter(None, map(as_text, frame.iloc[first == head, column])))
             frame.iat[head, column] = "; ".join(texts)
-    joined = replace(table, frame=frame, notes=(*table.notes, *notes)).take(
-        np.flatnonzero(~repeats)
-    )
+    joined = replace(table, frame=frame, notes=(*table.notes, *notes))
+    joined = joined.without({"being merged with the row above": repeats})
     return replace(joined, source=table.source)

@@ -23,7 +23,8 @@ from pydta.data.cells import (
 )
 from pydta.data.formula.factors import CATEGORICAL, Columns
 from pydta.data.formula.terms import Coding, Formula, level_name, levels_of
-from pydta.data.names import abridged, find_name, is_author, is_judgement, is_year, listing
+from pydta.data.names import abridged, find_name, is_author, is_year, listing
+from pydta.data.quadas import heading_parts, is_about_quality
 from pydta.data.table import Table, is_text
 from pydta.errors import InputError
 
@@ -89,13 +90,13 @@ def category_values(table: Table, name: str) -> tuple[pd.Series, Notes]:
         return values, ()
     texts = values.cat.categories.map(as_text).to_numpy(object) if declared else table.text(name)
     distinct = [text for text in pd.unique(texts) if text is not None]
-    marks = missing_marks(distinct)
-    if is_judgement(name):
+    marks = missing_marks(distinct) if table.assumes("missing_marks") else set()
+    if is_about_quality(name) or heading_parts(name)[1]:
         marks.discard("?")
     if marks:
         texts = texts.copy()
         texts[pd.Series(texts).isin(marks)] = None
-    codes, labels, notes = merge_spellings(texts, name)
+    codes, labels, notes = merge_spellings(texts, name, spelling_of(table))
     if said := sorted(marks - MISSING_TEXT):
         notes += (f"In column {name!r}, read as missing: {listing(said)}.",)
     if declared:
@@ -103,6 +104,11 @@ def category_values(table: Table, name: str) -> tuple[pd.Series, Notes]:
         merged = pd.Categorical.from_codes(codes, pd.Index(labels), values.cat.ordered)
         return pd.Series(merged, name=name), notes
     return pd.Series(np.array([*labels, None], dtype=object)[codes], name=name), notes
+
+
+def spelling_of(table: Table) -> Callable[[str], str]:
+    """What two labels must share to be one."""
+    return fold if table.assumes("spellings") else str
 
 
 def is_clean(texts: Collection[str]) -> bool:
@@ -139,10 +145,15 @@ def merge_spellings(
 def study_labels(table: Table, name: str) -> Array:
     """One author's papers of different years are different studies."""
     labels = table.text(name, missing=())
-    year = next(filter(is_year, table.columns), None)
-    if not year or not is_author(name):
+    if not (year := year_column(table, name)):
         return labels
     return np.array([*map(author_and_year, labels, table.text(year))], dtype=object)
+
+
+def year_column(table: Table, label: str) -> str | None:
+    """The column that completes a column of authors."""
+    joined = is_author(label) and table.assumes("author_year")
+    return next(filter(is_year, table.columns), None) if joined else None
 
 
 def author_and_year(author: str, year: str | None) -> str:
@@ -153,6 +164,11 @@ def missing_in(columns: Columns) -> dict[str, Array]:
     return {name: values.isna().to_numpy() for name, values in columns.items()}
 
 
+def lacking(absent: Mapping[str, Array]) -> dict[str, Array]:
+    """Where each column is missing, under the reason that an account gives."""
+    return {f"missing {name}": rows for name, rows in absent.items()}
+
+
 def complete_rows(table: Table, absent: Mapping[str, Array]) -> tuple[Array, Notes]:
     """The rows that lack nothing, given where each column is missing; and a note of the rest."""
     lost = np.logical_or.reduce([np.zeros(len(table), dtype=bool), *absent.values()])
@@ -161,22 +177,30 @@ def complete_rows(table: Table, absent: Mapping[str, Array]) -> tuple[Array, Not
     counts = ", ".join(f"{name} in {mask.sum():,}" for name, mask in absent.items() if mask.any())
     if lost.all():
         raise InputError(f"{table.source} has no complete row (missing: {counts}).")
-    # Rows that go by the names of studies are all named, since a review must list them.
-    most = len(table) if table.rows.dtype == object else _ROWS_NAMED
     return ~lost, (
         f"Left out {lost.sum():,} of {len(table):,} rows for missing values ({counts}): "
-        f"{'row' if lost.sum() == 1 else 'rows'} {abridged(table.rows[lost], most)}.",
+        f"{'row' if lost.sum() == 1 else 'rows'} {abridged(table.rows[lost], _ROWS_NAMED)}.",
     )
 
 
 def table_of_studies(
-    columns: Any, labels: Sequence[str], source: str, numbers: Sequence[int] = ()
+    columns: Any,
+    labels: Sequence[str],
+    source: str,
+    numbers: Sequence[int] = (),
+    assume: Mapping[str, bool] | None = None,
 ) -> Table:
     """Columns with one row a study, which notes and errors call by its row's number and label."""
     rows = np.array([repr(label) for label in labels], dtype=object)
     if len(numbers) == len(labels):
         rows[:] = [f"{number} ({row})" for number, row in zip(numbers, rows, strict=True)]
-    return Table(pd.DataFrame(columns, index=pd.RangeIndex(len(rows))), rows, source, typed=True)
+    return Table(
+        pd.DataFrame(columns, index=pd.RangeIndex(len(rows))),
+        rows,
+        source,
+        typed=True,
+        assume=assume or {},
+    )
 
 
 def categorical_levels(codings: Iterable[Coding], columns: Columns) -> dict[str, tuple[Any, ...]]:

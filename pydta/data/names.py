@@ -38,19 +38,35 @@ _LABELS = [
 ]
 _TEST_WORD = re.compile(
     r"index|(index)?tests?|(bio)?markers?|modalit(y|ies)|methods?|techniques?|assays?|samples?"
-    r"|specimens?|thresholds?|thresh?|cut(off|point)s?"
+    r"|specimens?"
 )
 _TEST_COMPOUND = re.compile(
     r"((index)?test|(bio)?marker|sample|specimen|assay)(name|type|id|nr|no)"
-    r"|.*(cut(off|point)|threshold).*"
 )
+_THRESHOLD = re.compile(r"\bthresh?\b|\bcut\b|cut(off|point|value)|threshold")
+_EXACT_THRESHOLD = re.compile(r"(threshold|cutoff|cutpoint)s?")
+# "Threshold prespecified" and "cut-off unit" say something about a threshold, but hold none.
+_ABOUT_A_THRESHOLD = re.compile(
+    r"\b(pre ?(specified|defined|stated)|specified|priori|effect|units?|type|method|source|rule"
+    r"|sign|direction|selection|bias|rob|n|number|was|were)\b"
+)
+_SHARES = {"%", "pct", "percent", "percentage", "proportion", "prop", "share"}
+_NON_EVALUABLE = re.compile(
+    r"\b((non|not|un) ?(evaluable|assessable|interpretable|diagnostic|readable)|indeterminates?"
+    r"|inconclusives?|equivocal|invalid|failed|failures?|(gr[ae]y ?zone))\b"
+)
+# Headings that often mean something else, so that their values must bear the role out.
+_NEAR = re.compile(r"(n|no|num|number|total)?(of)?(se|sn|sp|cases|controls|dis|[tf][pn]i)(%|n)?")
 # "Sample size" and "test year" describe a study; they do not say which test a row is about.
 _DESCRIPTORS = {"size", "n", "total", "year", "date", "positive", "positives", "negative"}
 _DESCRIPTORS |= {"negatives", "selection", "bias", "br", "ap", "rob", "reference", "na"}
 _DESCRIPTORS |= {"prev", "prevalence", "age", "mean", "median", "mass", "quality", "risk"}
 
 
-_RATES = {"sensitivity": r"se|sn|sens|sensitivity|tpr", "specificity": r"sp|spec|specificity|tnr"}
+_RATES = {
+    "sensitivity": r"se|sn|sens|sensitivity|tp ?r(ate)?|true ?pos(itive)? ?(rate|fraction)",
+    "specificity": r"sp|spec|specificity|tn ?r(ate)?|true ?neg(ative)? ?(rate|fraction)",
+}
 _TOTAL = re.compile(
     r"((grand |sub-? ?)?totals?|sum|summary|overall|pooled|combined|gesamt|insgesamt|summe|totale"
     r"|totaal|all)( (of|for|all|the|studies|trials|patients|n ?= ?\d+|\d{1,3}))*,?( ?\(.*\))?:?",
@@ -61,6 +77,12 @@ _TOTAL = re.compile(
 def words(name: object) -> list[str]:
     """`"TP_scan2"` as `["TP", "scan", "2"]`."""
     return re.findall(r"[^\W\d_]+|\d+|%", unicodedata.normalize("NFKC", str(name)))
+
+
+@lru_cache(maxsize=4096)
+def phrase(name: str) -> str:
+    """The name's words in lower case: `"CutOff_value"` as `"cut off value"`."""
+    return " ".join(words(re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name))).casefold()
 
 
 @lru_cache(maxsize=4096)
@@ -78,6 +100,32 @@ def count_role(name: str) -> str | None:
 @lru_cache(maxsize=4096)
 def tagged_role(name: str) -> tuple[str, str] | None:
     """The cell and the test in a name such as `tp1`, `TP (MRI)` or `CT true positives`."""
+    return None if is_share(name) or is_non_evaluable(name) else _with_tag(name)
+
+
+@lru_cache(maxsize=4096)
+def share_role(name: str) -> str | None:
+    """The cell of which this name, such as "TP (%)", gives a percentage or a rate."""
+    return (_with_tag(name) or [None])[0] if is_share(name) else None
+
+
+def is_share(name: str) -> bool:
+    # "TP (heart rate)" counts a test's results, and "TP 5%" those at a threshold.
+    text = re.sub(r"\d ?%", "", phrase(name))
+    rate = re.search(r"\b([tf][pn]|pos(itive)?|neg(ative)?) ?(rate|fraction|ratio)", text)
+    return bool(rate or _SHARES.intersection(text.split()))
+
+
+def is_non_evaluable(name: str) -> bool:
+    return _NON_EVALUABLE.search(phrase(name)) is not None
+
+
+def is_near(name: str) -> bool:
+    """Whether the heading is a role's only in some files: "SE" is also a standard error."""
+    return _NEAR.fullmatch(key(name)) is not None
+
+
+def _with_tag(name: str) -> tuple[str, str] | None:
     parts = words(name)
     if count_role(name) or len(parts) > 12:
         return None
@@ -97,12 +145,15 @@ def label_rank(name: str) -> int | None:
 @lru_cache(maxsize=4096)
 def rate_role(name: str) -> str | None:
     """Whether the column is a printed "sensitivity" or "specificity"."""
-    forms = {role: rf"(reported)?({form})(%|pct|percent)?(95%ci)?" for role, form in _RATES.items()}
-    return next((role for role, form in forms.items() if re.fullmatch(form, key(name))), None)
+    pattern = "(reported ?)?({})( ?(%|pct|percent))?( 95 % ci)?"
+    found = (r for r, form in _RATES.items() if re.fullmatch(pattern.format(form), phrase(name)))
+    return next(found, None)
 
 
 def is_sample_size(name: str) -> bool:
-    return key(name) in ("n", "total", "ntotal", "totaln", "samplesize", "patients", "participants")
+    people = "(patients|participants|subjects)"
+    form = rf"n|total|ntotal|totaln|(total)?samplesize|(n|no|number|total)?(of)?{people}n?"
+    return re.fullmatch(form, key(name)) is not None
 
 
 @lru_cache(maxsize=4096)
@@ -128,20 +179,11 @@ def is_year(name: str) -> bool:
 def is_test_column(name: str) -> bool:
     """Whether the column says which test, or which threshold, a row is about."""
     parts = [part.casefold() for part in words(re.sub(r"\(.*\)", "", name))]
+    if is_threshold(name) or _THRESHOLD.search(" ".join(parts)):
+        return is_threshold(name)
     if _DESCRIPTORS.intersection(parts) or ("index" in parts and parts[0] != "index"):
         return False
     return any(map(_TEST_WORD.fullmatch, parts)) or bool(_TEST_COMPOUND.fullmatch("".join(parts)))
-
-
-def is_judgement(name: str) -> bool:
-    """Whether the column holds QUADAS judgements, among which "?" means unclear."""
-    return (
-        re.search(
-            r"^(rob|ac|app)(ps|it|rs|ft|pat|ind|ref|flow)|bias|applicab|quadas|(rob|(ps|it|rs)(ac|app))$",
-            key(name),
-        )
-        is not None
-    )
 
 
 def is_frequency(name: str) -> bool:
@@ -150,8 +192,17 @@ def is_frequency(name: str) -> bool:
     return re.fullmatch(usual, key(name)) is not None
 
 
+@lru_cache(maxsize=4096)
 def is_threshold(name: str) -> bool:
-    return "cut" in key(name) or "thres" in key(name)
+    """By whole words: "Consecutive" and "acute" name no cut-off."""
+    text = phrase(re.sub(r"\(.*\)", "", name)) or phrase(name)
+    if _ABOUT_A_THRESHOLD.search(text):
+        return False
+    return bool(_THRESHOLD.search(text) or _THRESHOLD.search(phrase(name)))
+
+
+def is_exact_threshold(name: str) -> bool:
+    return _EXACT_THRESHOLD.fullmatch(key(re.sub(r"\(.*\)", "", name))) is not None
 
 
 def matching(wanted: object, names: Sequence[str]) -> list[str]:

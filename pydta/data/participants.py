@@ -12,7 +12,7 @@ from pydta.arrays import Array, frozen
 from pydta.data.cells import fold
 from pydta.data.frequencies import Count, one_row_each, participant_rows
 from pydta.data.io.grid import MAX_ROWS
-from pydta.data.model_frame import complete_rows, merge_spellings
+from pydta.data.model_frame import complete_rows, lacking, merge_spellings, spelling_of
 from pydta.data.names import CELLS, abridged, key, listing
 from pydta.data.origin import call_of, derived, read_by
 from pydta.data.outcomes import binary, dichotomise
@@ -67,13 +67,13 @@ class Participants:
         if where := [
             f"{self.labels[i]} ({losses[i]:,} of {sizes[i]:,})" for i in np.flatnonzero(losses)
         ]:
-            note += f" By study: {abridged(where, 12)}."
+            note += f" By study: {abridged(where, 8)}."
         if whole := [self.labels[i] for i in np.flatnonzero(losses == sizes)]:
-            note += f" That leaves out all of {listing(whole, 30)}."
+            note += f" That leaves out all of {listing(whole, 5)}."
         study, kept = pd.factorize(self.study[keep], sort=True)
         return replace(
             self,
-            table=self.table.take(keep, note),
+            table=self.table.without(lacking(absent), note),
             labels=tuple(self.labels[i] for i in kept),
             study=frozen(study, int),
             diseased=frozen(self.diseased[keep], bool),
@@ -93,7 +93,9 @@ class Participants:
         if len(alone := np.flatnonzero(counts.sum(axis=1) == 1)):
             names = listing((self.labels[study] for study in alone), 5)
             notes += (f"Only one participant is in {names}. Check for a mistyped study name.",)
-        return Studies(self.labels, counts, notes, source, frame, tuple(frame), self.roles[0])
+        account = self.table.account.grouped(self.study)
+        data = self.labels, counts, notes, source, frame, tuple(frame)
+        return Studies(*data, _label_name=self.roles[0], _account=account)
 
 
 def as_table(data: Any, expect: Iterable[str]) -> Table:
@@ -134,10 +136,12 @@ def read_participants(
         raise InputError(f"study, truth and result must be three columns; got {listing(roles)}.")
     if not 0 < len(table) <= MAX_ROWS:
         raise InputError(f"{table.source} has {len(table):,} rows; give 1 to {MAX_ROWS:,}.")
-    table = participant_rows(table, count, {*roles, *map(table.find, covariates)})
+    given = dict.fromkeys(map(table.find, covariates), "covariate")
+    given |= {study: "study", truth: "truth", result: "result" if threshold is None else "marker"}
+    table = participant_rows(table, count, given)
     table = one_row_each(table) if expand else table
     status = binary(table, truth, truth_positive, "truth_positive")
-    codes, labels, notes = merge_spellings(table.text(study), study)
+    codes, labels, notes = merge_spellings(table.text(study), study, spelling_of(table))
     if threshold is None:
         if direction != "higher":
             raise InputError("direction applies to a marker. Give its threshold too.")

@@ -1,6 +1,6 @@
 """From a reviewer's file to checked Studies."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pydta.choices import Rounding
@@ -20,19 +20,23 @@ def read(
     where: Mapping[str, Any] | None = None,
     encoding: str | None = None,
     rounding: Rounding | None = None,
+    ignore: Sequence[str] | None = None,
+    assume: Mapping[str, bool] | None = None,
 ) -> Studies:
     """Read one 2x2 table a row from a file as it was saved, or from a DataFrame.
 
     Reads CSV, TSV, Excel, ODS, Stata, SPSS, SAS, .rds, .rda and RevMan 5 files. Columns are
     found by name, in any order, case or usual spelling. Every model takes these options too.
 
-    `columns` maps TP, FP, FN, TN, diseased, healthy, sensitivity, specificity or study to the
-    file's own names. `sheet` is a sheet (or an object of an .rda file), by name or counted from
+    `columns` maps TP, FP, FN, TN, diseased, healthy, total, sensitivity, specificity or study to
+    the file's own names. `sheet` is a sheet (or an object of an .rda file), by name or counted from
     1. `where` chooses rows, as in {"test": "CT", "design!=": "case-control", "year>=": 2005}.
     `encoding` is that of a text file, if the guess is wrong. `rounding="nearest"` makes whole
-    numbers of fractional counts, with a note.
+    numbers of fractional counts, with a note. `ignore` lists columns to pass over, and `assume`
+    switches a rule of reading on or off, as in {"totals": False}.
 
     >>> read("review.xlsx", sheet="Data", where={"test": "CT"})  # doctest: +SKIP
     """
     options = {"columns": columns, "sheet": sheet, "where": where, "encoding": encoding}
-    return as_studies(to_read(path, options | {"rounding": rounding}))
+    rules = {"rounding": rounding, "ignore": ignore, "assume": assume}
+    return as_studies(to_read(path, options | rules))

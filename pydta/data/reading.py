@@ -5,7 +5,7 @@ options; any other function passes `to_read(data, reading)` on in place of `data
 """
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, TypedDict, cast
 
@@ -16,6 +16,7 @@ from pydta.data.io.formats import read_table
 from pydta.data.io.grid import HeaderTest
 from pydta.data.names import find_name, matching
 from pydta.data.origin import read_by
+from pydta.data.rules import checked_rules
 from pydta.data.table import Table, unique_names
 from pydta.data.totals import without_last_total
 from pydta.errors import InputError
@@ -29,6 +30,8 @@ class Reading(TypedDict, total=False):
     where: Mapping[str, Any] | None
     columns: Mapping[str, str | None] | None
     rounding: Rounding | None
+    ignore: Sequence[str] | None
+    assume: Mapping[str, bool] | None
 
 
 READING_OPTIONS = tuple(Reading.__annotations__)
@@ -46,8 +49,12 @@ def to_read(data: Any, reading: Mapping[str, Any]) -> Any:
     for name in reading.keys() - set(READING_OPTIONS):
         raise TypeError(f"got an unexpected keyword argument {name!r}")
     data, earlier = unpacked(data)
-    given = {name: value for name, value in reading.items() if value is not None and value != {}}
+    given = {name: value for name, value in reading.items() if not _is_unset(value)}
     return Unread(data, cast(Reading, {**earlier, **given})) if given or earlier else data
+
+
+def _is_unset(value: object) -> bool:
+    return value is None or (isinstance(value, dict | tuple | list) and not value)
 
 
 def unpacked(data: Any) -> Unread:
@@ -62,7 +69,22 @@ def only_where(reading: Reading) -> Mapping[str, Any] | None:
 
 
 def any_table(data: Any, reading: Reading, expect: Collection[str] | HeaderTest) -> Table:
-    """The cells of a file, a DataFrame or a mapping of columns."""
+    """The cells of a file, a DataFrame or a mapping of columns, under the caller's rules."""
+    table = _cells(data, reading, expect).opened()
+    if not reading.keys() & {"ignore", "assume"}:
+        return table
+    ignore, assume = reading.get("ignore") or (), checked_rules(reading.get("assume"))
+    if not isinstance(ignore, str | list | tuple):
+        raise InputError(f"ignore must be a list of columns; got {ignore!r}.")
+    names, assume = (
+        (ignore,) if isinstance(ignore, str) else tuple(ignore),
+        {**table.assume, **assume},
+    )
+    table = replace(table, ignore=names, assume=assume)
+    return table.with_account(replace(table.account, assume=assume)).ignoring(last=False)
+
+
+def _cells(data: Any, reading: Reading, expect: Collection[str] | HeaderTest) -> Table:
     if isinstance(data, Table):
         for name in reading.keys() & {"sheet", "encoding"}:
             raise InputError(f"The data are already read, so {name}= does not apply.")
@@ -87,11 +109,11 @@ def open_table(data: Any, expect: Collection[str] | HeaderTest = (), **options: 
     if "rounding" in reading:
         raise InputError("rounding applies only to the counts of 2x2 tables.")
     columns = checked_columns(reading.get("columns"))
-    table = any_table(data, reading, _in_file(expect, columns))
+    table = any_table(data, reading, _in_file(expect, columns)).ignoring()
     table.require_rows()
     if not isinstance(data, Table):
         table = without_last_total(table)
-    if not reading.keys() & {"where", "columns"}:
+    if not reading.keys() & {"where", "columns", "ignore", "assume"}:
         return table
     where = _in_new_names(reading.get("where"), columns)
     chosen = _renamed(table, columns).where(where)
@@ -149,4 +171,7 @@ def _renamed(table: Table, columns: Mapping[str, str]) -> Table:
     new |= dict(zip(others, unique_names([*new.values(), *others])[len(new) :], strict=True))
     codes = {new[name]: labels for name, labels in table.codes.items()}
     merged = {new[name]: rows for name, rows in table.merged.items()}
-    return replace(table, frame=table.frame.rename(columns=new), codes=codes, merged=merged)
+    aliases = {name: (own,) for own, name in new.items() if name != own}
+    return replace(table.renamed(new), codes=codes, merged=merged).with_account(
+        table.account.with_aliases(aliases)
+    )

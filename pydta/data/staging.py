@@ -10,10 +10,13 @@ import pandas as pd
 
 from pydta.arrays import Array, frozen
 from pydta.choices import FirstInName
+from pydta.data.account import Account
 from pydta.data.model_frame import merge_spellings
 from pydta.data.names import is_total, listing
 from pydta.data.origin import after_take, read_by
+from pydta.data.pooling import Pooled, total_notes
 from pydta.data.reading import open_table
+from pydta.data.rules import switch, where_option
 from pydta.data.stage_matching import check_scale, coarsest, is_covered, recoded
 from pydta.data.stages import (
     MOST_STAGES,
@@ -27,7 +30,7 @@ from pydta.data.stages import (
 from pydta.data.staging_rows import Columns, cell_rows
 from pydta.data.staging_wide import flatten
 from pydta.data.table import MAX_COUNT, unique_names
-from pydta.data.totals import total_rows
+from pydta.data.totals import TOTAL, named_totals
 from pydta.errors import InputError, check_choice
 
 MOST_STUDIES = 1_000
@@ -47,6 +50,7 @@ class StagingTables:
     _covariates: pd.DataFrame
     # Each study's first row in the source, for messages.
     _rows: tuple[int, ...] = ()
+    _account: Account | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -59,6 +63,19 @@ class StagingTables:
         """The other columns that are constant within every study."""
         return self._covariates.copy()
 
+    @property
+    def account(self) -> Account:
+        """What became of every column, row and participant of the file."""
+        if self._account is not None:
+            return self._account
+        numbers = np.array(self._rows or range(1, len(self) + 1))
+        return Account.opening(self.source, {}, numbers, self.counts.sum(axis=(1, 2)), self.labels)
+
+    def without(self, reasons: Mapping[str, Array], note: str | None = None) -> "StagingTables":
+        """Leave out the studies under each mask, for that reason."""
+        lost = np.logical_or.reduce([np.zeros(len(self), dtype=bool), *reasons.values()])
+        return replace(self, _account=self.account.leaving_out(reasons)).take(~lost, note)
+
     def take(self, keep: Any, note: str | None = None) -> "StagingTables":
         return replace(
             self,
@@ -67,6 +84,7 @@ class StagingTables:
             notes=(*self.notes, note) if note else self.notes,
             source=after_take(self.source, keep, len(self)),
             _rows=tuple(np.array(self._rows)[keep].tolist()) if self._rows else (),
+            _account=self.account.take(keep, len(self)),
             _covariates=self._covariates.iloc[keep].reset_index(drop=True),
         )
 
@@ -101,6 +119,8 @@ def read_staging(
     encoding: str | None = None,
     columns: Mapping[str, str | None] | None = None,
     rounding: None = None,
+    ignore: Sequence[str] | None = None,
+    assume: Mapping[str, bool] | None = None,
 ) -> StagingTables:
     """Read counts or participants from a file, a DataFrame or an array; see `pydta.staging`."""
     if first is not None:
@@ -114,7 +134,13 @@ def read_staging(
         data, given = _from_array(data, *given)
     if isinstance(data, pd.DataFrame) and data.columns.nlevels > 1:
         data = flatten(data)
-    reading = {"sheet": sheet, "encoding": encoding, "columns": columns, "rounding": rounding}
+    reading: dict[str, Any] = {
+        "sheet": sheet,
+        "encoding": encoding,
+        "columns": columns,
+        "rounding": rounding,
+    }
+    reading |= {"ignore": ignore, "assume": assume}
     # Rows are chosen later, since a second row of column names must stay until it is read.
     data = open_table(data, roles.is_header, **reading)
     rows = cell_rows(data, roles, first, pool, where)
@@ -144,7 +170,14 @@ def read_staging(
     more = {"first": first, "pool": pool, "where": where, **reading}
     first_rows = tuple(cells.groupby("study")["row"].min().tolist())
     tables = StagingTables(
-        labels, scale, frozen(counts, np.int64), tuple(notes), source, rows.covariates, first_rows
+        labels,
+        scale,
+        frozen(counts, np.int64),
+        tuple(notes),
+        source,
+        rows.covariates,
+        first_rows,
+        rows.account,
     )
     source = read_by("pydta.read_staging", source, original, **options, **more)
     return replace(_without_totals(_without_empty(tables)), source=source)
@@ -260,19 +293,34 @@ def _without_empty(tables: StagingTables) -> StagingTables:
     if not empty.any():
         return tables
     named = listing(np.array(tables.labels, dtype=object)[empty])
-    return tables.take(~empty, f"Left out for having no participants: {named}.")
+    return tables.without(
+        {"having no participants": empty}, f"Left out for having no participants: {named}."
+    )
 
 
 def _without_totals(tables: StagingTables) -> StagingTables:
     """A "study" that sums others would count their participants twice."""
-    totals = total_rows(tables.counts.reshape(len(tables), -1), tables.labels)
-    labels = np.array(tables.labels, dtype=object)
-    if len(tables) > 1 and (doubtful := list(filter(is_total, labels[~totals]))):
+    if len(tables) == 1 or not tables.account.assume.get("totals", True):
+        return tables
+    labels, named = np.array(tables.labels, object), np.array([*map(is_total, tables.labels)])
+    totals = named_totals(tables.counts.reshape(len(tables), -1), named)
+    if len(doubtful := labels[named & ~totals]):
         raise InputError(
-            f"{tables.source}: {doubtful[0]!r} looks like a total, not a study. Delete it, or "
-            "rename the study."
+            f"{tables.source}: {doubtful[0]!r} looks like a total, but is not the sum of the other "
+            f"studies. Leave it out with {where_option(_label_name(tables), '!=', doubtful[0])}; "
+            f"if it is a study, give {switch('totals')}."
         )
     if not totals.any():
         return tables
-    note = f"Left out for being the total of other studies: {listing(labels[totals])}."
-    return tables.take(~totals, note)
+    return tables.without({TOTAL: totals}, f"Left out for {TOTAL}: {listing(labels[totals])}.")
+
+
+def pooling_notes(tables: StagingTables) -> tuple[str, ...]:
+    """Refuse a study that is the sum of others; where that may be chance, say so."""
+    counts, frame = tables.counts.reshape(len(tables), -1), tables.covariates
+    data = tables.source, tables.labels, counts, frame, list(frame), tables._rows
+    return total_notes(Pooled(*data, tables.account.assume, _label_name(tables)))
+
+
+def _label_name(tables: StagingTables) -> str:
+    return next(iter(tables.account.having("study")), "study")

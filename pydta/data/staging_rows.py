@@ -10,12 +10,14 @@ import pandas as pd
 
 from pydta.arrays import Array
 from pydta.data import names
+from pydta.data.account import Account
 from pydta.data.cells import as_text
 from pydta.data.merged import joined_rows
 from pydta.data.model_frame import (
     Notes,
     complete_rows,
     covariate_frame,
+    lacking,
     merge_spellings,
     study_labels,
 )
@@ -82,6 +84,7 @@ class CellRows(NamedTuple):
     covariates: pd.DataFrame
     declared: list[list[str] | None]
     notes: tuple[str, ...]
+    account: Account
 
 
 def cell_rows(
@@ -90,20 +93,27 @@ def cell_rows(
     study, truth, result = (columns.column(role, table) for role in ("study", "truth", "result"))
     table.require_rows()
     if not (truth and result) and (wide := wide_cells(table, first)):
+        roles = {n: f"true stage {t}, result {r}" for n, (t, r) in wide.cells.items()}
+        table = wide.table.using(roles, "by its heading").counting(list(roles))
         return _one_row_a_study(
-            joined_rows(wide.table, list(wide.cells)).where(where), wide.cells, study, pool
+            joined_rows(table, list(roles)).where(where), wide.cells, study, pool
         )
     across = [] if truth and result else list(filter(is_stage, table.columns))
     if natural_order([name for name in across if not is_unstaged(name)]) is None:
         across = []
     if not study or not (truth and result or (truth or result) and len(across) > 1):
-        lacking = "study" if not study else "truth" if not truth else "result"
+        role = "study" if not study else "truth" if not truth else "result"
         raise InputError(
-            f"{table.source} has no column for the {lacking}. Name it in {lacking}= "
-            f"(--{lacking}). Its columns are {listing(table.columns)}."
+            f"{table.source} has no column for the {role}. Name it in {role}= "
+            f"(--{role}). Its columns are {listing(table.columns)}."
         )
     count = None if across else columns.column("count", table)
     axes = {role: name for role, name in (("truth", truth), ("result", result)) if name}
+    for role, name in {"study": study, **axes, "count": count}.items():
+        why = "named in the call" if getattr(columns, role) else "by its heading"
+        table = table.using({name: role} if name else {}, why)
+    table = table.using({name: f"count of {name}" for name in across}, "by its heading")
+    table = table.counting([count] if count else across) if count or across else table
     table = _complete(table.where(where), study, list(axes.values()), [count] if count else across)
     index, labels, merged = merge_spellings(study_labels(table, study), study)
     texts = {role: table.text(name) for role, name in axes.items()}
@@ -129,7 +139,9 @@ def cell_rows(
             _check_layout(table, np.bincount(cell), count, varying)
         notes += _repeats(table, cell, varying, pool, None if count else "participants")
     declared = [_declared(table, name) for name in (truth, result)]
-    return CellRows(cells, labels, covariates, declared, (*table.notes, *notes))
+    return CellRows(
+        cells, labels, covariates, declared, (*table.notes, *notes), table.account.grouped(index)
+    )
 
 
 def _one_row_a_study(
@@ -139,8 +151,8 @@ def _one_row_a_study(
     counts = np.column_stack([table.counts(name) for name in roles])
     blank = np.isnan(counts).all(axis=1)
     if blank.any():
-        keep, lost = complete_rows(table, {"all counts": blank})
-        table = table.take(keep, *lost)
+        lost = complete_rows(table, {"all counts": blank})[1]
+        table = table.without({"missing counts": blank}, *lost)
     _refuse_blank_counts(table, list(roles))
     study = study or next((name for name in table.columns[:1] if name not in roles), None)
     texts = table.text(study, missing=()) if study else [None] * len(table)
@@ -159,7 +171,9 @@ def _one_row_a_study(
     ]
     covariates, _, said = _covariates(table, index, {study, *roles})
     notes += said
-    return CellRows(pd.concat(parts), tuple(labels), covariates, [None] * 2, (*table.notes, *notes))
+    account = table.using({study: "study"} if study else {}, "by its heading or its place").account
+    notes = [*table.notes, *notes]
+    return CellRows(pd.concat(parts), tuple(labels), covariates, [None] * 2, tuple(notes), account)
 
 
 def _complete(table: Table, study: str, axes: list[str], counts: list[Any]) -> Table:
@@ -171,9 +185,7 @@ def _complete(table: Table, study: str, axes: list[str], counts: list[Any]) -> T
             if (gaps & held).any():
                 problem = "is missing. Fill it in on every row, or delete the row"
                 table.refuse(int((gaps & held).argmax()), name, problem)
-    keep, notes = complete_rows(table, absent)
-    if notes:
-        table = table.take(keep, *notes)
+    table = table.without(lacking(absent), *complete_rows(table, absent)[1])
     _refuse_blank_counts(table, counts)
     return table
 

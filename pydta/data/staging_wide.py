@@ -62,7 +62,7 @@ def wide_cells(table: Table, first: str | None) -> Wide | None:
         corner = key(table.columns[0]), key(as_text(table.frame.iloc[0, 0]))
         if first is None and (re.fullmatch(_RESULT, corner[0]) or re.fullmatch(_TRUTH, corner[1])):
             first = "result"
-        table = table.take(np.arange(1, len(table)))
+        table = table.without({"being a second row of headings": np.arange(len(table)) == 0})
     else:
         (a, _), (b, _), *_ = halves.values()
         outer_first = a == b and not any(map(_PAPER.fullmatch, halves))

@@ -4,24 +4,29 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from html import escape
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, cast, get_args
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from pydta.arrays import Array, frozen
+from pydta.choices import Rounding
+from pydta.data import layout
+from pydta.data.account import NOT_CHOSEN, UNUSED, Account, Role
 from pydta.data.cells import as_text
+from pydta.data.clean_frames import from_clean_frame
 from pydta.data.formula.terms import Formula
-from pydta.data.model_frame import complete_rows, missing_in, model_frame, table_of_studies
-from pydta.data.names import CELLS, find_name
-from pydta.data.origin import after, after_take
-from pydta.data.pooling import may_mix, repeat_notes
-from pydta.data.reading import only_where, unpacked
+from pydta.data.model_frame import complete_rows, lacking, missing_in, model_frame, table_of_studies
+from pydta.data.names import CELLS, find_name, is_threshold, matching
+from pydta.data.origin import after, after_take, read_by
+from pydta.data.pooling import Pooled, repeat_notes, total_notes
+from pydta.data.reading import Reading, any_table, frame_of, only_where, unpacked
 from pydta.data.study_rows import MAX_STUDIES as MAX_STUDIES
-from pydta.data.study_rows import study_rows
-from pydta.data.table import Table, choose_rows, split_condition
-from pydta.errors import InputError
+from pydta.data.study_rows import account_notes, study_rows
+from pydta.data.table import CHOOSES, Table, choose_rows, is_text, split_condition
+from pydta.data.typed_thresholds import one_unit, read_thresholds, threshold_columns, unit_columns
+from pydta.errors import InputError, check_choice
 
 if TYPE_CHECKING:
     from pydta.plots.fit import StudyPlots
@@ -32,7 +37,8 @@ class Studies:
     """Checked, immutable counts, one row a study, with labels and covariates.
 
     Make one with `pydta.read`, `pydta.example` or `Studies.from_counts`. `counts` has the
-    columns TP, FP, FN, TN; `notes` records every row that was left out or chosen.
+    columns TP, FP, FN, TN. `account` says what became of every column and row of the file, and
+    `notes` what a reader must know of that.
 
     >>> studies = Studies.from_counts(tp=[9, 20], fp=[2, 5], fn=[1, 4], tn=[30, 41])
     >>> studies.tp.tolist()
@@ -49,6 +55,10 @@ class Studies:
     _label_name: str = "study"
     # Where each study stood in its source, for messages.
     _rows: tuple[int, ...] = ()
+    _account: Account | None = None
+    # The cells of the rows that the reader left out, so that `where` can choose among them too.
+    _left_out: pd.DataFrame | None = None
+    _separator: str = ""
 
     def __post_init__(self) -> None:
         # Only compat.mada makes fractional counts; every reader refuses them.
@@ -105,6 +115,32 @@ class Studies:
         chosen = self._frame[list(self._covariate_names)]
         return chosen.reset_index(drop=True).infer_objects().copy()
 
+    @property
+    def account(self) -> Account:
+        """What became of every column, row and participant of the file."""
+        if self._account is not None:
+            return self._account
+        roles = {name: Role(name, "as given") for name in ("study", *CELLS)}
+        roles |= dict.fromkeys(self._covariate_names, UNUSED)
+        numbers = np.array(self._rows or range(1, len(self) + 1))
+        account = Account.opening(self.source, roles, numbers, self.counts.sum(axis=1), self.labels)
+        return account.with_remarks("These rows were not read from a file with an account.")
+
+    def with_account(self, account: Account) -> "Studies":
+        """The studies with another account, and with the notes that follow from it."""
+        stale = account_notes(self.account)
+        notes = (*(note for note in self.notes if note not in stale), *account_notes(account))
+        return replace(self, notes=notes, _account=account)
+
+    def using(self, names: Collection[str], role: str) -> "Studies":
+        """The studies, with these columns in this role in the account, unless they have one."""
+        return self.with_account(self.account.using(names, role)) if names else self
+
+    @property
+    def covariate_table(self) -> Table:
+        """The covariates, to be read by the file's rules and with errors that name its rows."""
+        return self._table(self.covariates)
+
     def to_frame(self) -> pd.DataFrame:
         """The columns study, TP, FP, FN, TN, then the covariates."""
         own = pd.DataFrame({"study": self.labels, **dict(zip(CELLS, self.counts.T, strict=True))})
@@ -119,8 +155,11 @@ class Studies:
             return pd.Series(self.counts[:, CELLS.index(found)], name=found, copy=True)
         return pd.Series(self.labels, name=found)
 
-    def take(self, indices_or_mask: ArrayLike, note: str | None = None) -> "Studies":
-        """The rows at these positions, or under this mask, with `note` added to `notes`."""
+    def take(self, indices_or_mask: ArrayLike, note: str | None = None, why: str = "") -> "Studies":
+        """The rows at these positions, or under this mask, with `note` added to `notes`.
+
+        The account gives `why`, or else the note, as the reason that the others are not chosen.
+        """
         chosen = np.asarray(indices_or_mask)
         try:
             rows = np.arange(len(self))[chosen if chosen.size else []].reshape(-1)
@@ -128,15 +167,22 @@ class Studies:
             raise InputError(f"Cannot take these rows of {len(self)} studies: {error}.") from error
         if not rows.size:
             raise InputError("No studies are left. Choose at least one row.")
+        taken = self.with_notes(*filter(None, [note]))
         return replace(
-            self,
+            taken.with_account(self.account.take(rows, len(self), why or note or "")),
             labels=tuple(self.labels[row] for row in rows.tolist()),
             counts=self.counts[rows],
             _rows=tuple(self._rows[row] for row in rows) if len(self._rows) == len(self) else (),
             source=after_take(self.source, rows, len(self)),
-            notes=(*self.notes, note) if note else self.notes,
-            _frame=self._frame.take(rows) if self._covariate_names else self._frame,
+            _frame=self._frame.take(rows) if len(self._frame) else self._frame,
         )
+
+    def without(self, reasons: Mapping[str, Array], note: str | None = None) -> "Studies":
+        """Leave out the rows under each mask, for that reason, with `note` added to `notes`."""
+        lost = np.logical_or.reduce([np.zeros(len(self), dtype=bool), *reasons.values()])
+        if not lost.any():
+            return self
+        return replace(self, _account=self.account.leaving_out(reasons)).take(~lost, note)
 
     def where(self, mapping: Mapping[str, Any] | None = None, **values: Any) -> "Studies":
         """The rows with these values: `where(test="CT")`, `where({"cut-off": [20, 40]})`."""
@@ -145,10 +191,31 @@ class Studies:
         conditions = {**(mapping or {}), **values}
         if not conditions:
             return self
-        named = (self.column(split_condition(key, self._covariate_names)[0]) for key in conditions)
-        frame = pd.DataFrame({column.name: column for column in named})
-        chosen = self.take(*choose_rows(Table.from_frame(frame, self.source), conditions))
-        return replace(chosen, source=after(self.source, "where", conditions))
+        keys = [split_condition(key, list(self._frame.columns))[0] for key in conditions]
+        frame = pd.DataFrame({column.name: column for column in map(self._any_column, keys)})
+        if (left_out := self._left_out) is not None:
+            frame = pd.concat([frame, left_out.reindex(columns=frame.columns)], ignore_index=True)
+        choice = choose_rows(self._table(frame), conditions)
+        keep, also = np.split(choice.keep, [len(self)])
+        account = self.account.using(choice.columns, CHOOSES)
+        if left_out is not None:
+            account = account.marking_entries(left_out.index[~also], NOT_CHOSEN, choice.why)
+            left_out = left_out[also]
+        if not keep.any():
+            raise InputError(f"{self.source}: no row that is chosen has all four counts.")
+        chosen = self.with_account(account).take(keep, choice.note, choice.why)
+        # Among the rows that are chosen, text may be only numbers, and numbers only whole ones.
+        cells = chosen._table(chosen._frame.reset_index(drop=True))
+        texts = [name for name in self._covariate_names if is_text(cells.frame[name])]
+        frame = cells.frame.assign(**{name: cells.values(name) for name in texts})
+        whole = [
+            n
+            for n in self._covariate_names
+            if self._frame[n].dtype == float and _is_whole(frame[n]) > _is_whole(self._frame[n])
+        ]
+        frame = frame.astype(dict.fromkeys(whole, np.int64))
+        source = after(self.source, "where", conditions)
+        return replace(chosen, source=source, _frame=frame, _left_out=left_out)
 
     def for_model(self, formulas: Sequence[Formula], groups: Sequence[str] = ()) -> "Studies":
         """The studies that have these variables, each as `model_frame` reads it."""
@@ -156,9 +223,10 @@ class Studies:
         if not names:
             return self
         given = {column.name: column for column in map(self.column, names)}
-        table = table_of_studies(given, self.labels, self.source, self._rows)
+        table = table_of_studies(given, self.labels, self.source, self._rows, self.account.assume)
+        self._check_units(formulas)
         columns, spellings = model_frame(table, formulas, groups)
-        keep, lost = complete_rows(table, missing_in(columns))
+        lost = complete_rows(table, absent := missing_in(columns))[1]
         frame, labels = self.covariates, self.labels
         for name, values in columns.items():
             if name in frame:
@@ -166,7 +234,14 @@ class Studies:
             elif name not in CELLS:
                 labels = tuple(map(as_text, values))
         cleaned = replace(self, labels=labels, _frame=frame).with_notes(*spellings)
-        return cleaned.take(keep, *lost) if lost else cleaned
+        return cleaned.using(list(columns), "covariate").without(lacking(absent), *lost)
+
+    def _check_units(self, formulas: Sequence[Formula]) -> None:
+        """A threshold is a covariate only in one unit, unless the model adjusts for the unit."""
+        used = {self._find(name) for formula in formulas for name in formula.variables}
+        if any(map(is_threshold, used)):
+            for name in used.intersection(threshold_columns(dict(self.covariates.items()))):
+                check_one_unit(self, name, used, typed=False)
 
     def with_column(self, name: str, values: ArrayLike) -> "Studies":
         """The studies with one covariate added or replaced. Values are matched by position."""
@@ -191,6 +266,21 @@ class Studies:
         notes = "".join(f"<p>Note: {escape(note)}</p>" for note in self.notes)
         return f"<div><p><b>{escape(self._title())}</b></p>{table}{notes}</div>"
 
+    def _table(self, frame: pd.DataFrame) -> Table:
+        numbers = list(self._rows)
+        if self._left_out is not None and len(frame) > len(self):
+            numbers += self.account.numbers[self._left_out.index].tolist()
+        rows = np.array(numbers) if len(numbers) == len(frame) else np.arange(1, len(frame) + 1)
+        assume = self.account.assume
+        return Table(frame, rows, self.source, separator=self._separator, typed=True, assume=assume)
+
+    def _any_column(self, name: str) -> pd.Series:
+        """Also a column of the file from which the counts were taken."""
+        known = ["study", self._label_name, *CELLS, *self._covariate_names]
+        if not matching(name, known) and (found := matching(name, list(self._frame.columns))):
+            return self._frame[found[0]].reset_index(drop=True)
+        return self.column(name)
+
     def _title(self) -> str:
         return f"{self.source}: {len(self):,} {'study' if len(self) == 1 else 'studies'}"
 
@@ -199,12 +289,35 @@ class Studies:
         return find_name(name, list(names), self.source)
 
 
+def _is_whole(values: pd.Series) -> bool:
+    return bool(((values % 1 == 0) & (values.abs() < 2**53)).all())
+
+
 def as_studies(data: Any) -> Studies:
     """Studies from Studies, a DataFrame, a mapping of columns or a path, or `to_read` of one."""
     data, reading = unpacked(data)
     if isinstance(data, Studies):
         return data.where(only_where(reading)) if reading else data
-    return Studies(*study_rows(data, reading))
+    data = frame_of(data) if isinstance(data, Mapping) else data
+    if not reading and isinstance(data, pd.DataFrame) and (clean := from_clean_frame(data)):
+        return Studies(*clean)
+    studies = _read(data, reading)
+    return replace(studies, source=read_by("pydta.read", studies.source, data, **reading))
+
+
+def _read(data: Any, reading: Reading) -> Studies:
+    """Every row is read before any is chosen, so that choosing later gives the same studies."""
+    mapping, where = layout.checked_mapping(reading.get("columns")), reading.get("where")
+    table = any_table(data, reading, lambda row: layout.is_header(row, mapping))
+    if (rounding := reading.get("rounding")) is not None:
+        check_choice("rounding", rounding, get_args(Rounding))
+    try:
+        return Studies(*study_rows(table, mapping, rounding is not None)).where(where)
+    except InputError:
+        if not where:
+            raise
+    # The fault may be in a row that is not chosen.
+    return Studies(*study_rows(table, mapping, rounding is not None, where))
 
 
 def numbered_studies(data: Any) -> tuple[Studies, Array | None]:
@@ -213,14 +326,36 @@ def numbered_studies(data: Any) -> tuple[Studies, Array | None]:
     return studies, np.array(studies._rows) if len(studies._rows) == len(studies) else None
 
 
-def pooling_notes(studies: Studies, *, explained: Collection[str] = ()) -> tuple[str, ...]:
+def pooling_notes(
+    studies: Studies, *, explained: Collection[str] = (), curve: str = ""
+) -> tuple[str, ...]:
     """Notes that studies repeat, and that different tests or thresholds are pooled.
 
-    Raises InputError where studies repeat because a test or threshold varies within them, unless
-    the columns in `explained` (those the model adjusts for) account for that.
+    Raises InputError where a row is the total of others; and where studies repeat because a test or
+    threshold varies within them, unless the columns in `explained` (those the model adjusts for)
+    account for that. `curve` is the column of thresholds, if the model takes the rows of one label
+    for one study.
     """
-    sizes, names = studies.counts[:, :2] + studies.counts[:, 2:], studies._covariate_names
-    if not may_mix(studies.labels, sizes, names):
-        return ()
-    columns = {name: studies._frame[name] for name in names}
-    return repeat_notes(studies.source, studies.labels, sizes, columns, explained)
+    data = studies.source, studies.labels, studies.counts, studies._frame
+    rows = Pooled(*data, studies._covariate_names, studies._rows, studies.account.assume)
+    return *total_notes(rows), *repeat_notes(rows, explained, curve)
+
+
+def threshold_of(studies: Studies) -> str | None:
+    """The column that states each row's threshold, if only one could."""
+    named = filter(is_threshold, studies._covariate_names)
+    found = threshold_columns({name: studies.column(name) for name in named})
+    return found[0] if len(found) == 1 else None
+
+
+def check_one_unit(
+    studies: Studies, threshold: str, adjusted: Collection[str] = (), typed: bool = True
+) -> None:
+    """Refuse thresholds in several units, given in a column or, if `typed`, after the numbers."""
+    columns = dict(studies.covariates.items())
+    names = unit_columns(columns, threshold)
+    if studies.account.assume.get("units", True) and not set(names) & set(adjusted):
+        after_number = (
+            {threshold: read_thresholds(columns[threshold].tolist()).units} if typed else {}
+        )
+        one_unit(studies.source, after_number | {name: columns[name] for name in names})

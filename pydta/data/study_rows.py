@@ -1,30 +1,38 @@
-"""From a table of one 2x2 table a row to its labels, counts and covariates."""
+"""From a table of one 2x2 table a row to its labels, counts and covariates, with its account."""
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import lru_cache
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pydta.arrays import Array
-from pydta.choices import Rounding
 from pydta.data import layout, names
-from pydta.data.cells import as_text
+from pydta.data.account import NOT_USED, Account, Role
+from pydta.data.labels import every_label, with_labels
 from pydta.data.merged import joined_rows
-from pydta.data.model_frame import author_and_year, covariate_frame, is_clean, study_labels
-from pydta.data.names import CELLS, GROUPS, listing
-from pydta.data.origin import read_by
-from pydta.data.reading import Reading, any_table, frame_of
-from pydta.data.study_counts import check_against, counts_of, sample_size_notes
-from pydta.data.table import MAX_COUNT, Table, unique_names
-from pydta.data.totals import total_rows
-from pydta.errors import InputError, check_choice
+from pydta.data.model_frame import covariate_frame
+from pydta.data.names import CELLS, GROUPS
+from pydta.data.pooling import names_a_test
+from pydta.data.quadas import find_domains
+from pydta.data.rules import switch, where_option
+from pydta.data.side_by_side import stacked
+from pydta.data.study_counts import (
+    check_against,
+    counts_of,
+    group_sizes,
+    non_evaluable_columns,
+    non_evaluable_counts,
+)
+from pydta.data.table import Table, unique_names
+from pydta.data.totals import TOTAL, named_totals
+from pydta.data.typed_thresholds import threshold_columns, unit_columns
+from pydta.errors import InputError
 
 MAX_STUDIES = 100_000
-_NO_COVARIATES = pd.DataFrame()
-_COPY_ON_WRITE = not pd.__version__.startswith("2.")
+MISSING, ZEROS = "missing counts", "four zero counts"
+_LONGEST_NOTE, _MOST_NOTES = 300, 5
 
 
 class StudyRows(NamedTuple):
@@ -36,205 +44,180 @@ class StudyRows(NamedTuple):
     source: str
     frame: pd.DataFrame
     covariate_names: tuple[str, ...]
-    label_name: str = "study"
-    rows: tuple[int, ...] = ()
+    label_name: str
+    rows: tuple[int, ...]
+    account: Account
+    left_out: pd.DataFrame | None = None
+    separator: str = ""
 
 
-class _Layout(NamedTuple):
-    """Positions of the counts, the labels and any year that completes them; and the covariates."""
-
-    counts: list[int]
-    label: int | None
-    year: int | None
-    covariates: tuple[str, ...]
-
-
-def study_rows(data: Any, reading: Reading) -> StudyRows:
-    """The studies of a file, a DataFrame or a mapping of columns."""
-    data = frame_of(data) if isinstance(data, Mapping) else data
-    if not reading and isinstance(data, pd.DataFrame) and (clean := _from_clean_frame(data)):
-        return clean
-    mapping = layout.checked_mapping(reading.get("columns"))
-    table = any_table(data, reading, lambda row: layout.is_header(row, mapping))
-    if (rounding := reading.get("rounding")) is not None:
-        check_choice("rounding", rounding, get_args(Rounding))
-    counted = [n for n in table.columns if names.count_role(n) or names.tagged_role(n)]
-    counted = [table.find(n) for role, n in mapping.items() if role in CELLS and n] or counted
-    table = joined_rows(table, [name for name in counted if names.count_role(name) not in GROUPS])
-    sets: list[dict[str, str]] = []
-    if not mapping.keys() & set(CELLS):
-        table, sets = layout.stack_tests(table)
-    sets = sets or [layout.count_columns(table, mapping)]
+def study_rows(
+    table: Table, mapping: Mapping[str, str], nearest: bool, where: Mapping[str, Any] | None = None
+) -> StudyRows:
+    """The studies of a table. With `where`, the cells of the other rows are not checked."""
+    table.require_rows()
+    table, sets = _with_count_columns(table, mapping)
     used = {name for found in sets for name in found.values()}
     spare = layout.spare_columns(table, mapping, sets[0]) if len(sets) == 1 else {}
-    named = mapping.get("study")
-    own_label = table.find(named) if named else layout.label_column(table, used)
-    table, label, spent = _with_labels(table, own_label)
-    if named:
-        spent.add(label)
-    table = table.where(reading.get("where"))
+    if not where:
+        _check_size(table)
+    sizes = np.fmax.reduce([group_sizes(table, found) for found in sets])
+    table, label, spent = with_labels(table, mapping.get("study"), used, sizes)
+    columns, roles = non_evaluable_columns(table)
+    table = _described(table, sizes, non_evaluable_counts(table, columns)).where(where)
     _check_size(table)
-    counts = np.full((len(table), 4), np.nan)
+    counts, aside = np.full((len(table), 4), np.nan), non_evaluable_counts(table, columns)
     for found in sets:
-        own, said = counts_of(table, found, rounding is not None)
+        own, said = counts_of(table, found, nearest, aside)
         counts, table = np.fmax(counts, own), replace(table, notes=(*table.notes, *said))
-    table, counts = _usable_rows(table, counts, own_label is not None)
-    check_against(table, counts, spare, slack=int(rounding is not None))
-    labels, notes = _labels(table)
-    others = [name for name in table.columns if name not in {*used, *spent}]
+    whole, reasons = table, _reasons_to_leave_out(table, counts, used)
+    keep = ~np.any(list(reasons.values()), axis=0)
+    if not keep.any():
+        raise InputError(f"{table.source} has no row with all four counts, not all zero.")
+    table, counts = table.without(reasons), counts[keep]
+    checks, doubts = check_against(
+        table, counts, spare, int(nearest), {g: n[keep] for g, n in aside.items()}
+    )
+    labels, unnamed = every_label(table)
+
+    kept = used - {found.get(layout.TOTAL) for found in sets}
+    others = [name for name in table.columns if name not in {*kept, *spent}]
     frame, spellings = covariate_frame(table, others)
-    notes += (*sample_size_notes(table, counts), *spellings)
-    frame.columns = unique_names([*CELLS, *others])[4:]
-    source = read_by("pydta.read", table.source, data, **reading)
+    roles = _covariate_roles(dict(frame.items())) | roles | checks
+    account = table.account.filling(roles)
+    account = account.describing(account.held, counts.sum(axis=1), labels)
+    frame.columns = covariates = unique_names([*CELLS, *others])[4:]
+    # `where` can also name the file's own columns of counts.
+    frame = frame.assign(
+        **{n: table.any_numbers(n) for n in kept if n not in (*CELLS, *covariates)}
+    )
+    remarks = (*table.notes, *unnamed, *doubts, *spellings)
+    account = account.with_remarks(*remarks)
+    left_out = None if keep.all() else _cells_left_out(whole, ~keep, frame, label)
+    notes = (*brief(remarks), *account_notes(account))
+    rows = tuple(table.rows.tolist())
     return StudyRows(
         labels,
         counts,
         notes,
-        source,
+        table.source,
         frame,
-        tuple(frame.columns),
+        tuple(covariates),
         label,
-        tuple(table.rows.tolist()),
+        rows,
+        account,
+        left_out,
+        table.separator,
     )
 
 
-def _from_clean_frame(frame: pd.DataFrame) -> StudyRows | None:
-    """The result for a frame that needs no parsing and no notes, at a fraction of the cost."""
-    index = frame.index
-    if not 0 < len(index) <= MAX_STUDIES or index.dtype.kind != "i" or index.name is not None:
-        return None
-    header = tuple(frame.columns.tolist())
-    plan = _clean_layout(header)
-    if plan is None:
-        return None
-    positions, label, year, others = plan
-    cells = frame.to_numpy()
-    flat = cells[:, positions].ravel().tolist()
-    if set(map(type, flat)) != {int} or min(flat) < 0 or max(flat) > MAX_COUNT:
-        return None
-    counts = np.array(flat).reshape(-1, 4)
-    if label is None:
-        labels = tuple(f"Study {row}" for row in range(1, len(index) + 1))
-    else:
-        labels = tuple(map(as_text, cells[:, label].tolist()))
-    if year is not None:
-        years = cells[:, year].tolist()
-        if set(map(type, years)) != {int} or set(map(type, cells[:, label].tolist())) != {str}:
-            return None
-        labels = tuple(map(author_and_year, labels, map(str, years)))
-    if not counts.any(axis=1).all() or not all(labels) or any(map(names.is_total, labels)):
-        return None
-    if total_rows(counts, None if label is None else labels).any():
-        return None
-    for name in others:
-        texts = {cell for cell in cells[:, header.index(name)].tolist() if isinstance(cell, str)}
-        if not is_clean(texts):
-            return None
-    kept = frame.copy(deep=not _COPY_ON_WRITE) if others else _NO_COVARIATES
-    name = "study" if label is None or year is None else header[label]
-    rows = tuple(range(1, len(index) + 1))
-    return StudyRows(labels, counts, (), "The table", kept, others, name, rows)
+def account_notes(account: Account) -> tuple[str, ...]:
+    """The notes that change with the rows that are chosen, or the columns that are used."""
+    left_out = map(account.left_out_note, (MISSING, ZEROS, TOTAL))
+    return tuple(filter(None, [*left_out, *account.cautions()]))
 
 
-@lru_cache(maxsize=64)
-def _clean_layout(header: tuple[str, ...]) -> _Layout | None:
-    """Where things stand, if the names leave no doubt."""
-    if list(header) != unique_names(header) or any(map(names.tagged_role, header)):
-        return None
-    roles = [names.count_role(name) for name in header]
-    if any(role in GROUPS for role in roles) or any(map(names.rate_role, header)):
-        return None
-    if any(map(names.is_sample_size, header)):
-        return None
-    if any(roles.count(cell) != 1 for cell in CELLS):
-        return None
-    positions = [roles.index(cell) for cell in CELLS]
-    others = [name for i, name in enumerate(header) if i not in positions]
-    if not others:
-        return _Layout(positions, None, None, ())
-    labels = [name for name in others if names.label_rank(name) is not None]
-    surest = [name for name in labels if names.label_rank(name) == 0]
-    if [name.casefold() for name in surest] == ["study"]:
-        others.remove(surest[0])
-        return _Layout(positions, header.index(surest[0]), None, tuple(others))
-    year = next(filter(names.is_year, others), None)
-    if len(labels) == 1 and names.is_author(labels[0]) and year:
-        return _Layout(positions, header.index(labels[0]), header.index(year), tuple(others))
-    return None
+def brief(notes: tuple[str, ...]) -> tuple[str, ...]:
+    """A few short lines. The account has the notes in full."""
+    short = [
+        note if len(note) <= _LONGEST_NOTE else f"{note[:_LONGEST_NOTE].rpartition(', ')[0]}, ..."
+        for note in notes[:_MOST_NOTES]
+    ]
+    if short == list(notes):
+        return notes
+    return *short, "The account has all that was changed in reading (pydta inspect FILE)."
 
 
-def _with_labels(table: Table, label: str | None) -> tuple[Table, str, set[str]]:
-    """The table with labels in a column "study"; their name; the columns that hold only them."""
-    frame = table.frame
-    if label is None:
-        numbered = [f"Study {row}" for row in pd.factorize(table.rows)[0] + 1]
-        return replace(table, frame=frame.assign(study=numbered)), "study", {"study"}
-    labels = study_labels(table, label)
-    spent = {"study", label}
-    joined = names.is_author(label) and any(map(names.is_year, table.columns))
-    if joined or (names.label_rank(label) is None and not label.startswith("column ")):
-        spent.remove(label)
-    if label != "study":
-        frame = frame.rename(columns={"study": "study (2)"})
-    return replace(table, frame=frame.assign(study=labels)), label, spent
+def _with_count_columns(
+    table: Table, mapping: Mapping[str, str]
+) -> tuple[Table, list[dict[str, str]]]:
+    """The table with one 2x2 table a row, and the columns of each set of counts, by role."""
+    named = {role: table.find(name) for role, name in mapping.items() if name}
+    counted = [n for n in table.columns if names.count_role(n) or names.tagged_role(n)]
+    counted = [name for role, name in named.items() if role in CELLS] or counted
+    table = joined_rows(table, [name for name in counted if names.count_role(name) not in GROUPS])
+    table, sets = (table, []) if mapping.keys() & set(CELLS) else stacked(table)
+    sets = sets or [layout.count_columns(table, mapping)]
+    if len(sets) == 1:
+        roles = {
+            name: Role(role, "named in the call" if role in named else "by its heading")
+            for role, name in sets[0].items()
+        }
+        table = table.with_account(table.account.with_roles(roles))
+    return replace(table.ignoring(), named=frozenset(named.values())), sets
+
+
+def _described(table: Table, sizes: Array, aside: Mapping[str, Array]) -> Table:
+    account, labels = table.account.uncounted(), table.text("study", missing=())
+    people = np.rint(np.nansum(sizes.clip(0, 2**40), axis=1))
+    labels[pd.isna(labels)] = ""
+    return table.with_account(
+        account.describing(account.held, people, labels, aside.get(layout.TOTAL))
+    )
 
 
 def _check_size(table: Table) -> None:
-    table.require_rows()
     if len(table) > MAX_STUDIES:
         raise InputError(
             f"{table.source} has {len(table):,} rows; the limit is {MAX_STUDIES:,} studies."
         )
 
 
-def _usable_rows(table: Table, counts: Array, labelled: bool) -> tuple[Table, Array]:
-    labels = table.text("study", missing=())
-    missing = np.isnan(counts).any(axis=1)
-    zeros = (counts == 0).all(axis=1)
-    totals = _total_rows(table, labels if labelled else None, np.nan_to_num(counts)) & ~missing
-    if (doubtful := np.array([*map(names.is_total, labels)]) & ~(totals | missing | zeros)).any():
-        problem = "looks like a total, not a study. Delete the row, or rename the study"
-        table.refuse(int(doubtful.argmax()), "study", problem)
-    notes = []
-    for rows, reason in (
-        (missing, "missing counts"),
-        (zeros, "four zero counts"),
-        (totals, "being the total of other rows"),
-    ):
-        if rows.any():
-            pairs = zip(labels[rows], table.rows[rows], strict=True)
-            named = (f"{label} (row {row})" if label else f"row {row}" for label, row in pairs)
-            notes.append(f"Left out for {reason}: {'; '.join(named)}.")
-    keep = ~(missing | zeros | totals)
-    if not keep.any():
-        raise InputError(f"{table.source} has no row with all four counts, not all zero.")
-    return replace(table.take(keep), notes=(*table.notes, *notes)), counts[keep]
-
-
-def _total_rows(table: Table, labels: Array | None, counts: Array) -> Array:
-    """Totals of the whole table, of neighbouring rows, or of one test's rows wherever they are."""
-    found = total_rows(counts, labels)
-    if labels is None:
-        return found
-    for name in filter(names.is_test_column, table.columns):
-        tests = pd.Series(table.text(name)).mask(found)
-        for rows in tests.groupby(tests).indices.values():
-            if len(rows) > 2:
-                found[rows] = total_rows(counts[rows], labels[rows])
-    return found
-
-
-def _labels(table: Table) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    labels = table.text("study", missing=())
-    blank = pd.isna(labels)
-    if not blank.any():
-        return tuple(labels), table.notes
-    tests = [n for n in table.columns if names.is_test_column(n) and len(set(table.text(n))) > 1]
-    if tests and not blank.all():
-        raise InputError(
-            f"{table.source}, row {table.rows[blank][0]} has no study name. It may be another "
-            f"{tests[0]!r} of the study above, so give the study's name on every row."
+def _reasons_to_leave_out(table: Table, counts: Array, used: set[str]) -> dict[str, Array]:
+    missing, zeros = np.isnan(counts).any(axis=1), (counts == 0).all(axis=1)
+    reasons, labels = {MISSING: missing, ZEROS: zeros}, table.text("study", missing=())
+    named, blank = np.array([*map(names.is_total, labels)]), pd.isna(labels)
+    if not table.assumes("totals") or not (named | blank).any():
+        return reasons
+    known, others = np.nan_to_num(counts), [table.text(n) for n in table.columns if n not in used]
+    # A row with no label may say "Total" in another column.
+    beside = blank & np.array([any(map(names.is_total, row)) for row in zip(*others, strict=True)])
+    totals = named_totals(known, named | (beside & (beside.sum() == 1)), others)
+    if (doubtful := named & ~(totals | missing | zeros)).any():
+        at = int(doubtful.argmax())
+        problem = (
+            "looks like a total, but is not the sum of other rows. Leave it out with "
+            f"{where_option('study', '!=', labels[at])}; if it is a study, give {switch('totals')}"
         )
-    labels[blank] = [f"Row {row}" for row in table.rows[blank]]
-    note = f"Studies with no name are named by their row: {listing(labels[blank], 5)}."
-    return tuple(labels), (*table.notes, note)
+        table.refuse(at, "study", problem)
+    return reasons | {TOTAL: totals}
+
+
+def _covariate_roles(columns: Mapping[str, pd.Series]) -> dict[str, Role]:
+    """What the other columns are known for. Any of them can also be named in a model."""
+    why = "by its heading and its cells"
+    roles = {name: Role("test", why) for name in columns if names_a_test(name, columns[name])}
+    roles |= {
+        n: Role(NOT_USED, "another column has the exact name")
+        for n in roles
+        if names.is_threshold(n)
+    }
+    thresholds = threshold_columns(columns)
+    roles |= dict.fromkeys(thresholds, Role("threshold", why))
+    unit = (
+        Role("unit", why)
+        if thresholds
+        else Role(NOT_USED, "it holds units, but no column holds thresholds", True)
+    )
+    roles |= dict.fromkeys(unit_columns(columns), unit)
+    quality = find_domains(columns)
+    for name, domain in quality.domains.items():
+        roles[name] = Role(f"{domain.aspect}: {domain.name}".casefold(), why)
+    for name, problem in quality.unused.items():
+        remedy = "a review takes it as in quadas={'rob_PS': NAME} (--quadas rob_PS=NAME)"
+        roles[name] = Role(
+            NOT_USED, f"it may hold QUADAS judgements, but {problem}; {remedy}", True
+        )
+    return roles
+
+
+def _cells_left_out(table: Table, rows: Array, like: pd.DataFrame, label: str) -> pd.DataFrame:
+    """The cells of these rows, typed as in `like` and indexed by their entries in the account."""
+    entries, table = table.account.held[rows], table.take(rows)
+    cells = {
+        name: table.any_numbers(name)
+        if name in CELLS or (name in like and like[name].dtype.kind in "iuf")
+        else table.text(name, missing=())
+        for name in table.columns
+    }
+    return pd.DataFrame(cells if label in like else cells | {label: cells["study"]}, entries)

@@ -13,6 +13,7 @@ from pydta.data.cells import as_text
 from pydta.data.formula.terms import level_name, levels_of
 from pydta.data.frequencies import counted, participant_rows
 from pydta.data.model_frame import complete_rows as complete_rows
+from pydta.data.model_frame import lacking as lacking
 from pydta.data.outcomes import binary
 from pydta.data.reading import open_table, to_read
 from pydta.data.table import Table
@@ -36,6 +37,7 @@ def subject_table(
             raise InputError("The reading options apply to data=, not to values.")
         has_counts = count is not None and count is not False
         table, names = _from_arrays(given | {"count": count} if has_counts else given)
+        table = table.opened().using({name: role for role, name in names.items()})
         return counted(table, names.pop("count", False), names.values()), names
     for role, name in given.items():
         if not isinstance(name, str | int):
@@ -45,7 +47,9 @@ def subject_table(
     for role, name in names.items():
         if role != "truth" and name == names["truth"]:
             raise InputError(f"{table.source}: {name!r} is given as both truth and {role}.")
-    return participant_rows(table, count, names.values()), names
+    return participant_rows(
+        table, count, {name: role.strip() for role, name in names.items()}
+    ), names
 
 
 def _from_arrays(given: Mapping[str, Any]) -> tuple[Table, dict[str, str]]:

@@ -1,19 +1,21 @@
 """A table as it was saved, with typed access whose errors name the file, row and column."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import pandas as pd
 
 from pydta.arrays import Array
+from pydta.data.account import NOT_USED, UNUSED, Account, Role
 from pydta.data.cells import MISSING_TEXT, as_text, fold, parse_numbers
 from pydta.data.names import find_name, listing, matching
 from pydta.data.origin import after, after_take
 from pydta.errors import InputError
 
+CHOOSES = "chooses rows"
 MAX_COUNT = 1_000_000_000
 _COMPARISONS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
 
@@ -27,7 +29,8 @@ class Table:
     types, and so has no rows of headings. `codes` gives, for each labelled column of a statistical
     file, the number behind each label. `merged` gives, for a workbook's column, the rows whose
     cell is merged with the one above. `weights` gives the participants that each row stands for,
-    in a frequency table.
+    in a frequency table. `assume` has the rules that the caller switched, `ignore` the columns to
+    pass over, and `named` those that the caller gave a role.
     """
 
     frame: pd.DataFrame
@@ -39,6 +42,12 @@ class Table:
     codes: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     merged: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     weights: Array | None = None
+    assume: Mapping[str, bool] = field(default_factory=dict)
+    ignore: tuple[str, ...] = ()
+    named: frozenset[str] = frozenset()
+    _account: Account | None = None
+    # Every row that was read, so that those not chosen can still be counted. It is never saved.
+    _file: pd.DataFrame | None = None
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, source: str = "The table") -> "Table":
@@ -63,6 +72,55 @@ class Table:
         """The number of participants in each row."""
         return np.ones(len(self), dtype=np.int64) if self.weights is None else self.weights
 
+    @property
+    def account(self) -> Account:
+        """What became of the file. Until it is `opened`, a table is all of it."""
+        if self._account is not None:
+            return self._account
+        roles = dict.fromkeys(self.columns, UNUSED)
+        return Account.opening(self.source, roles, self.rows, self.weights)
+
+    def opened(self) -> "Table":
+        """The table, from now on keeping account of its columns and rows."""
+        if self._account is not None:
+            return self
+        return replace(self, _account=self.account, _file=self.frame)
+
+    def with_account(self, account: Account) -> "Table":
+        return replace(self, _account=account)
+
+    def using(self, roles: Mapping[str, str], why: str = "named in the call") -> "Table":
+        """With the role of each of these columns in the account."""
+        given = {name: Role(role, why) for name, role in roles.items()}
+        return self.with_account(self.account.with_roles(given))
+
+    def counting(self, names: Sequence[str]) -> "Table":
+        """With the sum of these columns as each row's participants, in the account."""
+        account, entries, cells = self.account, self.account.held, self
+        if self._file is not None and len(self._file) == len(account.numbers):
+            entries = np.arange(len(self._file))
+            cells = replace(self, frame=self._file, rows=account.numbers)
+        people = np.nansum([cells.any_numbers(name).clip(0, MAX_COUNT) for name in names], axis=0)
+        return self.with_account(account.describing(entries, people))
+
+    def renamed(self, names: Mapping[str, str]) -> "Table":
+        file = None if self._file is None else self._file.rename(columns=names)
+        return replace(self, frame=self.frame.rename(columns=names), _file=file)
+
+    def assumes(self, rule: str) -> bool:
+        return self.assume.get(rule, True)
+
+    def ignoring(self, *, last: bool = True) -> "Table":
+        """Without the columns to `ignore`. Unless this is the `last` chance, some may be absent."""
+        names = [self.find(name) for name in self.ignore if last or self.has(name)]
+        if not names:
+            return self
+        rest = tuple(name for name in self.ignore if not self.has(name))
+        account = self.account.with_roles(
+            dict.fromkeys(names, Role(NOT_USED, "ignored on request"))
+        )
+        return replace(self, frame=self.frame.drop(columns=names), ignore=rest, _account=account)
+
     def has(self, name: str) -> bool:
         return bool(matching(name, self.columns))
 
@@ -70,21 +128,32 @@ class Table:
         """The column's name as the table spells it."""
         return find_name(name, self.columns, self.source)
 
-    def take(self, rows: Array, note: str | None = None) -> "Table":
-        """The rows at these positions, or under this mask."""
+    def take(self, rows: Array, note: str | None = None, why: str = "") -> "Table":
+        """The rows at these positions, or under this mask. `why` the others are not chosen."""
         frame = self.frame.iloc[rows].reset_index(drop=True)
         notes = (*self.notes, note) if note else self.notes
         source = after_take(self.source, rows, len(self))
         weights = None if self.weights is None else self.weights[rows]
-        return replace(
-            self, frame=frame, rows=self.rows[rows], notes=notes, source=source, weights=weights
-        )
+        account = self._account and self._account.take(rows, len(self), why)
+        taken = replace(self, frame=frame, rows=self.rows[rows], weights=weights, _account=account)
+        return replace(taken, notes=notes, source=source)
+
+    def marked(self, reasons: Mapping[str, Array]) -> "Table":
+        """With the rows under each mask left out for that reason, but in the account only."""
+        return self.with_account(self.account.leaving_out(reasons))
+
+    def without(self, reasons: Mapping[str, Array], note: str | None = None) -> "Table":
+        """Leave out the rows under each mask, for that reason."""
+        lost = np.logical_or.reduce([np.zeros(len(self), dtype=bool), *reasons.values()])
+        return self.marked(reasons).take(~lost, note) if lost.any() else self
 
     def where(self, conditions: Mapping[str, Any] | None) -> "Table":
         """The rows that meet every condition; see `choose_rows`."""
         if not conditions:
             return self
-        chosen = self.take(*choose_rows(self, conditions))
+        choice = choose_rows(self, conditions)
+        chosen = self.with_account(self.account.using(choice.columns, CHOOSES))
+        chosen = chosen.take(choice.keep, choice.note, choice.why)
         return replace(chosen, source=after(self.source, "where", conditions))
 
     def require_rows(self) -> None:
@@ -108,6 +177,10 @@ class Table:
     def numbers(self, name: str) -> Array:
         """Finite floats, with NaN where the cell is missing."""
         return self._numbers(name, whole=False)
+
+    def any_numbers(self, name: str) -> Array:
+        """The cells that are numbers, and NaN for the others, none of which is refused."""
+        return self._numbers(name, whole=True, strict=False)
 
     def counts(self, name: str, advice: str = "") -> Array:
         """Whole numbers from 0 up, as floats so that a missing cell can be NaN.
@@ -157,7 +230,7 @@ class Table:
         codes, cells = pd.factorize(column)
         return codes, [*cells.tolist(), None]
 
-    def _numbers(self, name: str, whole: bool) -> Array:
+    def _numbers(self, name: str, whole: bool, strict: bool = True) -> Array:
         column = self.frame[self.find(name)]
         if column.name in self.codes:
             column = column.astype(object).map(self.codes[column.name]).astype(float)
@@ -167,7 +240,8 @@ class Table:
                 return values
         codes, cells = self._distinct(name)
         values, faults = parse_numbers(cells, separator=self.separator, whole=whole)
-        if faults:
+        values[list(faults)] = np.nan
+        if faults and strict:
             position = int(np.isin(codes, list(faults)).argmax())
             self.refuse(position, name, faults[codes[position]])
         return values[codes]
@@ -196,13 +270,27 @@ def split_condition(key: object, columns: Collection[str]) -> tuple[str, str]:
     return (found[1], found[2]) if found else (str(key), "=")
 
 
-def choose_rows(table: Table, conditions: Mapping[str, Any]) -> tuple[Array, str]:
-    """The mask of rows that meet every condition, and the note that records the choice.
+class Choice(NamedTuple):
+    """The mask of rows that are chosen, the note of it, why the others are not, and by what."""
+
+    keep: Array
+    note: str
+    why: str
+    columns: list[str]
+
+
+def choose_rows(table: Table, conditions: Mapping[str, Any]) -> Choice:
+    """The rows that meet every condition.
 
     Text matches in any letter case, and "0.50" matches the number 0.5.
     """
     keep, said = rows_meeting(table, conditions)
-    return keep, f"Chose the {keep.sum():,} of {len(table):,} rows with {said}."
+    note = f"Chose the {keep.sum():,} of {len(table):,} rows with {said}."
+    columns = [table.find(split_condition(key, table.columns)[0]) for key in conditions]
+    for name in dict.fromkeys(columns):
+        if blank := int((pd.isna(table.text(name, missing=())) & ~keep).sum()):
+            note += f" Of the others, {blank:,} have no {name}."
+    return Choice(keep, note, f"not {said}" if len(columns) == 1 else f"not ({said})", columns)
 
 
 def rows_meeting(table: Table, conditions: Mapping[str, Any]) -> tuple[Array, str]:
@@ -236,13 +324,14 @@ def _equal_rows(table: Table, name: str, wanted: list[Any], keep: Array, among: 
     """A value that none of the rows in `keep` has is a slip, and is refused."""
     codes, distinct = pd.factorize(table.text(name, missing=()))
     texts = [*distinct, ""]
-    folded = np.array([fold(text) for text in texts], dtype=object)
+    spelt = fold if table.assumes("spellings") else str
+    folded = np.array([spelt(text) for text in texts], dtype=object)
     numbers = parse_numbers(texts, separator=table.separator)[0]
     if coded := table.codes.get(name):
         numbers = np.array([coded.get(text, np.nan) for text in texts])
     chosen = np.zeros(len(table), dtype=bool)
     for value in wanted or [[]]:
-        same = (folded == fold(as_text(value))) | (numbers == parse_numbers([value])[0])
+        same = (folded == spelt(as_text(value))) | (numbers == parse_numbers([value])[0])
         if not (same[codes] & keep).any():
             present = listing(texts[code] for code in pd.unique(codes[keep]))
             raise InputError(

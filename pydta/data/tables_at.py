@@ -54,15 +54,17 @@ class Markers:
         codes, labels, spelling = subjects.group_codes(table, names["study"])
         if len(labels) > MAX_STUDIES:
             raise InputError(f"{table.source} has more than the limit of {MAX_STUDIES:,} studies.")
-        absent = zip(names.values(), (np.isnan(ill), codes < 0, np.isnan(values)), strict=True)
-        keep, lost = subjects.complete_rows(table, dict(absent))
+        gaps = np.isnan(ill), codes < 0, np.isnan(values)
+        keep, lost = subjects.complete_rows(
+            table, absent := dict(zip(names.values(), gaps, strict=True))
+        )
         used, codes = np.unique(codes[keep], return_inverse=True)
         named, notes = np.array(labels, dtype=object), (*coding, *spelling, *lost)
         if len(used) < len(labels):
             notes += (
                 f"Left out the studies with no complete row: {listing(np.delete(named, used))}.",
             )
-        table = replace(table.take(keep), source=table.source) if lost else table
+        table = replace(table.without(subjects.lacking(absent)), source=table.source)
         return cls(table, names, tuple(named[used]), codes, ill[keep] == 1, values[keep], notes)
 
     def tables(self, threshold: Any, direction: Direction, source: str) -> Studies:
@@ -89,7 +91,9 @@ class Markers:
         sign = "≥" if direction == "higher" else "≤"
         rule = f"Positive: {self.names['marker']} {sign} {'the threshold' if many else threshold}."
         labels, notes = tuple(self.labels[i] for i in study), (*self.table.notes, rule, *self.notes)
-        return Studies(labels, counts.reshape(4, -1).T, notes, source, frame, tuple(frame))
+        account = self.table.account.grouped(self.study, len(cutoffs))
+        data = labels, counts.reshape(4, -1).T, notes, source, frame, tuple(frame)
+        return Studies(*data, _account=account)
 
 
 def tables_at(

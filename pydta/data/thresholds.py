@@ -1,5 +1,6 @@
 """2x2 tables at several thresholds a study, checked to be counts of the same people."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import NoReturn, get_args
 
@@ -8,18 +9,25 @@ import pandas as pd
 
 from pydta.arrays import Array
 from pydta.choices import Direction, ScoreRule
-from pydta.data.model_frame import complete_rows, merge_spellings
-from pydta.data.names import CELLS, abridged, is_test_column, is_threshold, listing, matching
-from pydta.data.participants import constant_within
-from pydta.data.studies import Studies
+from pydta.data.account import ANALYSED
+from pydta.data.cells import fold
+from pydta.data.model_frame import complete_rows, lacking, merge_spellings
+from pydta.data.names import CELLS, abridged, listing
+from pydta.data.studies import Studies, check_one_unit, pooling_notes
 from pydta.data.table import Table
+from pydta.data.typed_thresholds import (
+    SCORE_UNITS,
+    SIGNS,
+    Typed,
+    read_thresholds,
+    threshold_columns,
+)
 from pydta.errors import InputError
 
 MOST_TABLES = 20_000
 RULES = get_args(ScoreRule)
 # Where each rule cuts the scale between two whole scores.
 _SHIFTS = dict(zip(RULES, (-0.5, 0.5, 0.5, -0.5), strict=True))
-_SIGNS = {"≥": ">=", "≤": "<=", "=>": ">=", "=<": "<="}
 _GROUPS = ("diseased", "non-diseased")
 
 
@@ -106,11 +114,15 @@ def threshold_tables(
     studies: Studies,
     numbers: Array | None,
     threshold: str | None,
-    direction: Direction,
+    direction: Direction | None,
     rule: str | None,
     repair: bool,
+    adjusted: Collection[str] = (),
 ) -> ThresholdTables:
-    """`numbers` are the rows' numbers in their file, where they are known."""
+    """`numbers` are the rows' numbers in their file, where they are known.
+
+    `adjusted` are the model's covariates. With no `direction`, the thresholds' signs give it.
+    """
     if len(studies) > MOST_TABLES:
         raise InputError(
             f"{studies.source} has {len(studies):,} tables; the limit is {MOST_TABLES:,}. "
@@ -118,13 +130,19 @@ def threshold_tables(
         )
     column = threshold_column(studies, threshold)
     named = np.array([repr(label) for label in studies.labels], dtype=object)
-    table = Table(studies.covariates, named if numbers is None else numbers, studies.source)
-    values = table.numbers(column)
-    keep, lost = complete_rows(table, {column: np.isnan(values)})
-    if lost:
-        studies, table, values = studies.take(keep, *lost), table.take(keep), values[keep]
-    shifts, shift, stated = _shifts(table, column, values, direction, rule)
-    study, labels, spellings = merge_spellings(np.array(studies.labels, dtype=object), "study")
+    table = replace(studies.covariate_table, rows=named if numbers is None else numbers)
+    keep, lost = complete_rows(table, absent := {column: np.isnan(_typed(table, column).values)})
+    studies, table = studies.without(lacking(absent), *lost), table.take(keep)
+    values = (typed := _typed(table, column)).values
+    check_one_unit(studies, column, adjusted)
+    direction = _direction(table, column, typed, direction)
+    shifts, shift, stated = _shifts(table, column, typed, direction, rule)
+    pooled = pooling_notes(studies, explained=adjusted, curve=column)
+    same = fold if table.assumes("spellings") else str
+    study, labels, spellings = merge_spellings(np.array(studies.labels, object), "study", same)
+    studies = studies.using([column], "threshold")
+    if rule is not None and table.has(rule):
+        studies = studies.using([table.find(rule)], "rule")
     row = np.lexsort((values + shifts, study))
     tables = ThresholdTables(
         studies=studies,
@@ -139,10 +157,9 @@ def threshold_tables(
         numbers=None if numbers is None else table.rows,
         notes=(*spellings, *stated),
     )
-    _check_one_test(tables)
     tables = _with_equal_totals(_without_repeats(tables), repair)
     _check_monotone(tables)
-    return tables
+    return _accounted(replace(tables, notes=(*tables.notes, *pooled)))
 
 
 def threshold_column(studies: Studies, given: str | None) -> str:
@@ -154,7 +171,7 @@ def threshold_column(studies: Studies, given: str | None) -> str:
         )
     if given is not None and (name := str(studies.column(given).name)) in names:
         return name
-    found = [] if given else matching("threshold", names) or list(filter(is_threshold, names))
+    found = [] if given else threshold_columns(dict(studies.covariates.items()))
     if len(found) != 1:
         others = f"Its other columns are {listing(names)}" if names else "It has no other column"
         raise InputError(
@@ -164,37 +181,69 @@ def threshold_column(studies: Studies, given: str | None) -> str:
     return found[0]
 
 
+def _typed(table: Table, column: str) -> Typed:
+    found = read_thresholds(table.frame[column].tolist(), table.separator)
+    for position, problem in found.faults.items():
+        table.refuse(position, column, problem)
+    return found
+
+
+def _direction(table: Table, column: str, typed: Typed, given: Direction | None) -> Direction:
+    """A sign says which side of the threshold is positive."""
+    signed = [i for i, sign in enumerate(typed.signs) if sign]
+    sides: list[Direction] = ["higher" if ">" in typed.signs[i] else "lower" for i in signed]
+    direction = given or (max(sides, key=sides.count) if sides else "higher")
+    for position, side in zip(signed, sides, strict=True):
+        if side != direction:
+            rest = f"direction is {direction!r}" if given else "the other signs say the opposite"
+            problem = f"makes {side} values positive, but {rest}. Correct one or the other"
+            table.refuse(position, column, problem)
+    return direction
+
+
 def _shifts(
-    table: Table, column: str, values: Array, direction: Direction, rule: str | None
+    table: Table, column: str, typed: Typed, direction: Direction, rule: str | None
 ) -> tuple[Array, float, tuple[str, ...]]:
     """From each row's threshold to its cut; the same for reported thresholds; and a note."""
-    if rule is None:
-        return np.zeros(len(values)), 0.0, ()
+    values, signs = typed.values, set(typed.signs) - {""}
     allowed = RULES[:2] if direction == "higher" else RULES[2:]
+    broken = values != np.rint(values)
+    # "<24" and "≤23" are one cut of a score. On a continuous scale the two signs do not differ.
+    score = not broken.any() and SCORE_UNITS.issuperset(map(str.casefold, typed.units))
+    if rule is None and not (len(signs) > 1 and score and table.assumes("signs")):
+        said = f"Positive is marker {' or '.join(sorted(signs))} threshold, as {column!r} says."
+        return np.zeros(len(values)), 0.0, (said,) if signs else ()
     wanted = f"With direction={direction!r}, a rule is {allowed[0]!r} or {allowed[1]!r}"
-    if (reported := _SIGNS.get(str(rule), rule)) in allowed:
+    if rule is None:
+        reported, rules = allowed[0], [""] * len(values)
+    elif (reported := SIGNS.get(str(rule), rule)) in allowed:
         rules = [reported] * len(values)
     elif reported in RULES or not table.has(rule):
         raise InputError(f"{wanted}, or a column of them; got {rule!r}.")
     else:
-        reported, rules = allowed[0], [_SIGNS.get(text, text) for text in table.text(rule)]
-        if wrong := [i for i, each in enumerate(rules) if each not in allowed]:
-            table.refuse(wrong[0], rule, f"is not a rule. {wanted}")
-    if (broken := values != np.rint(values)).any():
+        reported, rules = allowed[0], [SIGNS.get(text, text) for text in table.text(rule)]
+    rules = [sign or each for sign, each in zip(typed.signs, rules, strict=True)]
+    if wrong := [i for i, each in enumerate(rules) if each not in allowed]:
+        if rule is None:
+            problem = "has no sign, where others differ in theirs. Give it one, or give rule="
+            table.refuse(wrong[0], column, problem)
+        table.refuse(wrong[0], rule, f"is not a rule. {wanted}")
+    if broken.any():
         problem = "is not a whole score. Leave out rule for a continuous marker"
         table.refuse(int(broken.argmax()), column, problem)
     note = f"The marker is a whole score. In the results, positive is score {reported} threshold."
     return np.array([_SHIFTS[each] for each in rules]), _SHIFTS[reported], (note,)
 
 
-def _check_one_test(tables: ThresholdTables) -> None:
-    for name, values in tables.studies.covariates.drop(columns=tables.column).items():
-        names_a_test = is_test_column(str(name)) and not is_threshold(str(name))
-        if names_a_test and not constant_within(values, tables.study_of_row):
-            tables.refuse(
-                f"column {name!r} varies within studies, so one curve would mix "
-                f"{listing(values.dropna().unique(), 12)}. Choose one with where= or --where."
-            )
+def _accounted(tables: ThresholdTables) -> ThresholdTables:
+    """The account counts each study's participants once."""
+    rows = np.arange(len(tables.studies))
+    account = tables.studies.account
+    if account.by_study:
+        again = ~np.isin(rows, tables.row[tables.first])
+        account = account.marking(again, ANALYSED, "the same participants at another threshold")
+        account = account.leaving_out({"repeating another row": ~np.isin(rows, tables.row)})
+    return replace(tables, studies=tables.studies.with_account(account))
 
 
 def _without_repeats(tables: ThresholdTables) -> ThresholdTables:
@@ -230,8 +279,12 @@ def _with_equal_totals(tables: ThresholdTables, repair: bool) -> ThresholdTables
         return tables
     listed = "; ".join(faults[:10]) + (f"; and {len(faults) - 10} more" if faults[10:] else "")
     if repair and slight:
-        note = f"Changed FN or TN by one, so that totals agree: {'; '.join(faults)}."
-        return replace(tables, counts=counts, notes=(*tables.notes, note))
+        changed = "Changed FN or TN by one, so that totals agree"
+        account = tables.studies.account.with_remarks(f"{changed}: {'; '.join(faults)}.")
+        notes = (*tables.notes, f"{changed}: {listed}.")
+        return replace(
+            tables, studies=tables.studies.with_account(account), counts=counts, notes=notes
+        )
     offer = " Or use repair=True or --repair, which changes FN or TN by one." if slight else ""
     raise InputError(
         f"{tables.studies.source}: a study's totals must be the same at every threshold, but "

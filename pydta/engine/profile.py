@@ -276,7 +276,7 @@ def _run(objective: Objective, targets: _Targets, search: _Search) -> _Search:
         newton = np.where(steepness > 0, miss * reached / steepness, np.sign(miss) * span)
         outward = np.clip(newton, -span / 2, span)
 
-        met = (gain < 1e-6) & (np.abs(miss) < 3e-4)
+        met = (gain < 1e-6) & (np.abs(miss) < 3e-5)
         top = targets.params[function[rows]]
         away = np.abs(x - top).max(axis=1) > _FARTHEST_PARAMETER + 10 * np.abs(top).max(axis=1)
         unbounded = ((here > farthest[rows]) | away) & (2 * fall < root**2)

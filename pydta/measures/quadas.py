@@ -1,71 +1,78 @@
-"""QUADAS-2 judgements among a review's columns."""
+"""QUADAS-2 and QUADAS-3 judgements among a review's columns."""
 
-import re
 from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
 from pydta.data.cells import as_text
+from pydta.data.names import abridged
+from pydta.data.quadas import (
+    JUDGEMENTS,
+    NOT_STATED,
+    Domain,
+    find_domains,
+    heading_parts,
+    in_order,
+    judgement,
+    tool_of,
+)
 from pydta.data.studies import Studies
 from pydta.errors import InputError
 
 Columns = Mapping[str, str] | None
 _USUAL_NAMES = "rob_PS, rob_IT, rob_RS, rob_FT, ac_PS, ac_IT and ac_RS"
-JUDGEMENTS = ("Low", "Unclear", "High", "Not stated")
-_ASPECTS = {
-    "Risk of bias": "rob|riskofbias|bias",
-    "Applicability concerns": "ac|app|applicability(?:concerns?)?",
-}
-_DOMAINS = {
-    "Patient selection": "ps|(?:patient|participant)selection",
-    "Index test": "it|indextest",
-    "Reference standard": "rs|referencestandard",
-    "Flow and timing": "ft|flow(?:and)?timing",
-}
-_WORDS = {
-    **dict.fromkeys(("low", "l"), "Low"),
-    **dict.fromkeys(("high", "h"), "High"),
-    **dict.fromkeys(("unclear", "u", "?"), "Unclear"),
-    "": "Not stated",
-}
-# Other tools number the judgements otherwise, so numbers count only under MetaDTA's names.
-_METADTA_NAME = re.compile("(rob|ac)(ps|it|rs|ft)")
-_METADTA_CODES = {"1": "Low", "2": "High", "3": "Unclear"}
 
 
-def quadas_columns(studies: Studies, columns: Columns = None) -> dict[str, tuple[str, str]]:
-    """The aspect and domain of each column that holds judgements, in QUADAS-2's order.
+def quadas_columns(studies: Studies, columns: Columns = None) -> dict[str, Domain]:
+    """The aspect and domain of each column that holds judgements, in the tool's order.
 
     `columns` maps domains, such as "rob_PS" or "Risk of bias: index test", to the data's columns.
+    Only those are then used.
     """
-    names = {name: name for name in studies.covariates}
-    if columns is not None:
-        if not isinstance(columns, Mapping):
-            raise InputError('columns must map domains to columns, as in {"rob_PS": "D1"}.')
-        names = {domain: str(studies.column(name).name) for domain, name in columns.items()}
-    found = {
-        name: (aspect, domain)
-        for aspect, a in _ASPECTS.items()
-        for domain, d in _DOMAINS.items()
-        for name in names
-        if re.fullmatch(f"(quadas)?(({a})({d})|({d})({a}))", _letters(name))
-    }
-    if columns is not None and (unknown := [name for name in names if name not in found]):
-        raise InputError(f"{unknown[0]!r} is not a QUADAS-2 domain. Use {_USUAL_NAMES}.")
-    return {names[name]: place for name, place in found.items()}
+    if not isinstance(columns, Mapping | None):
+        raise InputError('columns must map domains to columns, as in {"rob_PS": "D1"}.')
+    given = {}
+    for place, name in (columns or {}).items():
+        aspect, domain = heading_parts(str(place))
+        if not (aspect and domain):
+            raise InputError(f"{place!r} is not a QUADAS domain. Use {_USUAL_NAMES}.")
+        given[str(studies.column(name).name)] = Domain(aspect, domain)
+    return (
+        find_domains(dict(studies.covariates.items())).domains
+        if columns is None
+        else in_order(given)
+    )
 
 
-def judgements(studies: Studies, columns: Columns = None) -> pd.DataFrame:
-    """Each row's judgement, in words, under its aspect and domain."""
+def quadas_tool(studies: Studies, columns: Columns = None) -> str:
+    """ "QUADAS-2" or "QUADAS-3", by the names of the domains."""
+    return tool_of(quadas_columns(studies, columns).values())
+
+
+def judgements(studies: Studies, columns: Columns = None, odd: str = NOT_STATED) -> pd.DataFrame:
+    """Each row's judgement under its aspect and domain. A word that is none becomes `odd`."""
     found = quadas_columns(studies, columns)
     if not found:
         raise InputError(
-            f"{studies.source} has no QUADAS-2 columns. Name them {_USUAL_NAMES}, or say which "
+            f"{studies.source} has no QUADAS columns. Name them {_USUAL_NAMES}, or say which "
             'they are, as in columns={"rob_PS": "D1"}.'
         )
-    words = np.array([_judgements(studies, name) for name in found], dtype=object).T
-    return pd.DataFrame(words, columns=pd.MultiIndex.from_tuples(found.values()))
+    words = [[judgement(cell, name) or odd for cell in studies.column(name)] for name in found]
+    places = pd.MultiIndex.from_tuples(map(tuple, found.values()))
+    return pd.DataFrame(np.array(words, dtype=object).T, columns=places)
+
+
+def odd_judgements(studies: Studies, columns: Columns = None) -> tuple[str, ...]:
+    """A note that names the words which are no judgement, if there are any."""
+    odd = [
+        f"{as_text(cell)!r} ({label}, column {name!r})"
+        for name in quadas_columns(studies, columns)
+        for label, cell in zip(studies.labels, studies.column(name), strict=True)
+        if judgement(cell, name) is None
+    ]
+    note = f"Not low, high or unclear, and so shown as not stated: {abridged(odd, 3)}."
+    return (note,) if odd else ()
 
 
 def quadas_summary(studies: Studies, columns: Columns = None) -> pd.DataFrame:
@@ -81,22 +88,3 @@ def quadas_summary(studies: Studies, columns: Columns = None) -> pd.DataFrame:
     found = judgements(studies, columns)
     places = pd.DataFrame(list(found.columns), columns=["aspect", "domain"])
     return places.assign(**{word: (found == word).sum().to_numpy() for word in JUDGEMENTS})
-
-
-def _letters(name: str) -> str:
-    return re.sub("[^a-z]", "", name.casefold())
-
-
-def _judgements(studies: Studies, name: str) -> list[str]:
-    coded = _METADTA_NAME.fullmatch(_letters(name))
-    known = _WORDS | _METADTA_CODES if coded else _WORDS
-    found = []
-    for label, cell in zip(studies.labels, studies.column(name).tolist(), strict=True):
-        word = re.sub(r" (risk( of bias)?|concerns?)$", "", as_text(cell).casefold())
-        if word not in known:
-            raise InputError(
-                f"{studies.source}, study {label!r}, column {name!r}: {as_text(cell)!r} is not a "
-                f"QUADAS-2 judgement. Use low, high or unclear{' (1, 2 or 3)' if coded else ''}."
-            )
-        found.append(known[word])
-    return found

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import pandas as pd
 
 from pydta.document.blocks import Block, Bullets, Code, Document, Section, notes_section
 from pydta.errors import InputError
-from pydta.files import PathLike
+from pydta.files import PathLike, record_beside, write_together
 from pydta.migration import twin
 from pydta.migration.recording import MOST_CALLS
 from pydta.migration.steps import (
@@ -28,7 +29,6 @@ from pydta.migration.steps import (
 from pydta.models.result import Result
 from pydta.parity import display
 from pydta.parity.status import FAILED, INCOMPLETE, PASSED
-from pydta.report.files import write_text
 
 _STOPS = {
     "": "",
@@ -114,14 +114,22 @@ class Migration(Result):
             places = (os.path.relpath(p, tests.parent) for p in (path, folder / twin.ANSWERS))
             source, answers = (Path(place).as_posix() for place in places)
             files |= twin.pytest_files(tests, source, answers, self._recording, self._steps)
-        for target in files:
-            if target.parent == folder and target.exists() and not path.exists():
-                raise InputError(f"{target} exists, and belongs to no twin. Choose another name.")
         try:
             folder.mkdir(exist_ok=True)
         except OSError as error:
             raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from error
-        return [write_text(target, text) for target, text in files.items()]
+        writers = {
+            t: partial(Path.write_text, data=text, encoding="utf-8") for t, text in files.items()
+        }
+        own = {
+            target: write
+            for target, write in writers.items()
+            if path == target or target.parent == folder
+        }
+        # The tests may be in another folder, and so have a record of their own.
+        others = {target: write for target, write in writers.items() if target not in own}
+        written = write_together(own, record_beside(path))
+        return written + (write_together(others, record_beside(Path(tests))) if tests else [])
 
     @property
     def _stopped(self) -> str:

@@ -161,6 +161,7 @@ for _name, _title, _module, _views, _plots in (
     ("roc", "ROC curve", "roc", _ROC, "pydta.plots.single_study:RocPlots"),
     ("cutoff", "Cut-off", "cutoff", _ROC, ""),
     ("roc_comparison", "Comparison of two areas", "roc_comparison", _ROC, _CURVES),
+    ("pooled_comparison", "Comparison within groups", "pooled_comparison", _ROC, _CURVES),
     ("roc_subgroups", "Subgroups", "roc_subgroups", _ROC, _CURVES),
     ("added_value", "Added value", "added_value", _ROC, _CURVES),
     ("markers", "Markers", "markers", (), "pydta.plots.single_study:MarkersPlots"),

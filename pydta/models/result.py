@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from pydta._version import __version__
+from pydta.data.account import Account
 from pydta.document.blocks import Document, Table
 from pydta.document.percent import as_percentages
 from pydta.document.plain import plain
@@ -42,6 +43,11 @@ class Result(ABC):
         if self._kind is None or not self._kind.plots:
             raise AttributeError(f"A {type(self).__name__} has no figures.")
         return resolve(self._kind.plots)(self)
+
+    @property
+    def account(self) -> Account | None:
+        """What became of every column and row of the data; None if they were not a table."""
+        return next(iter(self._accounts()), None)
 
     def summary(self, *, percent: bool = False) -> Summary:
         """The main results as text; a notebook shows them as tables.
@@ -114,6 +120,14 @@ class Result(ABC):
     def _call(self) -> tuple[str, Mapping[str, Any]]:
         """The function that gives this result, and its arguments with the data among them."""
         return resolve(SERVICES["call"])(self, **self._arguments())
+
+    def _accounts(self) -> list[Account]:
+        """One for each table that was read."""
+        data = {**self._arguments(), **self._call()[1]}.values()
+        accounts = (
+            getattr(each, "account", None) for each in data if not isinstance(each, pd.DataFrame)
+        )
+        return list(dict.fromkeys(each for each in accounts if isinstance(each, Account)))
 
     def _arguments(self) -> Mapping[str, Any]:
         """The arguments of that call which are neither in `settings` nor `studies`."""

@@ -20,7 +20,7 @@ from pydta.models.registry import KINDS, SERVICES, fitted_model, resolve
 from pydta.models.reviews.result import Review
 from pydta.models.single_study.markers import Markers, markers
 from pydta.models.specification import specify
-from pydta.models.storage_archive import check_target, read_archive, write_archive
+from pydta.models.storage_archive import check_target, check_unchanged, read_archive, write_archive
 from pydta.models.storage_estimates import (
     restored_estimation,
     stored_estimation,
@@ -105,19 +105,9 @@ def load(path: PathLike, data: Any = None, **reading: Unpack[Reading]) -> Any:
     """
     try:
         document, arrays = read_archive(path)
-        given = to_read(data, reading)
-
-        def restored(stored: Mapping[str, Any]) -> Any:
-            return _rebuilt(stored, _data(stored, given, path), path)
-
-        if "review" in document:
-            return restored_review(decode(document["review"], arrays), restored)
-        if "markers" in document:
-            # These are closed forms and seeded bootstraps, so the options are all that is stored.
-            stored = decode(document["markers"], arrays)
-            options = {name: value for name, value in stored["settings"].items() if name != "model"}
-            return markers(**_data(stored, given, path), **options)
-        return restored({name: decode(document[name], arrays) for name in _SECTIONS})
+        result = _restored(document, arrays, to_read(data, reading), path)
+        check_unchanged(document, arrays)
+        return result
     except InputError:
         raise
     except FitError as error:
@@ -130,6 +120,22 @@ def load(path: PathLike, data: Any = None, **reading: Unpack[Reading]) -> Any:
             f"{path} is damaged, or is not a saved fit ({error}). Use another copy, or fit the "
             "data again."
         ) from error
+
+
+def _restored(
+    document: Mapping[str, Any], arrays: Mapping[str, Array], given: Any, path: PathLike
+) -> Any:
+    def restored(stored: Mapping[str, Any]) -> Any:
+        return _rebuilt(stored, _data(stored, given, path), path)
+
+    if "review" in document:
+        return restored_review(decode(document["review"], arrays), restored)
+    if "markers" in document:
+        # These are closed forms and seeded bootstraps, so the options are all that is stored.
+        stored = decode(document["markers"], arrays)
+        options = {name: value for name, value in stored["settings"].items() if name != "model"}
+        return markers(**_data(stored, given, path), **options)
+    return restored({name: decode(document[name], arrays) for name in _SECTIONS})
 
 
 def _data(stored: Mapping[str, Any], given: Any, path: PathLike) -> dict[str, Any]:
@@ -175,6 +181,10 @@ def _rebuilt(stored: Mapping[str, Any], data: Mapping[str, Any], path: PathLike)
     if (posterior := stored["posterior"]) is not None:
         estimation = with_posterior(estimation, posterior)
     fit = specification.result(layout, estimation, added | stored["settings"], notes)
+    rebuilt = fit._model_options()
+    for option in rebuilt.keys() & stored["options"].keys():
+        if repr(rebuilt[option]) not in (repr(stored["options"][option]), repr(options[option])):
+            raise FitError(f"its settings and its model disagree on {option}")
     return fit._reporting(stored["at"]) if stored["at"] else fit
 
 

@@ -1,5 +1,6 @@
 """The container of a saved fit: a ZIP archive of one JSON document and NumPy arrays."""
 
+import hashlib
 import io
 import json
 import math
@@ -12,10 +13,10 @@ import numpy as np
 
 from pydta._version import __version__
 from pydta.arrays import Array
-from pydta.errors import InputError
+from pydta.errors import FitError, InputError
 from pydta.files import PathLike, replacing
 
-FORMAT, FORMAT_VERSION, SUFFIX = "pydta fit", 1, ".pydta"
+FORMAT, FORMAT_VERSION, SUFFIX = "pydta fit", 2, ".pydta"
 MOST_BYTES = 500_000_000
 _DOCUMENT = "fit.json"
 
@@ -33,7 +34,9 @@ def check_target(path: PathLike) -> None:
 
 def write_archive(path: PathLike, content: Mapping[str, Any], arrays: Mapping[str, Array]) -> Path:
     header = {"format": FORMAT, "format_version": FORMAT_VERSION, "pydta_version": __version__}
-    members = {_DOCUMENT: json.dumps({**header, **content}, allow_nan=False).encode()}
+    document = {**header, **content}
+    document["sha256"] = _checksum(document, arrays)
+    members = {_DOCUMENT: json.dumps(document, allow_nan=False).encode()}
     for name, array in arrays.items():
         np.lib.format.write_array(stream := io.BytesIO(), array, (1, 0), allow_pickle=False)
         members[name] = stream.getvalue()
@@ -66,6 +69,20 @@ def read_archive(path: PathLike) -> tuple[dict[str, Any], dict[str, Array]]:
                 f"to version {FORMAT_VERSION}. Upgrade pydta to open it."
             )
         return content, {n: _array(read(n)) for n in archive.namelist() if n.endswith(".npy")}
+
+
+def check_unchanged(document: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
+    """Format 1 has no checksum."""
+    if document["format_version"] > 1 and document["sha256"] != _checksum(document, arrays):
+        raise FitError("it was changed after it was saved")
+
+
+def _checksum(document: Mapping[str, Any], arrays: Mapping[str, Array]) -> str:
+    rest = {name: value for name, value in document.items() if name != "sha256"}
+    digest = hashlib.sha256(json.dumps(rest).encode())
+    for name in sorted(arrays):
+        digest.update(arrays[name].tobytes())
+    return digest.hexdigest()
 
 
 def _array(member: bytes) -> Array:

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pydta.arrays import Array
+from pydta.data.account import Account, Role
 from pydta.data.origin import Origin
 from pydta.data.stages import Scale
 from pydta.data.staging import StagingTables
@@ -20,10 +21,22 @@ from pydta.errors import InputError
 
 # Each stored type's class and attributes. They are stored without a leading underscore.
 RECORDS: dict[str, tuple[type, str]] = {
-    "studies": (Studies, "labels counts notes source _frame _covariate_names _label_name _rows"),
-    "staging tables": (StagingTables, "labels scale counts notes source _covariates _rows"),
+    "studies": (
+        Studies,
+        "labels counts notes source _frame _covariate_names _label_name _rows _account _separator",
+    ),
+    "staging tables": (
+        StagingTables,
+        "labels scale counts notes source _covariates _rows _account",
+    ),
     "scale": (Scale, "stages results side graded"),
-    "rows": (Table, "frame rows source notes separator typed codes weights"),
+    "rows": (Table, "frame rows source notes separator typed codes weights assume _account"),
+    "account": (
+        Account,
+        "source _roles _numbers _people _holder _fate _fates _labels _non_evaluable _members "
+        "remarks assume _aliases",
+    ),
+    "role": (Role, "name why matters"),
 }
 # Values that their text describes exactly. A subclass comes before its base.
 _TEXTS: dict[str, tuple[type, Callable[[str], Any]]] = {
@@ -55,6 +68,9 @@ def encode(value: Any, arrays: dict[str, Array]) -> Any:
     if isinstance(value, np.ndarray) and value.dtype.kind in "biufmM":
         arrays[name := f"arrays/{len(arrays)}.npy"] = value
         return {"array": name}
+    for tag, (kind, names) in RECORDS.items():
+        if isinstance(value, kind):
+            return {tag: {n.lstrip("_"): encode(getattr(value, n), arrays) for n in names.split()}}
     if isinstance(value, tuple):
         return {"tuple": each(value)}
     if isinstance(value, list | set | frozenset | range | np.ndarray | pd.Index):
@@ -71,9 +87,6 @@ def encode(value: Any, arrays: dict[str, Array]) -> Any:
         return {"column": each([cells, str(value.dtype)])}
     if isinstance(value, pd.Interval):
         return {"interval": each([value.left, value.right, value.closed])}
-    for tag, (kind, names) in RECORDS.items():
-        if isinstance(value, kind):
-            return {tag: {n.lstrip("_"): encode(getattr(value, n), arrays) for n in names.split()}}
     for tag, (kind, _) in _TEXTS.items():
         if isinstance(value, kind):
             return {tag: str(value)}

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from pydta.errors import PydtaError
+from pydta.files import write_text
 from pydta.parity.calls import Answer, RCall
 from pydta.parity.shipped import FORMAT_VERSION
-from pydta.report.files import write_text
 
 
 class RecordingError(PydtaError):

@@ -5,9 +5,10 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from pydta.data.quadas import JUDGEMENTS
 from pydta.data.studies import Studies
 from pydta.errors import InputError
-from pydta.measures.quadas import JUDGEMENTS, Columns, judgements, quadas_summary
+from pydta.measures.quadas import Columns, judgements, quadas_summary
 from pydta.plots import groups, rows, style
 
 SYMBOLS = dict(zip(JUDGEMENTS, "+?−·", strict=True))

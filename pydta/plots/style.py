@@ -1,5 +1,6 @@
 """The one look of every figure, and the helpers that keep its text whole and literal."""
 
+import io
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -241,10 +242,18 @@ def save(plot: Axes | Figure, path: PathLike, dpi: int = 300) -> Path:
     kind = Path(path).suffix.lower().lstrip(".")
     if kind not in FORMATS:
         raise InputError(f"Cannot save {path}: the name must end in .png, .tiff, .svg or .pdf.")
-    # Journals refuse Type 3 fonts, matplotlib's default.
-    with mpl.rc_context({"pdf.fonttype": 42, "svg.hashsalt": "pydta"}), replacing(path) as scratch:
-        figure_of(plot).savefig(scratch, dpi=dpi, bbox_inches="tight", **_SAVING.get(kind, {}))
+    with replacing(path) as scratch:
+        scratch.write_bytes(rendered(plot, kind, dpi))
     return Path(path)
+
+
+def rendered(plot: Axes | Figure, kind: str, dpi: int = 300) -> bytes:
+    """The content of a file of this format."""
+    stream, options = io.BytesIO(), _SAVING.get(kind, {})
+    # Journals refuse Type 3 fonts, matplotlib's default.
+    with mpl.rc_context({"pdf.fonttype": 42, "svg.hashsalt": "pydta"}):
+        figure_of(plot).savefig(stream, format=kind, dpi=dpi, bbox_inches="tight", **options)
+    return stream.getvalue()
 
 
 def _grid(widths: Sequence[float], heights: Sequence[float], gap: float) -> Figure:

@@ -21,8 +21,8 @@ from pydta.data.table import Table as Rows
 from pydta.document.blocks import Block, Code, Document, Section, Table
 from pydta.document.percent import as_percentages
 from pydta.errors import InputError
-from pydta.files import PathLike, check_not_input
-from pydta.report.files import write_text
+from pydta.files import PathLike, check_not_input, write_text
+from pydta.report.account import account_sections
 from pydta.report.html import to_page
 
 # The key in click's context under which the entry point keeps the command line.
@@ -70,7 +70,10 @@ def with_audit_trail(document: Document, result: Any) -> Document:
             blocks += [label, Code(trail[name])]
     if "data_sha256" in trail and "call" not in trail:
         blocks.append("This kind of result does not keep the call that made it.")
-    return Document(document.title, [*document.sections, Section("Audit trail", blocks)])
+    return Document(
+        document.title,
+        [*document.sections, *account_sections(result._accounts()), Section("Audit trail", blocks)],
+    )
 
 
 def write_report(result: Any, path: PathLike, percent: bool = False, **options: Any) -> Path:

@@ -6,8 +6,7 @@ from collections.abc import Mapping, Sequence
 from pydta._version import __version__
 from pydta.data.cells import as_text
 from pydta.data.groups import natural_levels
-from pydta.data.names import is_threshold
-from pydta.data.studies import Studies
+from pydta.data.studies import Studies, threshold_of
 from pydta.inference.methods import INTERVAL_NAMES, PROFILED
 from pydta.measures.correction import add_correction
 from pydta.models.bayesian.fit import BayesFit
@@ -44,7 +43,7 @@ def methods(fit: AccuracyFit) -> str:
         estimation = [bayes.estimation_text(fit)]
     else:
         estimation = [estimation_text(fit), interval_text(fit)]
-    chosen = choice_text(fit.studies, next(filter(is_threshold, fit.studies.covariates), None))
+    chosen = choice_text(fit.studies, threshold_of(fit.studies))
     parts = model_text(fit), chosen, terms, *estimation, f"The analysis used pydta {__version__}."
     return " ".join(filter(None, parts))
 

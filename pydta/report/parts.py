@@ -12,7 +12,7 @@ from pydta.document.numbers import fill
 from pydta.errors import PydtaError
 from pydta.measures.estimate import Estimate
 from pydta.measures.point import OperatingPoint
-from pydta.measures.quadas import Columns, judgements
+from pydta.measures.quadas import Columns, judgements, quadas_tool
 from pydta.models.fit import AccuracyFit
 
 MOST_ROWS = 1_000
@@ -46,14 +46,15 @@ def forest_figures(subject: Any, caption: str, **options: Any) -> list[Block]:
 
 
 def quality_figures(studies: Studies, columns: Columns = None) -> list[Block]:
-    """The QUADAS-2 summary, and the traffic lights in as many parts as pages that they need."""
+    """The QUADAS summary, and the traffic lights in as many parts as pages that they need."""
     rows = pd.DataFrame(judgements(studies, columns).to_numpy()).assign(study=studies.labels)
+    tool = quadas_tool(studies, columns)
     distinct = np.flatnonzero(~rows.duplicated())
-    blocks: list[Block] = [figure(studies.plot.quadas, "QUADAS-2 summary.", columns=columns)]
+    blocks: list[Block] = [figure(studies.plot.quadas, f"{tool} summary.", columns=columns)]
     if len(distinct) <= _MOST_NAMED_ROWS:
         for part in np.array_split(distinct, -(-len(distinct) // _ROWS_A_PAGE)):
             plot = studies.take(part).plot.traffic_lights
-            blocks.append(figure(plot, "Each study's QUADAS-2 judgements.", columns=columns))
+            blocks.append(figure(plot, f"Each study's {tool} judgements.", columns=columns))
     return blocks
 
 

@@ -9,7 +9,8 @@ from typing import Any
 import pandas as pd
 
 from pydta.data.formula.terms import level_name
-from pydta.data.names import CELLS, is_threshold, is_year
+from pydta.data.names import CELLS, is_year
+from pydta.data.studies import threshold_of
 from pydta.document.blocks import Block, Bullets, Document, Section, Table, notes_section
 from pydta.document.numbers import cells, fill
 from pydta.errors import FitError
@@ -169,16 +170,18 @@ def _refits_quickly(fit: AccuracyFit) -> bool:
 
 
 def studies_section(fit: AccuracyFit, by: str | None = None) -> Section:
-    caption, names = "Coupled forest plot of sensitivity and specificity.", fit.studies.covariates
+    caption = "Coupled forest plot of sensitivity and specificity."
     blocks = [
-        *forest_figures(fit, caption, by=by, columns=list(filter(is_threshold, names))[:1]),
+        *forest_figures(
+            fit, caption, by=by, columns=list(filter(None, [threshold_of(fit.studies)]))
+        ),
         figure(fit.plot.crosshair, "Each study in ROC space, with its two intervals."),
     ]
     return Section("Studies", blocks)
 
 
 def quality_sections(fit: AccuracyFit) -> list[Section]:
-    """None unless the data have QUADAS-2 columns."""
+    """None unless the data have QUADAS columns."""
 
     def build() -> list[Block]:
         counts = quadas_summary(fit.studies).rename(columns=str.capitalize)
@@ -187,7 +190,7 @@ def quality_sections(fit: AccuracyFit) -> list[Section]:
 
     if not quadas_columns(fit.studies):
         return []
-    return [Section("Study quality", attempt("QUADAS-2", build))]
+    return [Section("Study quality", attempt("QUADAS", build))]
 
 
 def heterogeneity_section(fit: AccuracyFit) -> Section:

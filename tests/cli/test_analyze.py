@@ -23,7 +23,7 @@ def analyze(line):
 
 
 def files():
-    return sorted(path.as_posix() for path in Path().rglob("*.*") if path.name != "data.csv")
+    return sorted(path.as_posix() for path in Path().rglob("[!.]*.*") if path.name != "data.csv")
 
 
 def test_the_plain_summary_loads_nothing_heavy():
@@ -70,7 +70,7 @@ def test_all_names_the_plots_that_the_data_do_not_allow():
         ("data.csv --format svg", "only with --plots"),
         ("data.csv --tables t.xlsx --plots p --by absent", "no column 'absent'"),
         ("data.csv --report r.html --prevalence 20", "between 0 and 1"),
-        ("data.csv --plots p --plot quadas", "no QUADAS-2 columns"),
+        ("data.csv --plots p --plot quadas", "no QUADAS columns"),
         ("data.csv --method ml", "does not apply"),
     ],
 )

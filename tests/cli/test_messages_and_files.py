@@ -2,8 +2,11 @@
 
 import os
 import re
+import subprocess
+import sys
 from inspect import signature
 
+import click
 import pandas as pd
 import pytest
 from click.testing import CliRunner
@@ -11,7 +14,6 @@ from click.testing import CliRunner
 import pydta
 from pydta.cli.main import main
 from pydta.data.reading import READING_OPTIONS
-from pydta.report.export import TABLE_NAMES
 
 TABLES = pydta.example("pet").to_frame().head(6)[["study", "TP", "FP", "FN", "TN"]]
 ROWS = pydta.to_rows(TABLES).assign(marker=lambda rows: rows["result"])
@@ -102,14 +104,65 @@ def test_no_input_is_replaced(tmp_path, monkeypatch):
 def test_an_export_keeps_permissions_and_leaves_no_older_table(tmp_path):
     path, own = tmp_path / "out.csv", tmp_path / "out-mine.csv"
     own.write_text("kept")
-    earlier = pydta.staging(CELLS, **QUICK).export(path)
+    pydta.staging(CELLS, **QUICK).export(path)
     path.chmod(0o600)
     fit = pydta.bivariate(TABLES.assign(arm=list("ababab")), "~ arm", **QUICK)
-    os.utime(edited := tmp_path / "out-counts.csv", (0, 0))
-    with pytest.raises(pydta.InputError, match="out-counts.csv would pass for"):
+    (edited := tmp_path / "out-counts.csv").write_text("edited")
+    with pytest.raises(pydta.InputError, match="out-counts.csv was changed"):
         fit.export(path)
     edited.unlink()
     later = fit.export(path)
-    assert {*later, own} == set(tmp_path.iterdir())
+    assert {*later, own} == set(tmp_path.glob("[!.]*"))
     assert os.name == "nt" or path.stat().st_mode & 0o777 == 0o600
-    assert {file.stem[4:] for file in (*earlier[1:], *later[1:])} <= set(TABLE_NAMES)
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t-notes.csv", "t-studies.csv"])
+def test_an_edited_table_survives(name, tmp_path):
+    fit = pydta.bivariate(TABLES, **QUICK)
+    fit.export(tmp_path / "t.csv")
+    (tmp_path / name).write_text("mine")
+    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    with pytest.raises(pydta.InputError, match=f"not to lose .*{name}"):
+        fit.refit(level=0.9).export(tmp_path / "t.csv")
+    assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
+
+
+def test_a_file_that_was_never_ours_survives(tmp_path):
+    fit = pydta.bivariate(TABLES, **QUICK)
+    for name in ("t-notes.csv", "t-subgroups.csv"):
+        (tmp_path / name).write_text("mine", encoding="utf-8-sig")
+    with pytest.raises(pydta.InputError, match="not to lose .*t-notes.csv"):
+        fit.export(tmp_path / "t.csv")
+    (tmp_path / "t-notes.csv").unlink()
+    fit.export(tmp_path / "t.csv")
+    fit.refit(level=0.9).export(tmp_path / "t.csv")
+    assert (tmp_path / "t-subgroups.csv").read_text(encoding="utf-8-sig") == "mine"
+
+
+def test_a_folder_of_plots_keeps_what_is_not_ours(tmp_path):
+    arguments = "analyze", "--example", "pet", "--plots", tmp_path, "--plot", "roc", "--ci", "wald"
+    assert run(*arguments).exit_code == run(*arguments, "--where", "TP>9").exit_code == 0
+    (tmp_path / "roc.png").write_text("retouched")
+    assert run(*arguments).exit_code == 2 and (tmp_path / "roc.png").read_text() == "retouched"
+
+
+def test_windows_does_not_expand_a_formula(monkeypatch):
+    seen = {}
+    monkeypatch.setattr(click.Command, "main", lambda self, **options: seen.update(options))
+    main()
+    assert seen == {"windows_expand_args": False}
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs a limit on the size of files")
+@pytest.mark.parametrize("output", ["--tables t.xlsx", "--tables t.csv", "--save t.pydta"])
+def test_a_failed_write_gives_one_message(output, tmp_path):
+    def limit():
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+
+    command = [sys.executable, "-B", "-m", "pydta", "analyze", "--example", "pet", "--ci", "wald"]
+    options = {"cwd": tmp_path, "capture_output": True, "text": True, "preexec_fn": limit}
+    result = subprocess.run([*command, *output.split()], **options)
+    assert result.returncode == 2 and len(result.stderr.splitlines()) == 1
+    assert not list(tmp_path.iterdir())

@@ -127,7 +127,7 @@ def test_the_command_writes_every_output(tmp_path, monkeypatch):
     result = CliRunner().invoke(main, line.split())
     assert result.exit_code == 0, result.output
     assert [row["studies"] for row in json.loads(result.stdout)["findings"]] == [2, 1]
-    written = {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*.*")}
+    written = {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("[!.]*.*")}
     assert written == {"r.docx", "t.xlsx", "s.pydta", "figures/forest.tiff", "figures/sroc.tiff"}
 
 

@@ -191,3 +191,17 @@ def test_every_release_opens_the_committed_review_and_markers():
     assert whole.subgroups()["studies"].tolist() == [4, 3, 2]
     assert len(whole.sensitivity_analyses()) == 4
     assert pydta.load(SAVED / "markers.pydta").pairs["difference"][0].estimate == 0.3125
+
+
+@pytest.mark.parametrize("source", ["new", "committed"])
+@pytest.mark.parametrize(("old", "new"), [(b'"logit"', b'"probit"'), (b"0.95", b"0.5")])
+def test_edited_settings_are_refused(source, old, new, tmp_path):
+    path = Path(__file__).with_name("saved") / "bivariate.pydta"
+    if source == "new":
+        path = pydta.load(path).save(tmp_path / "fit.pydta")
+    with zipfile.ZipFile(path) as given, zipfile.ZipFile(tmp_path / "edited.pydta", "w") as edited:
+        for name in given.namelist():
+            content = given.read(name)
+            edited.writestr(name, content.replace(old, new, 1) if name == "fit.json" else content)
+    with pytest.raises(pydta.InputError, match="cannot be trusted"):
+        pydta.load(tmp_path / "edited.pydta")

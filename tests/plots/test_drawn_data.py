@@ -209,8 +209,10 @@ def test_quadas_reads_codes_and_words(simulate, legible):
 
 @pytest.mark.parametrize("columns", [{"rob_PS": [1, 0, 2]}, {"Bias index test": ["low", 2, 3]}])
 def test_quadas_refuses_numbers_of_unknown_meaning(simulate, columns):
-    with pytest.raises(pydta.InputError, match="study 'b', column"):
-        quadas_summary(simulate(3, list("abc"), **columns))
+    studies = simulate(3, list("abc"), **columns)
+    assert f"not used: {next(iter(columns))!r}" in studies.notes[0]
+    with pytest.raises(pydta.InputError, match="no QUADAS columns"):
+        quadas_summary(studies)
 
 
 def test_a_funnel_holds_only_the_studies_of_its_group(simulate, drawn):

@@ -29,7 +29,7 @@ def test_a_workbook_holds_text_as_text_and_numbers_in_full(fit, tmp_path):
 
 def test_csv_guards_formulas_but_not_negative_numbers(fit, tmp_path):
     paths = fit.export(tmp_path / "out.csv")
-    assert set(paths) == set(tmp_path.iterdir())
+    assert set(paths) == set(tmp_path.glob("[!.]*"))
     assert_allclose(pd.read_csv(tmp_path / "out.csv")["estimate"], fit.tidy()["estimate"])
     data = pd.read_csv(tmp_path / "out-studies.csv", keep_default_na=False)
     assert data["study"].tolist() == [f"'{name}" for name in NAMES[:4]] + NAMES[4:]

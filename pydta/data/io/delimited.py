@@ -20,6 +20,8 @@ from pydta.data.names import label_rank
 from pydta.data.table import Table
 from pydta.errors import InputError
 
+# What spreadsheets save. With more to choose from, "IgG+IgM" passes for UTF-7.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _SEPARATORS = ",;\t|"
 _DECLARED_SEPARATOR = re.compile(r'"?sep=(.)"?\s*$', re.IGNORECASE | re.MULTILINE)
 
@@ -52,7 +54,8 @@ def read_delimited(path: Path, is_header: HeaderTest, encoding: str | None) -> T
 def _guessed_encoding(raw: bytes) -> str:
     import chardet
 
-    return chardet.detect(raw, max_bytes=len(raw) + 1)["encoding"] or "utf-8"
+    found = chardet.detect(raw, max_bytes=len(raw) + 1, include_encodings=_ENCODINGS)
+    return found["encoding"] or "utf-8"
 
 
 def _has_row_names(top: list[Row], separator: str, start: str) -> bool:

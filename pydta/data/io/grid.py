@@ -9,6 +9,7 @@ import pandas as pd
 
 from pydta.arrays import Array
 from pydta.data.cells import as_text
+from pydta.data.names import abridged
 from pydta.data.table import Table, unique_names
 from pydta.errors import InputError
 
@@ -69,8 +70,8 @@ def table_and_positions(
     keep = ~empty.all(axis=1)
     again = np.flatnonzero(keep & (cells[:, -1] == names[-1]))
     again = again[(cells[again] == np.array(names, dtype=object)).all(axis=1)]
-    keep[again] = False
-    notes = [f"Left out row {row}, which repeats the column names." for row in numbers[again]]
+    rows_again = f"row{'s' * (len(again) > 1)} {abridged(numbers[again], 5)}"
+    note = f"Left out {rows_again}, which repeat{'s' * (len(again) == 1)} the column names."
     positions = {
         name: i for i, name in enumerate(unique_names(header)) if header[i] or not empty[:, i].all()
     }
@@ -78,7 +79,10 @@ def table_and_positions(
         name: pd.Series(cells[keep, i], dtype=object, copy=False) for name, i in positions.items()
     }
     frame = pd.DataFrame(columns, copy=False)
-    return Table(frame, numbers[keep], source, tuple(notes), separator), positions
+    table = Table(frame, numbers[keep], source, separator=separator).opened()
+    repeated = np.isin(table.rows, numbers[again])
+    table = table.with_account(table.account.describing(np.flatnonzero(repeated), np.zeros(1)))
+    return table.without({"repeating the column names": repeated}, note), positions
 
 
 def _texts(row: Row, width: int) -> list[str]:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from pydta.arrays import Array
+from pydta.data.names import abridged
 from pydta.data.studies import Studies, as_studies, pooling_notes
 from pydta.errors import FitError
 from pydta.measures.ratios import has_both_groups, has_ratio
@@ -66,5 +67,5 @@ def _keep(studies: Studies, usable: Array, reason: str) -> Studies:
             f"{studies.source}: no study can be used, because in each {reason}. "
             "pydta.per_study shows which measures these counts define."
         )
-    lost = ", ".join(studies.labels[row] for row in np.flatnonzero(~usable))
-    return studies.take(usable, f"Left out because {reason}: {lost}.")
+    lost = abridged([studies.labels[row] for row in np.flatnonzero(~usable)], 8)
+    return studies.without({reason: ~usable}, f"Left out because {reason}: {lost}.")

@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pydta.arrays import Array
+from pydta.data.account import Account
 from pydta.data.participants import Participants
 from pydta.errors import FitError
 from pydta.inference.estimation import Estimation
@@ -172,6 +173,10 @@ class ParticipantFit(AccuracyFit):
 
     def _reporting(self, values: Mapping[str, Any]) -> Self:
         return self.reported_at(values)
+
+    def _accounts(self) -> list[Account]:
+        sample = self.layout.sample
+        return [data.account for data in (sample.people.table, sample.tables) if data is not None]
 
     def _arguments(self) -> Mapping[str, Any]:
         table, tables = self.layout.source

@@ -11,7 +11,13 @@ import pandas as pd
 from pydta.arrays import Array
 from pydta.data.cells import fold
 from pydta.data.formula.terms import Coding, Factor, Formula, learn, levels_of, parse
-from pydta.data.model_frame import complete_rows, merge_spellings, model_frame, table_of_studies
+from pydta.data.model_frame import (
+    complete_rows,
+    lacking,
+    merge_spellings,
+    model_frame,
+    table_of_studies,
+)
 from pydta.data.names import listing, matching
 from pydta.data.participants import Participants, constant_within, repeat_notes
 from pydta.data.studies import Studies, pooling_notes
@@ -225,8 +231,8 @@ def _complete_tables(
             needed[name] = needed.get(name, False) | (means.isna().to_numpy() & ~empty)
             if not matching(mean_name(column, margin), [name]):
                 notes.append(f"For the tables, {name} stands for both disease groups.")
-    keep, lost = complete_rows(table_of_studies({}, tables.labels, tables.source), needed)
-    return tables.take(keep, *lost)
+    lost = complete_rows(table_of_studies({}, tables.labels, tables.source), needed)[1]
+    return tables.using(list(needed), "covariate").without(lacking(needed), *lost)
 
 
 def _by_study(

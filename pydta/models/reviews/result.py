@@ -96,7 +96,7 @@ class Review(Result):
         about: dict[str, list[str]] = {}
         # A review prints no area or HSROC parameters, and its findings state the thresholds.
         pooled = f"{MIXED} {self._settings['threshold']!r}"
-        unneeded = "There is no SROC curve", "The SROC curve", pooled
+        unneeded = "There is no SROC curve", "The SROC curve", pooled, "Non-evaluable"
         for group in self.groups:
             for name, analysis in group.analyses():
                 own = analysis is group.main and len(analysis.studies) > 1

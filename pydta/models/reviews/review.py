@@ -9,15 +9,16 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pydta.arrays import Array
+from pydta.data.account import NOT_USED, Role
 from pydta.data.groups import masks_of
 from pydta.data.model_frame import model_frame, table_of_studies
-from pydta.data.names import is_threshold
+from pydta.data.quadas import BIAS, HIGH
 from pydta.data.reading import READING_OPTIONS, to_read
-from pydta.data.studies import Studies, as_studies
-from pydta.data.table import Table, rows_meeting
+from pydta.data.studies import Studies, as_studies, threshold_of
+from pydta.data.table import Table, rows_meeting, split_condition
 from pydta.errors import InputError, check_choice
 from pydta.measures.clinical import checked_prevalences
-from pydta.measures.quadas import judgements, quadas_columns
+from pydta.measures.quadas import judgements, odd_judgements, quadas_columns
 from pydta.models.registry import KINDS, resolve
 from pydta.models.reviews import splits
 from pydta.models.reviews.analysis import analyse
@@ -59,14 +60,15 @@ def review(
         Columns to compare within each group, by meta-regression.
     without
         One sensitivity analysis for each entry, which names rows as `where` does:
-        {"design": "case-control", "year<": 2000}. If the data have QUADAS-2 judgements, another
+        {"design": "case-control", "year<": 2000}. If the data have QUADAS judgements, another
         leaves out the studies at high risk of bias in any domain.
     prevalence
         One or more, for the findings per 1000. By default, the studies' median.
     threshold
         The column that states each row's threshold. By default, the one that is so named.
     quadas
-        Maps QUADAS-2 domains to columns, as in {"rob_PS": "D1"}, if their names do not say.
+        Maps QUADAS domains to columns, as in {"rob_PS": "D1"}, if their names do not say.
+        Only these are then used.
     model, **options
         The model of each group with its options, such as `level`, and those of `pydta.read`.
 
@@ -83,8 +85,10 @@ def review(
     by, subgroups = _columns(studies, by), _columns(studies, subgroups)
     for name in set(by) & set(subgroups):
         raise InputError(f"{name} makes the groups, so it cannot also make subgroups of them.")
+    if not isinstance(without, Mapping | None):
+        raise InputError(f"without must be like {{'design': 'case-control'}}; got {without!r}.")
     if threshold is None:
-        threshold = next(filter(is_threshold, studies.covariates), None)
+        threshold = threshold_of(studies)
     settings = {
         "model": "review",
         "by": by,
@@ -96,13 +100,21 @@ def review(
         "each": fitting,
     }
     studies = _one_spelling(studies, [*by, *subgroups])
+    studies = _accounted(studies, settings)
     left_out, masks = _left_out(studies, without, quadas), _group_masks(studies, by)
+    doubtful = _risk_in_doubt(studies, quadas)
     groups = []
     with progress_bar("Fitting", "group", len(masks)) as bar:
         for values, mask in masks:
             own = {name: rows[mask] for name, rows in left_out.items()}
+            if (doubtful & mask).any():
+                del own[HIGH_RISK]
             groups.append(_group(values, studies.take(mask), subgroups, own, fitting))
             bar.update()
+    if doubtful.any():
+        studies = studies.with_notes(
+            "Until those are corrected, their groups have no analysis without high risk of bias."
+        )
     return Review(studies, tuple(groups), settings)
 
 
@@ -150,11 +162,43 @@ def _columns(studies: Studies, names: Columns) -> list[str]:
 def _one_spelling(studies: Studies, names: Sequence[str]) -> Studies:
     """The studies, in which "CT" and "ct " have become one value, as they do in a model."""
     names = [name for name in names if name in studies.covariates]
-    table = table_of_studies({n: studies.column(n) for n in names}, studies.labels, studies.source)
+    table = table_of_studies(
+        {n: studies.column(n) for n in names},
+        studies.labels,
+        studies.source,
+        assume=studies.account.assume,
+    )
     columns, notes = model_frame(table, [], names)
     for name, values in columns.items():
         studies = studies.with_column(name, values)
     return studies.with_notes(*notes)
+
+
+def _accounted(studies: Studies, settings: Mapping[str, Any]) -> Studies:
+    """With the role of each column that the call names, and a note of any odd judgement."""
+    domains, mapping = quadas_columns(studies, settings["quadas"]), settings["quadas"] or {}
+    named = (str(studies.column(name).name) for name in mapping.values())
+    roles = {name: Role(": ".join(domains[name]).casefold(), "named in the call") for name in named}
+    unused = Role(NOT_USED, "quadas names other columns", bool(mapping))
+    roles = dict.fromkeys(quadas_columns(studies).keys() - domains.keys(), unused) | roles
+    studies = studies.with_account(studies.account.with_roles(roles))
+    left_out = [split_condition(key, studies.covariates)[0] for key in settings["without"] or {}]
+    for role, names in (
+        ("makes the groups", settings["by"]),
+        ("subgroups", settings["subgroups"]),
+        ("threshold", list(filter(None, [settings["threshold"]]))),
+        ("sensitivity analysis", _columns(studies, left_out)),
+    ):
+        studies = studies.using(names, role)
+    return studies.with_notes(*odd_judgements(studies, settings["quadas"]))
+
+
+def _risk_in_doubt(studies: Studies, quadas: Mapping[str, str] | None) -> Array:
+    """The rows that are at high risk of bias only if a word that is no judgement means high."""
+    if not any(domain.aspect == BIAS for domain in quadas_columns(studies, quadas).values()):
+        return np.zeros(len(studies), dtype=bool)
+    surely, perhaps = (judgements(studies, quadas, odd)[BIAS] == HIGH for odd in ("", HIGH))
+    return (perhaps.any(axis=1) & ~surely.any(axis=1)).to_numpy()
 
 
 def _group_masks(studies: Studies, by: Sequence[str]) -> list[tuple[dict[str, Any], Array]]:
@@ -174,11 +218,9 @@ def _group_masks(studies: Studies, by: Sequence[str]) -> list[tuple[dict[str, An
 
 def _left_out(studies: Studies, without: Any, quadas: Any) -> dict[str, Array]:
     """The rows that each sensitivity analysis leaves out, under its name."""
-    if not isinstance(without, Mapping | None):
-        raise InputError(f"without must be like {{'design': 'case-control'}}; got {without!r}.")
     found = {}
-    if any(aspect == "Risk of bias" for aspect, _ in quadas_columns(studies, quadas).values()):
-        high = judgements(studies, quadas)["Risk of bias"] == "High"
+    if any(aspect == BIAS for aspect, _ in quadas_columns(studies, quadas).values()):
+        high = judgements(studies, quadas)[BIAS] == HIGH
         found[HIGH_RISK] = high.to_numpy().any(axis=1)
     table = Table.from_frame(studies.to_frame(), studies.source)
     for key, values in (without or {}).items():

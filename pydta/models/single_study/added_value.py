@@ -213,12 +213,14 @@ def added_value(
     extra = parse(marker if "~" in marker else f"~ `{marker}`")
     used = [truth, *extra.variables, *base.variables]
     table = open_table(data, used, **reading)
-    table = one_row_each(participant_rows(table, count, {*map(table.find, used)}))
+    parts = {"covariate": base.variables, "marker": extra.variables, "truth": [truth]}
+    roles = {table.find(name): role for role, names in parts.items() for name in names}
+    table = one_row_each(participant_rows(table, count, roles))
     base, extra = (f.renamed({v: table.find(v) for v in f.variables}) for f in (base, extra))
     if not (base.intercept and extra.intercept and extra.terms):
         raise InputError("Both models keep their intercept, and the marker needs a term.")
     full = Formula(True, (*base.terms, *extra.terms))
-    y, columns, notes = _complete(table, table.find(truth), full, positive)
+    y, columns, notes, table = _complete(table, table.find(truth), full, positive)
     coding = learn(full, columns)
     x, kept = frozen(coding.matrix(columns, len(y))), len(learn(base, columns).columns)
     if (column := dependent_column(x)) is not None:
@@ -260,8 +262,8 @@ def added_value(
 
 def _complete(
     table: Source, truth: str, full: Formula, positive: object
-) -> tuple[Array, Mapping[str, pd.Series], tuple[str, ...]]:
-    """The outcome and the columns, in the rows that both models can use."""
+) -> tuple[Array, Mapping[str, pd.Series], tuple[str, ...], Source]:
+    """The outcome and the columns, in the rows that both models can use; notes; the table."""
     if truth in full.variables:
         raise InputError(f"{table.source}: {truth!r} is the truth, so it cannot also predict it.")
     status = subjects.status(table, truth, positive)
@@ -270,7 +272,8 @@ def _complete(
     keep, lost = subjects.complete_rows(table, absent)
     subjects.require_both_classes(table.source, truth, status[keep] == 1)
     columns = {name: values[keep].reset_index(drop=True) for name, values in columns.items()}
-    return frozen(status[keep] == 1, bool), columns, (*table.notes, *said, *lost)
+    table = table.marked(subjects.lacking(absent))
+    return frozen(status[keep] == 1, bool), columns, (*table.notes, *said, *lost), table
 
 
 def _cautions(fits: tuple[Logistic, Logistic], y: Array) -> tuple[str, ...]:

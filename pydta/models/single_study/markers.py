@@ -20,6 +20,7 @@ from pydta.measures.estimate import Estimate
 from pydta.models.registry import SERVICES, resolve
 from pydta.models.result import Result
 from pydta.models.single_study.added_value import AddedValue, added_value
+from pydta.models.single_study.pooled_comparison import PooledComparison
 from pydta.models.single_study.roc import Roc, roc
 from pydta.models.single_study.roc_comparison import RocComparison
 
@@ -70,7 +71,7 @@ class Markers(Result):
         if len(self.curves) == 2:
             content["comparison"] = self.comparisons[0]._content()
         if self.comparisons:
-            content["markers"] = {curve.name: curve.auc for curve in self.curves}
+            content["markers"] = {curve.name: _headline(curve) for curve in self.curves}
             content["comparisons"] = self.pairs
         if self.added_value:
             content["added_value"] = self.added_value._content()
@@ -102,12 +103,17 @@ class Markers(Result):
         others: list[Any] = [*self.comparisons] if len(self.curves) == 2 else []
         if len(self.curves) > 2:
             sections += self._comparison_sections()
-        for part in (getattr(other, kind)() for other in filter(None, [*others, self.added_value])):
-            sections += [Section(s.heading or part.title, s.blocks) for s in part.sections]
-        return Document(first.title, sections)
+        leading: list[Section] = []
+        for other in filter(None, [*others, self.added_value]):
+            part = getattr(other, kind)()
+            place = leading if isinstance(other, PooledComparison) else sections
+            place += [Section(s.heading or part.title, s.blocks) for s in part.sections]
+        return Document(first.title, [*leading, *sections])
 
     def _comparison_sections(self) -> list[Section]:
-        areas = [(c.name, c.n_diseased, c.n_healthy, c.auc) for c in self.curves]
+        areas = [(c.name, c.n_diseased, c.n_healthy, _headline(c)) for c in self.curves]
+        by = self.curves[0].subgroups and self.curves[0].subgroups.by
+        within = f" Areas and differences are pooled over each {by}'s own." if by else ""
         headings = ["First", "Second", "Difference in AUC", "p", "Holm p"]
         blocks: list[Block] = [
             Table(
@@ -115,12 +121,19 @@ class Markers(Result):
             ),
             Table(
                 self.pairs.set_axis(headings, axis=1),
-                "Each pair, in the subjects who have both. Holm's p allows for their number.",
+                "Each pair, in the subjects who have both. Holm's p allows for their number."
+                + within,
             ),
             Figure(lambda: self.plot.roc().figure, "The markers' curves."),
         ]
         notes = dict.fromkeys(note for each in self.comparisons for note in each.notes)
         return [Section("Comparison of the markers", blocks), *notes_section(list(notes))]
+
+
+def _headline(curve: Roc) -> Estimate:
+    """Where there are several studies, the typical one's area."""
+    groups = curve.subgroups
+    return groups.pooled_auc if groups and len(groups.curves) > 1 else curve.auc
 
 
 def markers(
@@ -134,7 +147,7 @@ def markers(
     risk_thresholds: Sequence[float] = (),
     **options: Any,
 ) -> Markers:
-    """`options` are those of `pydta.roc`; the cut-off and subgroups are the first marker's."""
+    """`options` are those of `pydta.roc`; the cut-off is the first marker's."""
     settings: dict[str, Any] = {
         "model": "markers",
         "truth": truth,
@@ -146,7 +159,7 @@ def markers(
     def some(*wanted: str) -> dict[str, Any]:
         return {name: options[name] for name in wanted if name in options}
 
-    common = some("positive", "ci", "level", "draws", "seed")
+    common = some("positive", "ci", "level", "draws", "seed", "by")
     curves = [
         roc(truth, name, data, count=False, direction=direction, **(common if place else options))  # type: ignore[arg-type]
         for place, (name, direction) in enumerate(zip(names, directions, strict=True))

@@ -11,7 +11,7 @@ from scipy.special import betainc, chdtrc
 
 from pydta.choices import PairedInterval
 from pydta.data.reading import Reading
-from pydta.data.subjects import complete_rows, status, subject_table
+from pydta.data.subjects import complete_rows, lacking, status, subject_table
 from pydta.document.blocks import Document, Section, Table, notes_section
 from pydta.errors import InputError, check_choice, check_fraction
 from pydta.measures.estimate import Estimate, estimates_frame
@@ -122,7 +122,7 @@ def compare_tests(
         a, b = (status(table, name, result_positive, "result_positive") for name in tests)
         absent = dict(zip(names.values(), np.isnan([ill, a, b]), strict=True))
         keep, lost = complete_rows(table, absent)
-        notes = (*table.notes, *lost)
+        notes, arguments["data"] = (*table.notes, *lost), table.marked(lacking(absent))
         pattern = (7 - 4 * ill - 2 * a - b)[keep].astype(int)
         cells = np.bincount(pattern, table.people[keep], 8).astype(int).tolist()
         diseased, healthy = cells[:4], cells[4:]

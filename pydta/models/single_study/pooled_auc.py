@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import expit, logit
 
+from pydta.arrays import Array
 from pydta.inference.estimation import Estimation, Part
+from pydta.inference.intervals import Wald
 from pydta.inference.methods import from_likelihood
 from pydta.inference.small_sample import Freedom
 from pydta.measures.estimate import UNDEFINED, Estimate
@@ -26,6 +28,10 @@ def pooled_auc(areas: Sequence[Area], level: float) -> Estimate:
     # At each study's own area, the variances would give the poorer studies more weight.
     mean = float(np.average(seen, weights=sizes))
     variances = np.array([area.variance_at(mean) for area in areas]) / (mean * (1 - mean)) ** 2
-    estimation = Estimation.of(Part.of(ratio_model(logit(seen), variances)))
-    inference = from_likelihood(estimation, "adjusted", level, Freedom(len(areas) - 1))
-    return inference.estimate(lambda params: params[:, 0], expit)
+    return pooled_inference(logit(seen), variances, level).estimate(lambda p: p[:, 0], expit)
+
+
+def pooled_inference(effects: Array, variances: Array, level: float) -> Wald:
+    """For normal effects with known variances. The first parameter is their mean."""
+    estimation = Estimation.of(Part.of(ratio_model(effects, variances)))
+    return from_likelihood(estimation, "adjusted", level, Freedom(len(effects) - 1))

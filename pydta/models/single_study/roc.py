@@ -24,6 +24,7 @@ from pydta.measures.estimate import Estimate, estimates_frame
 from pydta.measures.roc_score import Area, height_interval
 from pydta.models.single_study.cutoff import Cutoff, choose, cutoff_table
 from pydta.models.single_study.named import NamedResult
+from pydta.models.single_study.pooled_comparison import compare_within
 from pydta.models.single_study.roc_comparison import RocComparison, compare
 from pydta.models.single_study.roc_subgroups import Grouping, Subgroups, grouping_of, subgroups
 
@@ -175,15 +176,22 @@ class Roc(NamedResult):
         """The specificity at a sensitivity. `ci="bootstrap"` is `pROC::ci.sp`."""
         return self._height(1 - Rule.of(sensitivity=sensitivity).value, True, ci, draws, seed)
 
-    def compare(self, other: Roc, *, paired: bool, ci: AreaDifferenceCi = "score") -> RocComparison:
+    def compare(
+        self, other: Roc, *, paired: bool, ci: AreaDifferenceCi = "score", within: bool = True
+    ) -> RocComparison:
         """This area minus another's. `ci="wald"` is DeLong's test, as in `pROC::roc.test`.
 
         `paired` says whether the two markers were measured on the same subjects, row by row.
+        If both curves were made with the same `by`, such as the study, paired markers are compared
+        `within` each of its groups, and the differences are pooled.
         For the predictions of nested models this test is invalid: use `pydta.added_value`.
         """
         if not isinstance(other, Roc) or paired not in (True, False):
             raise InputError("Give another result of pydta.roc, and paired=True or paired=False.")
         check_choice("ci", ci, get_args(AreaDifferenceCi))
+        own, others = self._grouping, other._grouping
+        if paired and within and own and others and own.name == others.name and own.labels[1:]:
+            return compare_within(self, other, own, ci)
         return compare(self, other, paired, ci)
 
     if TYPE_CHECKING:
@@ -281,7 +289,7 @@ def roc(
         curve,
         notes=(*table.notes, *coding, *lost, *curve.notes),
         _given={
-            "data": table,
+            "data": table.marked(subjects.lacking(absent)),
             **names,
             "positive": positive,
             "count": False if count is False else None,

@@ -73,7 +73,7 @@ def compare(first: Roc, second: Roc, paired: bool, ci: str) -> RocComparison:
         )
     notes = [f"{curve.name}: {note}" for curve in (first, second) for note in curve.notes]
     if paired:
-        shared = _shared_rows(first, second)
+        shared = shared_rows(first, second)
         size = first._weights[shared].sum()
         if any(size < c.n_diseased + c.n_healthy for c in (first, second)):
             notes.append(f"Both areas are from the {size:,} subjects with both markers.")
@@ -124,7 +124,7 @@ def _delong(
     )
 
 
-def _shared_rows(first: Roc, second: Roc) -> Array:
+def shared_rows(first: Roc, second: Roc) -> Array:
     indexes = first._index, second._index
     reordered = (
         indexes[0] is not None and indexes[1] is not None and not indexes[0].equals(indexes[1])

@@ -9,7 +9,7 @@ import numpy as np
 
 from pydta.arrays import Array
 from pydta.data.formula.terms import INTERCEPT_ONLY, Coding, learn, parse
-from pydta.data.model_frame import complete_rows, missing_in, model_frame, table_of_studies
+from pydta.data.model_frame import complete_rows, lacking, missing_in, model_frame, table_of_studies
 from pydta.data.names import listing
 from pydta.data.staging import StagingTables
 from pydta.engine.basis import Basis, binomial_basis, dependent_column, indicator_basis, orthogonal
@@ -231,19 +231,20 @@ def _covariates(tables: StagingTables, mods: str | None) -> tuple[StagingTables,
     if not formula.intercept:
         raise InputError("Each logit needs its intercept. Remove the 0 or -1 from mods.")
     table = table_of_studies(tables.covariates, tables.labels, tables.source, tables._rows)
-    if lacking := [name for name in formula.variables if not table.has(name)]:
+    if unknown := [name for name in formula.variables if not table.has(name)]:
         raise InputError(
-            f"{lacking[0]!r} is not a column that is constant within every study. Such columns: "
+            f"{unknown[0]!r} is not a column that is constant within every study. Such columns: "
             f"{listing(table.columns) or 'none'}. To analyse one stratum, use where=."
         )
     formula = formula.renamed({name: table.find(name) for name in formula.variables})
     # Spellings were merged, with a note, when the tables were read.
     columns, _ = model_frame(table, [formula])
-    keep, lost = complete_rows(table, missing_in(columns))
+    lost = complete_rows(table, absent := missing_in(columns))[1]
     frame = tables.covariates
     for name, values in columns.items():
         frame[name] = values
-    tables = replace(tables, _covariates=frame).take(keep, *lost)
+    tables = replace(tables, _covariates=frame, _account=tables.account.using(columns, "covariate"))
+    tables = tables.without(lacking(absent), *lost)
     columns = {name: tables.covariates[name] for name in formula.variables}
     coding = learn(formula, columns)
     return tables, coding, coding.matrix(columns, len(tables))

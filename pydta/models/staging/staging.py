@@ -6,7 +6,7 @@ from typing import Any, Unpack, get_args
 from pydta.choices import CiMethod, FirstInName, StagingCovariance
 from pydta.data.pooling import mixture_notes
 from pydta.data.reading import Reading, unpacked
-from pydta.data.staging import Order, StagingTables, read_staging
+from pydta.data.staging import Order, StagingTables, pooling_notes, read_staging
 from pydta.errors import InputError, check_choice, check_whole
 from pydta.inference.estimation import Estimation, Part
 from pydta.models.specification import Specification, fit_model
@@ -125,7 +125,7 @@ def specify(data: Any, pool: bool = False, **options: Any) -> Specification:
     models = [design.model(piece, options["nagq"], options["seed"]) for piece in pieces]
     settings = options | {"covariance": covariance, "pairs": tuple(map(tuple, pairs))}
     pooled = mixture_notes(dict(design.tables.covariates), design.coding.formula.variables)
-    notes = [*design.tables.notes, *design.notes, *pooled, *notes]
+    notes = [*design.tables.notes, *design.notes, *pooling_notes(design.tables), *pooled, *notes]
     order = tuple(design.terms), tuple(design.names)
     return Specification(StagingFit, design, models, notes, settings, order)
 

@@ -10,7 +10,7 @@ import pandas as pd
 from pydta.arrays import Array
 from pydta.data.formula.terms import INTERCEPT_ONLY, Coding, learn, level_name, levels_of, parse
 from pydta.data.model_frame import categorical_levels, covariate_values
-from pydta.data.names import listing
+from pydta.data.names import abridged, listing
 from pydta.data.pooling import MIXED
 from pydta.data.studies import Studies, as_studies, pooling_notes
 from pydta.errors import FitError, InputError, check_choice
@@ -253,8 +253,8 @@ def _direct(studies: Studies, covariates: Sequence[str], identity: str) -> Studi
     if tests.max() < 2:
         raise InputError(f"No study reports more than one {test}, so none compares directly.")
     lost = [studies.labels[row] for row in np.flatnonzero(tests < 2)]
-    note = f"Direct comparisons only; left out for reporting one {test}: {', '.join(lost)}."
-    return studies.take(tests > 1, note if lost else None)
+    note = f"Direct comparisons only; left out for reporting one {test}: {abridged(lost, 8)}."
+    return studies.without({f"reporting one {test} only": tests < 2}, note)
 
 
 def _fixed(

@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from pydta.arrays import Array
-from pydta.data.names import is_test_column, is_threshold, listing
+from pydta.data.labels import SAME_TOTAL
+from pydta.data.names import is_threshold, listing
+from pydta.data.pooling import names_a_test
 from pydta.data.studies import Studies
 from pydta.errors import InputError
 
 MOST_ROWS_A_STUDY = 50
-_SAME_TOTAL = 0.02  # Reports of the same participants can differ by a few missing results.
 
 
 def study_numbers(studies: Studies, paired: str) -> Array:
@@ -34,13 +35,15 @@ def check_one_threshold(
     study = _codes(pd.Series(studies.labels) if paired is None else studies.column(paired))
     if study.max() + 1 == len(studies):
         return
-    tests = {name: column for name, column in studies.covariates.items() if is_test_column(name)}
+    tests = {
+        name: column for name, column in studies.covariates.items() if names_a_test(name, column)
+    }
     columns = {**tests, **covariates}
     others = [column for name, column in columns.items() if not is_threshold(name)]
     test, totals = _combined(study, *others), _totals(studies)
     order = np.lexsort((*totals.T, test))
     first, second = order[:-1], order[1:]
-    close = np.abs(totals[first] - totals[second]) <= np.maximum(_SAME_TOTAL * totals[first], 1)
+    close = np.abs(totals[first] - totals[second]) <= np.maximum(SAME_TOTAL * totals[first], 1)
     same = (test[first] == test[second]) & close.all(axis=1)
     for name in filter(is_threshold, tests):
         threshold = _codes(columns[name])

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from pydta.arrays import Array
+from pydta.data.account import Account
 from pydta.data.model_frame import covariate_values
 from pydta.data.reading import unpacked
 from pydta.data.studies import Studies
@@ -362,6 +363,12 @@ class ThresholdFit(Fit):
     def _integration_change(self) -> float:
         # The estimates settle long before the log-likelihood, so `_own_notes` judges by them.
         return 0.0
+
+    def _accounts(self) -> list[Account]:
+        if (markers := self.layout.markers) is None:
+            return [self.studies.account]
+        tables = self._arguments()["tables"]
+        return [markers.table.account, *([] if tables is None else [tables.account])]
 
     def _arguments(self) -> Mapping[str, Any]:
         return self.layout.given or {"data": self.studies}

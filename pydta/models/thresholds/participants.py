@@ -10,9 +10,10 @@ from pydta.choices import Direction
 from pydta.data.cells import fold
 from pydta.data.names import listing
 from pydta.data.origin import derived
-from pydta.data.studies import Studies, as_studies
+from pydta.data.studies import Studies
 from pydta.data.tables_at import Markers
-from pydta.data.thresholds import threshold_column
+from pydta.data.thresholds import ThresholdTables
+from pydta.data.typed_thresholds import read_thresholds
 from pydta.errors import InputError, check_whole
 
 # Forty cells keep nearly all the information on a location and a scale. Many studies get fewer.
@@ -33,14 +34,14 @@ def marker_tables(markers: Markers, cutoffs: Any, direction: Direction, transfor
     )
 
 
-def with_tables(own: Studies, data: Any, threshold: str | None) -> Studies:
+def with_tables(own: Studies, tables: ThresholdTables) -> Studies:
     """Joined with studies that give tables, keeping the columns that both have."""
-    others = as_studies(data)
+    others = tables.studies
     if both := set(map(fold, own.labels)) & set(map(fold, others.labels)):
         named = listing(dict.fromkeys(label for label in others.labels if fold(label) in both), 5)
         raise InputError(f"{named}: given both as participants and as tables. Keep one form.")
     frame = others.to_frame()
-    frame["threshold"] = frame.pop(threshold_column(others, threshold))
+    frame["threshold"] = read_thresholds(frame.pop(tables.column).tolist()).values
     joined = pd.concat([own.to_frame(), frame], join="inner", ignore_index=True)
     columns = joined.iloc[:, 5:]
     source = derived(own.source, name=f"{own.source} and {others.source}")

@@ -15,6 +15,7 @@ from pydta.choices import (
     Transform,
 )
 from pydta.data.formula.terms import Formula, parse
+from pydta.data.names import matching
 from pydta.data.reading import Reading, open_table, to_read, unpacked
 from pydta.data.studies import Studies, numbered_studies
 from pydta.data.tables_at import Markers
@@ -41,7 +42,7 @@ def thresholds(
     mods: str | None = None,
     *,
     threshold: str | None = None,
-    direction: Direction = "higher",
+    direction: Direction | None = None,
     rule: str | None = None,
     transform: Transform = "log",
     distribution: Distribution = "logistic",
@@ -76,7 +77,8 @@ def thresholds(
     threshold
         The column of thresholds, if its name does not say so.
     direction
-        Whether "higher" or "lower" values are positive.
+        Whether "higher" or "lower" values are positive. By default, as the thresholds' signs say,
+        or else "higher".
     rule
         For a whole score: ">=", ">", "<=" or "<", or a column that has each row's.
     transform
@@ -113,8 +115,11 @@ def thresholds(
 
 
 def specify(data: Any, tables: Any = None, **options: Any) -> Specification:
+    if options["marker"] is not None:
+        options["direction"] = options["direction"] or "higher"
     for name, kind in _CHOICES.items():
-        check_choice(name, options[name], get_args(kind))
+        if name != "direction" or options[name] is not None:
+            check_choice(name, options[name], get_args(kind))
     if options["random"] is not None:
         check_choice("random", options["random"], get_args(RandomEffects))
     if not isinstance(options["mods"], str | None):
@@ -124,6 +129,7 @@ def specify(data: Any, tables: Any = None, **options: Any) -> Specification:
         counted, markers, given = _from_tables(data, tables, options), None, None
     else:
         counted, markers, given = _from_participants(data, tables, options)
+    options["direction"] = counted.direction
     counted = _with_covariates(counted, formula, options)
     scale = _scale(counted, options["transform"])
     if scale.is_ordinal and not options.get("bounded"):
@@ -176,16 +182,17 @@ def _from_participants(
     studies = marker_tables(markers, options["cutoffs"], options["direction"], options["transform"])
     if tables is not None:
         tables, numbers = numbered_studies(tables)
-        _checked(tables, numbers, options["threshold"], options)
-        studies = with_tables(studies, tables, options["threshold"])
+        studies = with_tables(studies, _checked(tables, numbers, options["threshold"], options))
     return _checked(studies, None, "threshold", options), markers, {"data": table, "tables": tables}
 
 
 def _checked(
     studies: Studies, numbers: Any, column: Any, options: dict[str, Any]
 ) -> ThresholdTables:
-    coding = (options[name] for name in ("direction", "rule", "repair"))
-    return threshold_tables(studies, numbers, column, *coding)
+    variables = parse(options["mods"]).variables if options["mods"] else ()
+    adjusted = [name for each in variables for name in matching(each, list(studies.covariates))]
+    direction, rule, repair = (options[name] for name in ("direction", "rule", "repair"))
+    return threshold_tables(studies, numbers, column, direction, rule, repair, adjusted)
 
 
 def _with_covariates(

@@ -167,6 +167,19 @@ def _comparison(fit: Any) -> Questions:
     }
 
 
+def _pooled_comparison(fit: Any) -> Questions:
+    """R is given the subjects of each group that has both classes."""
+    frames = [
+        _rows(a).assign(second=_rows(b)["marker"], group=group)
+        for group, (a, b) in enumerate(each._curves for each in fit._groups.values())
+    ]
+    args = {"data": pd.concat(frames, ignore_index=True), **_pick(fit, "level")}
+    args["directions"] = [curve.settings["direction"] for curve in fit._curves]
+    args["intervals"] = [curve.settings["ci"] for curve in fit._curves]
+    args["draws"] = [curve.settings.get("draws", 0) for curve in fit._curves]
+    return {_POOLED: (RCall("single_roc:pooled_comparison", args), fit)}
+
+
 @np.errstate(divide="ignore")
 def _added_value(fit: Any) -> Questions:
     names = [f"x{i}" for i in range(1, fit._x.shape[1])]
@@ -199,6 +212,7 @@ _QUESTIONS: dict[str, Callable[[Any], Questions]] = {
     "cutoff": _cutoff,
     "roc_subgroups": _subgroups,
     "roc_comparison": _comparison,
+    "pooled_comparison": _pooled_comparison,
     "added_value": _added_value,
 }
 _NOT_COMPARED = {

@@ -212,6 +212,31 @@ comparison <- function(first, second, directions, paired, level, intervals, draw
   c(out, statistic = unname(test$statistic), p = test$p.value, df = unname(test$parameter))
 }
 
+# `data` also has the `second` marker, and the `group` within which the two are compared.
+pooled_comparison <- function(data, directions, level, intervals, draws) {
+  pairs <- unname(lapply(split(data, data$group), function(part) list(
+    curve_of(part, directions[1]), curve_of(transform(part, marker = second), directions[2]))))
+  each <- lapply(pairs, function(pair) score_difference(pair, TRUE, level)$difference)
+  y <- sapply(each, `[[`, "estimate")
+  v <- sapply(each, function(d) (d$upper - d$lower) / (2 * stats::qnorm((1 + level) / 2)))^2
+  fit <- metafor::rma(y, v, control = list(threshold = 1e-12, maxiter = 10000, stepadj = 0.5))
+  model <- at_maximum(normal_studies(y, v))
+  at_zero <- optimize(function(tau) model$loglik(0, tau), c(0, 3), maximum = TRUE, tol = 1e-10)
+  found <- 2 * (model$llf - max(at_zero$objective, model$loglik(0, 0)))
+  share <- between_share(found, model$mean^2 * model$information(model$mean))
+  # The test rejects at the level whose critical value is the statistic.
+  excess <- function(z) found - critical_statistic(
+    list(varies = TRUE), list(ci = "adjusted", level = stats::plogis(z), df = model$k - 1, means = 1), share)
+  p <- stats::plogis(-stats::uniroot(excess, c(-2, 2), extendInt = "downX", tol = 1e-10)$root)
+  ends <- profile_ends(model, level, adjusted = TRUE)
+  rows <- Map(function(pair, difference) list(
+    first = printed_area(pair[[1]], intervals[1], level, draws[1]),
+    second = printed_area(pair[[2]], intervals[2], level, draws[2]), difference = difference), pairs, each)
+  list(first = pooled_area(lapply(pairs, `[[`, 1), level), second = pooled_area(lapply(pairs, `[[`, 2), level),
+       difference = c(limits(pmin(pmax(c(fit$beta, ends), -1), 1)), se = fit$se), p = p,
+       printed = list(table = stats::setNames(rows, seq_along(rows) - 1)))
+}
+
 readings <- function(data, specificity, sensitivity, range) {
   curve <- curve_of(data)
   at <- function(x, input, ret) pROC::coords(curve, x, input = input, ret = ret)[[ret]]

@@ -37,7 +37,8 @@ def test_command_does_everything_asked(file):
     found = json.loads(result.stdout)
     assert found["auc"]["estimate"] == found["partial_auc"]["estimate"] == 0.8125
     assert found["cutoff"]["sensitivity"]["estimate"] == 0.5
-    assert found["comparison"]["difference"]["estimate"] == 0.3125
+    assert found["comparison"]["as_one_sample"]["difference"]["estimate"] == 0.3125
+    assert len(found["comparison"]["table"]) == 2
     assert (len(found["subgroups"]["table"]), found["added_value"]["df"]) == (2, 1)
     assert page.read_text(encoding="utf-8").count("<img") == 6
     assert pd.read_csv(table).TP.tolist() == [0, 1, 2, 3, 4, 4, 4]

@@ -207,3 +207,16 @@ def test_tables_at_feed_the_bivariate_model():
         assert counts == [table.tp, table.fp, table.fn, table.tn]
     assert "'5'" in studies.notes[-1]
     assert 0.85 < pydta.bivariate(studies).sensitivity.estimate < 0.98
+
+
+def test_markers_are_compared_within_studies():
+    """The second marker is useless within each site, but its level follows the prevalence."""
+    rng, site = np.random.default_rng(5), np.arange(6).repeat(300)
+    truth = rng.random(len(site)) < 0.1 + 0.15 * site
+    rows = pd.DataFrame({"truth": truth, "site": site, "a": 0.5 * truth + rng.normal(size=1800)})
+    rows["b"] = 3 * site + rng.normal(size=1800)
+    first, second = (pydta.roc("truth", name, rows, by="site") for name in "ab")
+    within = first.compare(second, paired=True)
+    assert within.difference.lower > 0 > within.as_one_sample.difference.upper
+    assert within.second == second.subgroups.pooled_auc and len(within.table) == 6
+    assert first.compare(second, paired=True, within=False).p == within.as_one_sample.p

@@ -127,7 +127,7 @@ def changed(row, **changes):
         (pd.concat([DATA, changed(0, TP=1, FN=-1).head(1)]), r"two different tables.*row 56"),
         (DATA.assign(threshold=100 - DATA["threshold"]), 'direction="lower"'),
         (DATA.assign(threshold=DATA["threshold"] - 10), 'transform="identity"'),
-        (DATA.assign(test=DATA.index % 2), "'test' varies within studies"),
+        (DATA.assign(test=DATA.index % 2), "'test' varies within them"),
         (DATA.drop(columns="threshold"), "name the column of thresholds"),
         (DATA.assign(FP=0, TN=50), "No threshold divides"),
         (DATA.groupby("study").head(1).eval("threshold = 100 - threshold"), "slope of sensitivity"),

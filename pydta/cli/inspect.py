@@ -1,0 +1,93 @@
+"""`pydta inspect`: how a file is read, before any model is fitted."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from pydta.cli.input import INPUT_NAMES, count_options, input_path, studies_options, take_count
+from pydta.cli.options import given, repeatable, take
+from pydta.data import subjects
+from pydta.data.account import Account
+from pydta.data.read import read
+from pydta.data.staging import read_staging
+from pydta.data.studies import pooling_notes
+from pydta.document.blocks import Document, Section, notes_section
+from pydta.document.plain import plain
+from pydta.document.text import Summary
+from pydta.errors import InputError, NoCountsError
+from pydta.models.result import FORMAT_VERSION
+from pydta.report.account import account_blocks
+
+
+@click.command("inspect")
+@studies_options
+@click.option("--study", metavar="COL", help="The column that names the study.")
+@click.option("--truth", metavar="COL", help="For participants or cells: the true status.")
+@click.option("--result", metavar="COL", help="For participants or cells: the test's result.")
+@repeatable("--marker", "COL", "For participants: a marker. Repeatable.", "markers")
+@count_options
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, not text.")
+def command(as_json: bool, markers: tuple[str, ...], **options: Any) -> None:
+    """Say what each column of FILE is taken for, and what becomes of each row.
+
+    Try: pydta inspect --example coeliac
+    """
+    count, reading = take_count(options), take(options, INPUT_NAMES)
+    path = input_path(reading.pop("file"), reading.pop("example"))
+    roles = given(options)
+    if markers or "truth" in roles:
+        account, notes = _of_participants(path, roles, markers, count, reading)
+    else:
+        account, notes = _of_tables(path, roles, count, reading)
+    if as_json:
+        content = {"format_version": FORMAT_VERSION, **account.to_dict(), "notes": notes}
+        click.echo(json.dumps(plain(content), indent=2, allow_nan=False))
+        return
+    notes = [note for note in notes if note not in account.remarks]
+    sections = [Section("", account_blocks(account)), *notes_section(notes)]
+    click.echo(str(Summary.of(Document("Account of the data", sections))))
+
+
+def _of_tables(
+    path: Path, roles: dict[str, str], count: str | bool | None, reading: dict[str, Any]
+) -> tuple[Account, list[str]]:
+    """2x2 tables; or, where no columns hold their counts, the cells of larger ones."""
+    try:
+        columns = reading["columns"] | {role: roles[role] for role in roles.keys() & {"study"}}
+        studies = read(path, **reading | {"columns": columns})
+    except NoCountsError as error:
+        try:
+            tables = read_staging(path, count=count, **roles, **reading)  # type: ignore[arg-type]
+        except InputError:
+            raise InputError(
+                f"{error} For one row a participant, name --truth with --result or --marker."
+            ) from error
+        return tables.account, list(tables.notes)
+    try:
+        pooled = pooling_notes(studies)
+    except InputError as error:
+        pooled = (f"One model cannot pool all of these rows. {error}",)
+    return studies.account, [*studies.account.cautions(), *pooled]
+
+
+def _of_participants(
+    path: Path,
+    roles: dict[str, str],
+    markers: tuple[str, ...],
+    count: str | bool | None,
+    reading: dict[str, Any],
+) -> tuple[Account, list[str]]:
+    numbered = {"marker" + " " * place: name for place, name in enumerate(markers)}
+    table, names = subjects.subject_table(
+        path, {"truth": "truth", **roles, **numbered}, count, **reading
+    )
+    absent = {
+        name: np.isnan(subjects.marker_values(table, name)[0])
+        if role in numbered
+        else subjects.category_values(table, name)[0].isna().to_numpy()
+        for role, name in names.items()
+    }
+    return table.without(subjects.lacking(absent)).account, list(table.notes)

@@ -66,7 +66,7 @@ def command(**options: Any) -> None:
 
 
 def _live(oracle: tuple[str, ...], timeout: float, script: Path | None, **options: Any) -> Any:
-    from pydta.models.storage import load
+    from pydta.models.storage.saving import load
     from pydta.parity.crosscheck import crosscheck
 
     if saved := options["file"] and options["file"].suffix.lower() == ".pydta":

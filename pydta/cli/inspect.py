@@ -12,13 +12,13 @@ from pydta.cli.options import given, repeatable, take
 from pydta.data import subjects
 from pydta.data.account import Account
 from pydta.data.read import read
-from pydta.data.staging import read_staging
 from pydta.data.studies import pooling_notes
 from pydta.document.blocks import Document, Section, notes_section
 from pydta.document.plain import plain
 from pydta.document.text import Summary
 from pydta.errors import InputError, NoCountsError
 from pydta.models.result import FORMAT_VERSION
+from pydta.models.staging.data import read_staging
 from pydta.report.account import account_blocks
 
 

@@ -19,7 +19,7 @@ from pydta.cli.options import choice, flag, given, repeatable, take
 from pydta.cli.output import FIT_OUTPUT_NAMES, emit, fit_output_options
 from pydta.data.outcomes import DIRECTIONS
 from pydta.errors import InputError
-from pydta.models.participants.design import EFFECTS
+from pydta.models.accuracy.participants.design import EFFECTS
 
 
 @click.command("ipd")

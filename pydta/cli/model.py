@@ -16,7 +16,7 @@ from pydta.engine.covariance import KINDS
 from pydta.engine.links import LINKS
 from pydta.errors import InputError
 from pydta.inference.methods import INTERVALS
-from pydta.models.fit import AccuracyFit
+from pydta.models.accuracy.fit import AccuracyFit
 
 estimation_options = group(
     click.option("--nagq", type=int, help="Quadrature nodes; 1 is Laplace. Default: automatic."),

@@ -53,7 +53,7 @@ def emit(fit: Any, outputs: Mapping[str, Any], rows: bool = False, **shown: Any)
         import matplotlib
 
         from pydta.cli.plots import chosen_plots, save_plots
-        from pydta.report.export import check_not_source, export, sources_of
+        from pydta.models.export import check_not_source, export, sources_of
 
         matplotlib.use("agg")
         check_not_source([report] if report else [], *sources_of(fit))

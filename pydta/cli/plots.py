@@ -12,8 +12,8 @@ from matplotlib.pyplot import close
 
 from pydta.errors import InputError, PydtaError, check_choice
 from pydta.files import write_together
+from pydta.models.export import check_not_source, sources_of
 from pydta.plots.style import figure_of, rendered
-from pydta.report.export import check_not_source, sources_of
 
 _RECORD = ".pydta-files"
 _MAIN = ("forest", "sroc")

@@ -10,7 +10,7 @@ from pydta.cli.input import INPUT_NAMES, load_studies, studies_options
 from pydta.cli.options import take
 from pydta.cli.output import OUTPUT_NAMES, PLOT_NAMES, emit, output_options, plot_options
 from pydta.errors import InputError
-from pydta.models.tables.bivariate import bivariate
+from pydta.models.accuracy.tables.bivariate import bivariate
 from pydta.simulation.reviews import Scenario
 from pydta.simulation.study import simulate
 

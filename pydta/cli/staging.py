@@ -10,9 +10,9 @@ from pydta.cli.input import TABLE_NAMES, count_options, load_table, table_option
 from pydta.cli.model import check_bootstrap, estimation_options
 from pydta.cli.options import choice, given, repeatable, take
 from pydta.cli.output import FIT_OUTPUT_NAMES, emit, fit_output_options
-from pydta.data.staging import Order, read_staging
-from pydta.data.staging_rows import Columns
 from pydta.models.staging.covariance import COVARIANCES
+from pydta.models.staging.data import Order, read_staging
+from pydta.models.staging.long_layout import Columns
 
 
 def _labels(ctx: click.Context, param: click.Parameter, text: str | None) -> Order:

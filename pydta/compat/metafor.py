@@ -8,12 +8,12 @@ import pandas as pd
 from pydta.arrays import Array
 from pydta.compat.arguments import r_arguments
 from pydta.compat.frames import chosen_rows, frame_of, numbers_of, vector
+from pydta.compat.meta.effect_sizes import proportion_effect
 from pydta.compat.objects import Summarised
 from pydta.compat.regression import COMMON_EFFECT, Rma, moderators, normal_regression
 from pydta.data.names import listing
 from pydta.errors import InputError, check_choice, check_fraction
 from pydta.measures.correction import add_correction
-from pydta.measures.effect_sizes import proportion_effect
 from pydta.measures.ratios import log_ratio
 from pydta.models.classical.meta_regression import ESTIMATORS
 

@@ -13,9 +13,9 @@ from pydta.data.formula.terms import learn, parse
 from pydta.engine.basis import dependent_column
 from pydta.errors import FitError
 from pydta.measures.estimate import critical_value
-from pydta.measures.moderators import regress, residual_traces, typical_variance
 from pydta.measures.pooling import Homogeneity
 from pydta.models.classical.meta_regression import residual_tau2
+from pydta.models.classical.moderators import regress, residual_traces, typical_variance
 
 COMMON_EFFECT = ("EE", "FE", "CE")
 _COLUMNS = ("se", "zval", "pval", "ci_lb", "ci_ub")

@@ -29,7 +29,7 @@ from pydta.data.typed_thresholds import one_unit, read_thresholds, threshold_col
 from pydta.errors import InputError, check_choice
 
 if TYPE_CHECKING:
-    from pydta.plots.fit import StudyPlots
+    from pydta.models.accuracy.plots.fit import StudyPlots
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -252,7 +252,7 @@ class Studies:
     def plot(self) -> "StudyPlots":
         """The plots that need no fit: forest, roc, crosshair, quadas and traffic_lights."""
         # Imported by name, so that reading data does not depend on drawing it.
-        return cast("StudyPlots", import_module("pydta.plots.fit").StudyPlots(self))
+        return cast("StudyPlots", import_module("pydta.models.accuracy.plots.fit").StudyPlots(self))
 
     def with_notes(self, *notes: str) -> "Studies":
         return replace(self, notes=(*self.notes, *notes))

@@ -16,7 +16,7 @@ from pydta.measures.estimate import Estimate, estimate_columns
 
 if TYPE_CHECKING:
     from pydta.measures.point import OperatingPoint
-    from pydta.measures.threshold_point import ThresholdPoint
+    from pydta.models.thresholds.point import ThresholdPoint
 
 OUTCOMES = {
     "TP": "True positives",

@@ -17,8 +17,8 @@ from pydta.measures.moments import MARGINS
 from pydta.progress import progress_bar
 
 if TYPE_CHECKING:
+    from pydta.models.accuracy.fit import AccuracyFit
     from pydta.models.base import Fit
-    from pydta.models.fit import AccuracyFit
 
 MOST_REFITS = 1_000
 # From the fit of a part and that of the whole review, to the estimates that are compared.

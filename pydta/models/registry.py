@@ -31,11 +31,11 @@ class Kind:
 
 KINDS: dict[str, Kind] = {}
 SERVICES = {
-    "call": "pydta.report.audit:call_from_settings",
-    "checksum": "pydta.report.audit:data_checksum",
-    "save": "pydta.models.storage:save",
-    "report": "pydta.report.audit:write_report",
-    "export": "pydta.report.export:export",
+    "call": "pydta.models.audit:call_from_settings",
+    "checksum": "pydta.models.audit:data_checksum",
+    "save": "pydta.models.storage.saving:save",
+    "report": "pydta.models.audit:write_report",
+    "export": "pydta.models.export:export",
     "r_script": "pydta.parity.script:r_script",
 }
 
@@ -58,20 +58,24 @@ def resolve(path: str) -> Any:
     return getattr(import_module(module), name) if name else import_module(module)
 
 
-_REVIEW = ("pydta.report.fit_summary", "pydta.report.review_tables", "pydta.report.review")
+_REVIEW = (
+    "pydta.models.accuracy.views.summary",
+    "pydta.models.accuracy.views.tables",
+    "pydta.models.accuracy.views.report",
+)
 _PARTICIPANTS = (
     "pydta.report.participant_summary",
-    "pydta.report.participants",
-    "pydta.report.review",
+    "pydta.models.accuracy.participants.views",
+    "pydta.models.accuracy.views.report",
 )
-_PLOTS = "pydta.plots.fit:FitPlots"
-_PRIORS = "pydta.models.bayesian.model_priors"
-_BINOMIAL = "pydta.report.methods:binomial_text"
+_PLOTS = "pydta.models.accuracy.plots.fit:FitPlots"
+_PRIORS = "pydta.models.accuracy.priors"
+_BINOMIAL = "pydta.models.accuracy.views.methods:binomial_text"
 for _kind in (
     Kind(
         "bivariate",
         "Bivariate binomial model",
-        "pydta.models.tables.bivariate",
+        "pydta.models.accuracy.tables.bivariate",
         _REVIEW,
         _PLOTS,
         _BINOMIAL,
@@ -80,91 +84,96 @@ for _kind in (
     Kind(
         "reitsma",
         "Reitsma model",
-        "pydta.models.tables.reitsma",
+        "pydta.models.accuracy.tables.reitsma",
         _REVIEW,
         _PLOTS,
-        "pydta.report.methods:reitsma_text",
+        "pydta.models.accuracy.views.methods:reitsma_text",
     ),
     Kind(
         "hsroc",
         "HSROC model",
-        "pydta.models.tables.hsroc",
+        "pydta.models.accuracy.tables.hsroc",
         _REVIEW,
         _PLOTS,
-        "pydta.report.methods:hsroc_text",
+        "pydta.models.accuracy.views.methods:hsroc_text",
         f"{_PRIORS}:hsroc",
     ),
     Kind(
         "ipd",
         "Bivariate model of individual participants",
-        "pydta.models.participants.ipd",
+        "pydta.models.accuracy.participants.ipd",
         _PARTICIPANTS,
-        "pydta.plots.covariate:ParticipantPlots",
+        "pydta.models.accuracy.participants.plots:ParticipantPlots",
         _BINOMIAL,
         f"{_PRIORS}:bivariate",
     ),
-    Kind("bayes", "Bayesian model", "pydta.models.bayesian.bayes"),
+    Kind("bayes", "Bayesian model", "pydta.models.bayes"),
     Kind(
         "latent_class",
         "Latent class model",
         "pydta.models.latent.latent_class",
-        ("pydta.report.latent",),
-        "pydta.plots.latent:LatentClassPlots",
+        ("pydta.models.latent.views",),
+        "pydta.models.latent.plots:LatentClassPlots",
         priors="pydta.models.latent.model:priors",
     ),
     Kind(
         "staging",
         "Multinomial staging model",
         "pydta.models.staging.staging",
-        ("pydta.report.staging",),
-        "pydta.plots.staging:StagingPlots",
+        ("pydta.models.staging.views",),
+        "pydta.models.staging.plots:StagingPlots",
         priors=f"{_PRIORS}:staging",
     ),
     Kind(
         "thresholds",
         "Model of several thresholds",
         "pydta.models.thresholds.thresholds",
-        ("pydta.report.thresholds",),
-        "pydta.plots.thresholds:ThresholdPlots",
-        priors="pydta.models.bayesian.threshold_priors:thresholds",
+        ("pydta.models.thresholds.views",),
+        "pydta.models.thresholds.plots:ThresholdPlots",
+        priors="pydta.models.thresholds.priors:thresholds",
     ),
     Kind(
         "review",
         "Review",
         "pydta.models.reviews.review",
-        ("pydta.report.whole_review",),
-        "pydta.plots.whole_review:ReviewPlots",
+        ("pydta.models.reviews.views",),
+        "pydta.models.reviews.plots:ReviewPlots",
     ),
     Kind(
         "univariate",
         "Pooled measure",
         "pydta.models.classical.univariate",
-        ("pydta.report.univariate_summary",),
-        "pydta.plots.univariate:UnivariatePlots",
+        ("pydta.models.classical.views",),
+        "pydta.models.classical.plots:UnivariatePlots",
     ),
 ):
     register(_kind)
 
 for _name, _title, _module, _plots in (
-    ("deeks", "Deeks' test for funnel plot asymmetry", "deeks", "pydta.plots.funnel:DeeksPlots"),
-    ("moses_littenberg", "Moses-Littenberg line", "moses", ""),
-    ("phm", "Proportional hazards model", "phm", ""),
-    ("rucker_schumacher", "Rücker-Schumacher curve", "rucker", ""),
-    ("threshold_effect", "Threshold effect", "threshold", ""),
+    (
+        "deeks",
+        "Deeks' test for funnel plot asymmetry",
+        "classical.deeks",
+        "pydta.models.classical.funnel_plot:DeeksPlots",
+    ),
+    ("moses_littenberg", "Moses-Littenberg line", "classical.moses", ""),
+    ("phm", "Proportional hazards model", "classical.phm", ""),
+    ("rucker_schumacher", "Rücker-Schumacher curve", "accuracy.tables.rucker", ""),
+    ("threshold_effect", "Threshold effect", "classical.threshold", ""),
 ):
-    register(Kind(_name, _title, f"pydta.models.classical.{_module}", plots=_plots))
+    register(Kind(_name, _title, f"pydta.models.{_module}", plots=_plots))
 
-_ROC = ("pydta.report.roc_summary",)
-_CURVES = "pydta.plots.single_study:CurvePlots"
-_TABLE = "pydta.plots.single_study:TwoByTwoPlots"
+_ROC = ("pydta.models.single_study.views",)
+_CURVES = "pydta.models.single_study.plots:CurvePlots"
+_TABLE = "pydta.models.single_study.plots:TwoByTwoPlots"
 for _name, _title, _module, _views, _plots in (
-    ("roc", "ROC curve", "roc", _ROC, "pydta.plots.single_study:RocPlots"),
+    ("roc", "ROC curve", "roc", _ROC, "pydta.models.single_study.plots:RocPlots"),
     ("cutoff", "Cut-off", "cutoff", _ROC, ""),
     ("roc_comparison", "Comparison of two areas", "roc_comparison", _ROC, _CURVES),
     ("pooled_comparison", "Comparison within groups", "pooled_comparison", _ROC, _CURVES),
     ("roc_subgroups", "Subgroups", "roc_subgroups", _ROC, _CURVES),
     ("added_value", "Added value", "added_value", _ROC, _CURVES),
-    ("markers", "Markers", "markers", (), "pydta.plots.single_study:MarkersPlots"),
+    ("markers", "Markers", "markers", (), "pydta.models.single_study.plots:MarkersPlots"),
     ("marker_quantiles", "By quantile of the marker", "marker_quantiles", (), ""),
     ("two_by_two", "Accuracy from a 2×2 table", "two_by_two", (), _TABLE),
     ("compare_tests", "Two tests on the same subjects", "paired_tests", (), ""),

@@ -11,6 +11,7 @@ import pandas as pd
 
 from pydta.document.blocks import Block, Bullets, Code, Document, Section, Table, notes_section
 from pydta.files import PathLike
+from pydta.models.audit import audit_trail
 from pydta.models.result import Result
 from pydta.parity import accounting, display, printed
 from pydta.parity.calls import Answer, checksum
@@ -20,7 +21,6 @@ from pydta.parity.identity import identity
 from pydta.parity.script import script_of
 from pydta.parity.session import TIME_LIMIT, RSession, shared_session
 from pydta.parity.status import FAILED, INCOMPLETE, PASSED, packages_of, shortfalls
-from pydta.report.audit import audit_trail
 
 _MOST_ROWS_SHOWN = 200
 

@@ -9,9 +9,9 @@ from importlib import metadata
 import numpy as np
 
 from pydta._version import __version__
+from pydta.models.audit import now
 from pydta.parity import shipped
 from pydta.parity.calls import Answer
-from pydta.report.audit import now
 
 _SOURCE_SUFFIXES = (".py", ".R", ".toml", ".json", ".csv", ".html")
 

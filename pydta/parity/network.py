@@ -7,7 +7,7 @@ from typing import Any
 
 from pydta.errors import FitError
 from pydta.models.accuracy.graph import Network
-from pydta.models.network.inconsistency import EXCEEDANCES
+from pydta.models.accuracy.network.inconsistency import EXCEEDANCES
 from pydta.parity.calls import Answer, RCall
 from pydta.parity.checks import Check, Plan, Reference, not_run
 from pydta.parity.dispatch import plan_for

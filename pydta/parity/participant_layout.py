@@ -11,7 +11,7 @@ import pandas as pd
 
 from pydta.arrays import Array
 from pydta.data.frequencies import each_person
-from pydta.models.participants.terms import mean_name
+from pydta.models.accuracy.participants.terms import mean_name
 from pydta.parity.layout import Layout, Symbols
 
 _SHORT = ("sens", "spec")

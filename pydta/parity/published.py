@@ -10,9 +10,9 @@ from pydta.data.reading import Reading, to_read
 from pydta.data.studies import as_studies
 from pydta.document.blocks import Bullets, Document, Section, notes_section
 from pydta.errors import FitError, InputError, PydtaError, check_fraction
+from pydta.models.accuracy.tables.bivariate import bivariate
+from pydta.models.accuracy.tables.reitsma import reitsma
 from pydta.models.result import Result
-from pydta.models.tables.bivariate import bivariate
-from pydta.models.tables.reitsma import reitsma
 from pydta.parity import display
 from pydta.parity.checks import AGREE, NOT_RUN, Check, not_run, overall
 from pydta.parity.values import compare_printed

@@ -7,8 +7,8 @@ from pathlib import Path
 from pydta.data.read import read
 from pydta.data.studies import Studies
 from pydta.errors import PydtaError, RUnavailableError
-from pydta.models.tables.bivariate import bivariate
-from pydta.models.tables.reitsma import reitsma
+from pydta.models.accuracy.tables.bivariate import bivariate
+from pydta.models.accuracy.tables.reitsma import reitsma
 from pydta.parity.calls import checksum
 from pydta.parity.checks import SELF, failure, not_run
 from pydta.parity.dispatch import plan_for

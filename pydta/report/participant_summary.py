@@ -7,9 +7,9 @@ import pandas as pd
 from pydta.document.blocks import Document, Section, Table
 from pydta.errors import FitError
 from pydta.measures.estimate import estimates_in
-from pydta.models.fit import AccuracyFit
-from pydta.models.participants.fit import ParticipantFit
-from pydta.report import fit_summary
+from pydta.models.accuracy.fit import AccuracyFit
+from pydta.models.accuracy.participants.fit import ParticipantFit
+from pydta.models.accuracy.views import summary as fit_summary
 
 
 def content(fit: AccuracyFit) -> dict[str, Any]:

@@ -12,8 +12,8 @@ from pydta.document.numbers import fill
 from pydta.errors import PydtaError
 from pydta.measures.estimate import Estimate
 from pydta.measures.point import OperatingPoint
-from pydta.measures.quadas import Columns, judgements, quadas_tool
-from pydta.models.fit import AccuracyFit
+from pydta.models.accuracy.fit import AccuracyFit
+from pydta.models.accuracy.quadas import Columns, judgements, quadas_tool
 
 MOST_ROWS = 1_000
 MOST_POINTS_IN_DETAIL = 6

@@ -15,10 +15,10 @@ from pydta.inference.methods import from_likelihood
 from pydta.inference.normal import NormalModel
 from pydta.measures.moments import MARGINS
 from pydta.models.accuracy.exact import exact_limits
+from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.accuracy.normal import as_rows, responses
-from pydta.models.fit import AccuracyFit
-from pydta.models.tables.bivariate import bivariate
-from pydta.models.tables.reitsma import reitsma
+from pydta.models.accuracy.tables.bivariate import bivariate
+from pydta.models.accuracy.tables.reitsma import reitsma
 
 MODELS: dict[str, Callable[..., AccuracyFit]] = {"bivariate": bivariate, "reitsma": reitsma}
 NUMBERS = (

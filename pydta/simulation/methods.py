@@ -15,7 +15,7 @@ from pydta.data.studies import Studies
 from pydta.errors import InputError, RUnavailableError, check_choice
 from pydta.measures.estimate import critical_value
 from pydta.measures.moments import MARGINS
-from pydta.models.fit import AccuracyFit
+from pydta.models.accuracy.fit import AccuracyFit
 from pydta.simulation.batch import FAILED, row_of
 from pydta.simulation.many import checked_batch
 

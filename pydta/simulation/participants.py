@@ -8,7 +8,7 @@ from pydta.data.io.grid import MAX_ROWS
 from pydta.data.names import is_frequency
 from pydta.engine.links import LINKS
 from pydta.errors import InputError, check_choice, check_fraction, check_whole
-from pydta.models.participants.fit import ParticipantFit
+from pydta.models.accuracy.participants.fit import ParticipantFit
 
 Pair = tuple[float, float]
 REFERENCE_AGE = 55.0

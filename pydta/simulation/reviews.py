@@ -10,8 +10,8 @@ from scipy.special import expit, logit
 
 from pydta.arrays import Array
 from pydta.errors import InputError, check_fraction, check_whole
+from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.accuracy.normal import as_tables
-from pydta.models.fit import AccuracyFit
 
 MOST_TABLES = 20_000_000
 Seed = int | np.random.SeedSequence

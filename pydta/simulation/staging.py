@@ -7,11 +7,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pydta.arrays import Array
-from pydta.data.staging import MOST_STUDIES, read_staging
 from pydta.data.table import MAX_COUNT
 from pydta.errors import InputError, check_whole
-from pydta.measures.staging import softmax, symmetric_root
+from pydta.models.staging.data import MOST_STUDIES, read_staging
 from pydta.models.staging.fit import StagingFit
+from pydta.models.staging.measures import softmax, symmetric_root
 
 
 def simulate_staging(

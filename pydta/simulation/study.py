@@ -17,7 +17,7 @@ from tqdm.auto import tqdm
 from pydta._version import __version__
 from pydta.errors import InputError, check_choice, check_fraction, check_whole
 from pydta.files import PathLike, write_text
-from pydta.models.fit import AccuracyFit
+from pydta.models.accuracy.fit import AccuracyFit
 from pydta.simulation.many import check_workers, in_parallel
 from pydta.simulation.methods import Method, Runner, runners
 from pydta.simulation.result import Simulation

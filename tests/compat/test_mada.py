@@ -16,8 +16,8 @@ import pydta
 from pydta.compat import mada
 from pydta.errors import FitError, InputError
 from pydta.measures.proportion import ALL_METHODS, proportion_interval, randomised_interval
+from pydta.models.accuracy.tables.rucker import rucker_schumacher
 from pydta.models.classical.phm import LogRates, phm
-from pydta.models.classical.rucker import rucker_schumacher
 from pydta.parity.calls import RCall
 from pydta.parity.catalogue import cases, function, load_data
 from pydta.parity.checks import AGREE, EXPLAINED, FAIL, compare

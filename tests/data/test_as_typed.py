@@ -9,7 +9,7 @@ import pytest
 import pydta
 from pydta import InputError, read
 from pydta.data.studies import pooling_notes
-from pydta.measures.quadas import quadas_columns
+from pydta.models.accuracy.quadas import quadas_columns
 
 CELLS = ["TP", "FP", "FN", "TN"]
 COUNTS = [[42, 6, 8, 74], [30, 11, 3, 96], [55, 4, 17, 60], [18, 9, 6, 47], [64, 15, 5, 120]]

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import pydta
+from pydta.models.audit import audit_trail
 from pydta.models.registry import KINDS
-from pydta.report.audit import audit_trail
 
 TABLES = pydta.example("pet").to_frame().head(10)[["study", "TP", "FP", "FN", "TN"]]
 PEOPLE = pydta.example("simulated_ipd").iloc[::8].reset_index(drop=True)

@@ -13,8 +13,9 @@ from click.testing import CliRunner
 import pydta
 from pydta.cli.main import main
 from pydta.inference.estimation import Part
-from pydta.models import storage, storage_archive
-from pydta.report.audit import audit_trail
+from pydta.models.audit import audit_trail
+from pydta.models.storage import archive as storage_archive
+from pydta.models.storage import saving as storage
 
 SAVED = Path(__file__).parent / "saved"
 EXPECTED = json.loads((SAVED / "expected.json").read_text())

@@ -11,9 +11,9 @@ from pydta.compat.arguments import matched, r_arguments
 from pydta.compat.diagmeta.lines import DISTRIBUTIONS, Lines, log_density, position
 from pydta.compat.diagmeta.result import Diagmeta
 from pydta.compat.diagmeta.tables import faults_of, read_tables
+from pydta.compat.diagmeta.weighted_lmm import WeightedFit, fit_weighted
 from pydta.compat.objects import RList
 from pydta.data.names import abridged
-from pydta.engine.weighted_lmm import WeightedFit, fit_weighted
 from pydta.errors import FitError, InputError, check_fraction
 from pydta.measures.estimate import critical_value
 

@@ -10,8 +10,8 @@ from pydta.compat.arguments import r_arguments
 from pydta.compat.frames import counts_of, frame_of, numbers_of, vector
 from pydta.data.studies import numbered_studies
 from pydta.data.tables_at import tables_at
-from pydta.data.thresholds import MOST_TABLES, threshold_tables
 from pydta.errors import InputError
+from pydta.models.thresholds.data import MOST_TABLES, threshold_tables
 
 COUNTS = ("TP", "FP", "TN", "FN")
 

@@ -25,10 +25,10 @@ from pydta.errors import FitError, InputError, PydtaError, check_choice
 from pydta.measures.correction import add_correction
 from pydta.measures.pooling import tau2_dl
 from pydta.measures.ratios import has_both_groups
+from pydta.models.accuracy.fit import AccuracyFit
+from pydta.models.accuracy.tables import reitsma as native
 from pydta.models.classical.phm import LogRates
-from pydta.models.fit import AccuracyFit
 from pydta.models.specification import fit_model
-from pydta.models.tables import reitsma as native
 
 OUTCOMES = ["tsens", "tfpr"]
 _FLIP = np.array([1, -1])

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import chdtri
 
 from pydta.arrays import Array
-from pydta.measures.moderators import tau2_at
 from pydta.measures.pooling import inverse_variance
+from pydta.models.classical.moderators import tau2_at
 
 
 def mantel_haenszel_variance(counts: Array, type: str) -> float:

@@ -18,9 +18,9 @@ from pydta.compat.objects import RList
 from pydta.data.studies import Studies
 from pydta.errors import FitError
 from pydta.measures.correction import add_correction
+from pydta.models.accuracy.tables.rucker import rucker_schumacher
 from pydta.models.classical.moses import moses_littenberg
 from pydta.models.classical.result import curve_rates
-from pydta.models.classical.rucker import rucker_schumacher
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

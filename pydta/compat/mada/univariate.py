@@ -12,11 +12,11 @@ from pydta.compat.mada.descriptive import RATIOS, cochran_Q, madad, q_test
 from pydta.compat.mada.generics import confint
 from pydta.compat.mada.inputs import studies_of
 from pydta.compat.mada.objects import Madauni
+from pydta.compat.meta.tau2_limits import q_profile
 from pydta.compat.objects import RList
 from pydta.errors import FitError, check_choice
 from pydta.measures import pooling
 from pydta.measures.ratios import log_ratio, mantel_haenszel
-from pydta.measures.tau2_limits import q_profile
 from pydta.models.classical.selection import corrected_counts, require_studies, studies_for
 
 _NOTES = {

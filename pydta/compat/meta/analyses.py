@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pydta.compat.arguments import matched, r_arguments
+from pydta.compat.meta.effect_sizes import to_scale
 from pydta.compat.meta.effects import (
     LOGARITHMS,
     PROPORTIONS,
@@ -20,7 +21,6 @@ from pydta.compat.meta.effects import (
 from pydta.compat.meta.pooling import PREDICTION, Values, pool, subgroup_values, tau_limits
 from pydta.compat.meta.result import Meta
 from pydta.errors import InputError, check_choice, check_fraction
-from pydta.measures.effect_sizes import to_scale
 from pydta.measures.estimate import critical_value
 from pydta.measures.proportion import proportion_interval
 from pydta.models.classical.meta_regression import ESTIMATORS

@@ -5,12 +5,12 @@ import pandas as pd
 from scipy.special import stdtr
 
 from pydta.compat.arguments import matched, r_arguments
+from pydta.compat.meta import asymmetry
 from pydta.compat.meta.effects import effects_of
 from pydta.compat.meta.result import Meta, require_meta
 from pydta.compat.objects import RList
 from pydta.data.names import CELLS
 from pydta.errors import FitError, InputError, check_whole
-from pydta.measures import asymmetry
 from pydta.measures.estimate import estimates_frame, wald
 from pydta.models.classical.deeks import DeeksTest, deeks
 

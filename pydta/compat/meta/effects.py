@@ -9,12 +9,12 @@ import pandas as pd
 
 from pydta.arrays import Array
 from pydta.compat.frames import chosen_rows, counts_of, frame_of, numbers_of, vector
+from pydta.compat.meta.effect_sizes import proportion_effect, to_proportion
 from pydta.data.formula.terms import r_level_name
 from pydta.data.names import listing
 from pydta.errors import InputError
 from pydta.measures import ratios
 from pydta.measures.correction import add_correction
-from pydta.measures.effect_sizes import proportion_effect, to_proportion
 
 PROPORTIONS = {
     "PLOGIT": "logit",

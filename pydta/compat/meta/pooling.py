@@ -7,16 +7,18 @@ import numpy as np
 from scipy.special import chdtrc, logit, ndtr, stdtr
 
 from pydta.arrays import Array
+from pydta.compat.meta import tau2_limits
 from pydta.compat.meta.effects import PROPORTIONS, RATIOS, Effects, Options, Rows, effects_of
 from pydta.data.names import listing
 from pydta.errors import FitError
 from pydta.inference.estimation import Part
-from pydta.measures import pooled_proportion, pooling, ratios, tau2_limits
+from pydta.measures import pooling, ratios
 from pydta.measures.estimate import critical_value
-from pydta.measures.moderators import tau2_moments
 from pydta.measures.pooling import Homogeneity, Pooled
 from pydta.measures.proportion import proportion_interval
+from pydta.models.classical import pooled_proportion
 from pydta.models.classical.meta_regression import residual_tau2
+from pydta.models.classical.moderators import tau2_moments
 from pydta.models.random_effects import logit_model, pooled_of
 
 # What each prediction interval takes from the number of studies, for its degrees of freedom.

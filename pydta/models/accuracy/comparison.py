@@ -11,16 +11,16 @@ import pandas as pd
 from pydta.arrays import Array
 from pydta.data.names import find_name
 from pydta.errors import InputError
-from pydta.measures.contrast import contrasts
 from pydta.measures.estimate import estimate_columns, estimates_frame
 from pydta.measures.point import OperatingPoint
 from pydta.measures.quantities import Inference
+from pydta.models.accuracy.contrast import contrasts
 from pydta.models.accuracy.graph import Network
 from pydta.models.accuracy.rows import Rows
 from pydta.models.likelihood_ratio import OTHER_DATA, spans
 
 if TYPE_CHECKING:
-    from pydta.models.fit import AccuracyFit
+    from pydta.models.accuracy.fit import AccuracyFit
 
 
 def compare(

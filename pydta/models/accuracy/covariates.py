@@ -14,8 +14,8 @@ from pydta.arrays import Array
 from pydta.models.likelihood_ratio import outcome_count, spans
 
 if TYPE_CHECKING:
+    from pydta.models.accuracy.fit import AccuracyFit
     from pydta.models.accuracy.rows import Rows, Setting
-    from pydta.models.fit import AccuracyFit
 
 _MOST_SETTINGS = 64
 _NUMBERS_TRIED = 6

@@ -15,7 +15,7 @@ from pydta.measures.estimate import critical_value
 from pydta.measures.moments import MARGINS
 
 if TYPE_CHECKING:
-    from pydta.models.fit import AccuracyFit
+    from pydta.models.accuracy.fit import AccuracyFit
 
 _STEP = 1e-5
 

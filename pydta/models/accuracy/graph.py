@@ -15,7 +15,7 @@ from pydta.data.formula.terms import level_name
 from pydta.data.names import is_test_column
 
 if TYPE_CHECKING:
-    from pydta.models.fit import AccuracyFit
+    from pydta.models.accuracy.fit import AccuracyFit
 
 
 @dataclass(frozen=True, eq=False)

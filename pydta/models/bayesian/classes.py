@@ -3,10 +3,10 @@
 from functools import cache
 from typing import Any
 
+from pydta.models.accuracy.bayesian import BayesAccuracyFit
+from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.base import Fit
-from pydta.models.bayesian.accuracy import BayesAccuracyFit
 from pydta.models.bayesian.fit import BayesFit
-from pydta.models.fit import AccuracyFit
 
 
 @cache

@@ -30,7 +30,7 @@ MOST_R_HAT = 1.01
 LEAST_EFFECTIVE_SIZE = 400
 _FEW_STUDIES = 10
 _ARVIZ_NAMES = {"depth": "tree_depth", "logp": "lp", "maxdepth_reached": "reached_max_treedepth"}
-_VIEWS = "pydta.report.bayes"
+_VIEWS = "pydta.models.bayesian.views"
 
 
 class BayesFit(Fit):
@@ -82,7 +82,7 @@ class BayesFit(Fit):
     @property
     def plot(self) -> Any:
         """The model's own figures, and `priors`."""
-        return resolve("pydta.plots.priors:with_priors")(type(super().plot))(self)
+        return resolve("pydta.models.bayesian.plots:with_priors")(type(super().plot))(self)
 
     def inference(self, ci: str | None = None, *freedom: Any, **named: Any) -> Inference:
         if ci not in (None, INTERVAL):

@@ -26,7 +26,7 @@ from pydta.models.classical.selection import corrected_counts, require_studies, 
 from pydta.models.single_study.named import records_table
 
 if TYPE_CHECKING:
-    from pydta.plots.funnel import DeeksPlots
+    from pydta.models.classical.funnel_plot import DeeksPlots
 
 _FEW_STUDIES = 10
 

@@ -8,7 +8,7 @@ from pydta.errors import FitError, check_choice
 from pydta.inference.estimation import Part
 from pydta.inference.model import Model
 from pydta.inference.normal import NormalModel
-from pydta.measures.moderators import regress, tau2_at, tau2_moments
+from pydta.models.classical.moderators import regress, tau2_at, tau2_moments
 
 ESTIMATORS = ("REML", "ML", "DL", "PM")
 

@@ -21,8 +21,9 @@ from pydta.document.numbers import fill
 from pydta.errors import FitError, InputError, check_choice
 from pydta.inference.estimation import Estimation
 from pydta.inference.normal import NormalModel
-from pydta.measures import pooled_proportion, pooling, ratios
+from pydta.measures import pooling, ratios
 from pydta.measures.per_study import events_and_totals, study_proportions, study_ratios
+from pydta.models.classical import pooled_proportion
 from pydta.models.classical.selection import corrected_counts, studies_for
 from pydta.models.classical.univariate_fit import Pooling, UnivariateFit
 from pydta.models.random_effects import logit_model, ratio_model

@@ -26,7 +26,7 @@ from pydta.models.base import Fit
 from pydta.models.random_effects import pooled_of
 
 if TYPE_CHECKING:
-    from pydta.plots.univariate import UnivariatePlots
+    from pydta.models.classical.plots import UnivariatePlots
 
 _EXPORTED = (
     *("measure", "estimate", "se", "lower", "upper", "common", "random", "wald"),

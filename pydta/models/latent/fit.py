@@ -14,7 +14,6 @@ from scipy.special import expit, logit, ndtri
 
 from pydta.arrays import Array
 from pydta.data.studies import Studies
-from pydta.engine.latent import RANDOM_ROWS, ROWS
 from pydta.engine.links import LINKS
 from pydta.errors import InputError
 from pydta.inference.posterior.chains import Controls
@@ -23,13 +22,14 @@ from pydta.measures.moments import MARGINS, Moments
 from pydta.measures.posterior_point import PosteriorPoint
 from pydta.measures.quantities import Measure
 from pydta.models.accuracy.default_point import AtDefaultPoint
-from pydta.models.bayesian.bayes import bayes
+from pydta.models.accuracy.study_posteriors import study_predictors
+from pydta.models.accuracy.tables.design import StudyDesign
+from pydta.models.bayes import bayes
 from pydta.models.bayesian.fit import BayesFit
-from pydta.models.bayesian.studies import study_predictors
 from pydta.models.latent.beliefs import Belief
+from pydta.models.latent.likelihood import RANDOM_ROWS, ROWS
 from pydta.models.latent.model import LatentModel
 from pydta.models.registry import resolve
-from pydta.models.tables.design import StudyDesign
 
 DEPENDENCES = (0.0, 0.25, 0.5)
 RATES = (*MARGINS, "prevalence")

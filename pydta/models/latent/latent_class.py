@@ -13,13 +13,13 @@ from pydta.data.studies import as_studies
 from pydta.errors import InputError
 from pydta.inference.posterior.chains import Controls
 from pydta.models import specification
-from pydta.models.bayesian.bayes import sampled
+from pydta.models.accuracy.tables.design import Form, study_design
+from pydta.models.bayes import sampled
 from pydta.models.bayesian.priors import Priors
 from pydta.models.latent.beliefs import Believed, beliefs_of
 from pydta.models.latent.fit import LatentClassFit
 from pydta.models.latent.model import latent_model
 from pydta.models.specification import Specification
-from pydta.models.tables.design import Form, study_design
 
 MOST_TYPES = 12
 MOST_DEPENDENCE = 0.95

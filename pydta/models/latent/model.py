@@ -9,13 +9,13 @@ import numpy as np
 from pydta.arrays import Array
 from pydta.engine.basis import Basis
 from pydta.engine.integration import GRID, HERMITE, Integration
-from pydta.engine.latent import RANDOM_ROWS, ROWS, LatentClass
 from pydta.engine.patterns import in_blocks
 from pydta.inference.model import Model
 from pydta.inference.posterior.prior import Prior
-from pydta.models.bayesian.model_priors import usual_clauses
+from pydta.models.accuracy.priors import usual_clauses
 from pydta.models.bayesian.priors import Priors, Stated
 from pydta.models.latent.beliefs import Belief
+from pydta.models.latent.likelihood import RANDOM_ROWS, ROWS, LatentClass
 
 EFFECTS = ("logit_sens", "logit_spec", "logit_prevalence")
 

@@ -11,9 +11,9 @@ from pydta.data.studies import Studies
 from pydta.errors import FitError
 from pydta.measures.estimate import UNDEFINED, Estimate
 from pydta.measures.moments import MARGINS
-from pydta.models.fit import AccuracyFit
+from pydta.models.accuracy.fit import AccuracyFit
+from pydta.models.accuracy.simpler import fullest
 from pydta.models.registry import KINDS, resolve
-from pydta.models.simpler import fullest
 from pydta.models.single_study.two_by_two import TwoByTwo, two_by_two
 
 EXACT = "One study, exact limits"

@@ -28,7 +28,7 @@ from pydta.models.reviews.analysis import Analysis, sizes
 from pydta.models.reviews.splits import Split
 
 if TYPE_CHECKING:
-    from pydta.plots.whole_review import ReviewPlots
+    from pydta.models.reviews.plots import ReviewPlots
 
 _MOST_THRESHOLDS = 3
 

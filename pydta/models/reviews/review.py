@@ -18,7 +18,7 @@ from pydta.data.studies import Studies, as_studies, threshold_of
 from pydta.data.table import Table, rows_meeting, split_condition
 from pydta.errors import InputError, check_choice
 from pydta.measures.clinical import checked_prevalences
-from pydta.measures.quadas import judgements, odd_judgements, quadas_columns
+from pydta.models.accuracy.quadas import judgements, odd_judgements, quadas_columns
 from pydta.models.registry import KINDS, resolve
 from pydta.models.reviews import splits
 from pydta.models.reviews.analysis import analyse

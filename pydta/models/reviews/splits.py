@@ -11,7 +11,7 @@ from pydta.arrays import Array
 from pydta.data.groups import masks_of
 from pydta.data.studies import Studies
 from pydta.measures.estimate import Estimate
-from pydta.models.fit import AccuracyFit
+from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.reviews.analysis import Analysis, analyse
 
 LEFT_OUT = "left out"

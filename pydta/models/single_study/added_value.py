@@ -23,14 +23,14 @@ from pydta.engine.basis import dependent_column
 from pydta.errors import FitError, InputError, check_fraction, check_whole
 from pydta.measures.empirical import bootstrap_generator, percentiles
 from pydta.measures.estimate import Estimate, estimates_frame
-from pydta.measures.logistic import Logistic, fit_logistic
-from pydta.measures.reclassification import c_statistic, categories, improvement
+from pydta.models.single_study.logistic import Logistic, fit_logistic
 from pydta.models.single_study.marker_quantiles import Quantiles, by_quantile, likelihood_ratio
 from pydta.models.single_study.named import NamedResult, count_subjects, records_table
+from pydta.models.single_study.reclassification import c_statistic, categories, improvement
 from pydta.models.single_study.roc import Roc, curve_of
 
 if TYPE_CHECKING:
-    from pydta.plots.single_study import CurvePlots
+    from pydta.models.single_study.plots import CurvePlots
 
 _SUBJECTS_PER_TERM = 10
 _LABELS = {

@@ -14,8 +14,8 @@ from pydta.document.blocks import Block, Document, Section
 from pydta.document.numbers import fill, join
 from pydta.engine.basis import dependent_column
 from pydta.measures.estimate import Estimate
-from pydta.measures.logistic import Logistic, fit_logistic
 from pydta.measures.score import ratio
+from pydta.models.single_study.logistic import Logistic, fit_logistic
 from pydta.models.single_study.named import NamedResult, records_table, wide_frame
 
 _RATIOS = ("relative_risk", "odds_ratio")

@@ -29,7 +29,7 @@ from pydta.models.single_study.roc_comparison import RocComparison, compare
 from pydta.models.single_study.roc_subgroups import Grouping, Subgroups, grouping_of, subgroups
 
 if TYPE_CHECKING:
-    from pydta.plots.single_study import RocPlots
+    from pydta.models.single_study.plots import RocPlots
 
 INTERVALS = get_args(AucCi)
 MOST_EXPORTED_CUTOFFS = 10_000

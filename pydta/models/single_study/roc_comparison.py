@@ -21,8 +21,8 @@ from pydta.measures.roc_score import area_difference
 from pydta.models.single_study.named import NamedResult
 
 if TYPE_CHECKING:
+    from pydta.models.single_study.plots import CurvePlots
     from pydta.models.single_study.roc import Roc
-    from pydta.plots.single_study import CurvePlots
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -24,8 +24,8 @@ from pydta.models.single_study.named import NamedResult, records_table, wide_fra
 from pydta.models.single_study.pooled_auc import pooled_auc
 
 if TYPE_CHECKING:
+    from pydta.models.single_study.plots import CurvePlots
     from pydta.models.single_study.roc import Roc
-    from pydta.plots.single_study import CurvePlots
 
 MOST_SUBGROUPS = 200
 _MEASURES = ("auc", "sensitivity", "specificity")

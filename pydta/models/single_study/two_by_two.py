@@ -22,7 +22,7 @@ from pydta.measures.score import difference, proportion, ratio
 from pydta.models.single_study.named import NamedResult, records_table
 
 if TYPE_CHECKING:
-    from pydta.plots.single_study import TwoByTwoPlots
+    from pydta.models.single_study.plots import TwoByTwoPlots
 
 _LABELS = {
     "sensitivity": "Sensitivity",

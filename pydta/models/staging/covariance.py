@@ -8,10 +8,10 @@ import numpy as np
 
 from pydta.data.names import listing
 from pydta.data.stages import spelling
-from pydta.engine.sparse_search import SparseSearch
 from pydta.errors import FitError, InputError
 from pydta.inference.estimation import Estimation, Part
 from pydta.models.staging.design import Blocks, Piece, PieceModel, StagingDesign, joined
+from pydta.models.staging.search import SparseSearch
 
 # Each kind, with the studies that it needs beyond one for each term.
 COVARIANCES = {

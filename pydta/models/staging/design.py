@@ -11,15 +11,15 @@ from pydta.arrays import Array
 from pydta.data.formula.terms import INTERCEPT_ONLY, Coding, learn, parse
 from pydta.data.model_frame import complete_rows, lacking, missing_in, model_frame, table_of_studies
 from pydta.data.names import listing
-from pydta.data.staging import StagingTables
 from pydta.engine.basis import Basis, binomial_basis, dependent_column, indicator_basis, orthogonal
 from pydta.engine.covariance import Structure, structure
-from pydta.engine.multinomial import Multinomial
 from pydta.engine.patterns import common_variance, in_blocks, low_rank
-from pydta.engine.sparse_search import SparseSearch
 from pydta.engine.starts import BoundarySearch
 from pydta.errors import FitError, InputError
 from pydta.inference.model import Model
+from pydta.models.staging.data import StagingTables
+from pydta.models.staging.multinomial import Multinomial
+from pydta.models.staging.search import SparseSearch
 
 Blocks = tuple[tuple[int, ...], ...]
 

@@ -11,14 +11,14 @@ import pandas as pd
 from pydta.arrays import Array
 from pydta.data.names import listing
 from pydta.data.stages import Scale
-from pydta.data.staging import StagingTables
 from pydta.data.studies import Studies
 from pydta.errors import FitError, InputError, check_choice
 from pydta.measures.estimate import UNDEFINED, Estimate
-from pydta.measures.staging import StagingMatrix
-from pydta.models.fit import AccuracyFit
+from pydta.models.accuracy.fit import AccuracyFit
+from pydta.models.accuracy.tables.bivariate import bivariate
 from pydta.models.registry import KINDS, resolve
-from pydta.models.tables.bivariate import bivariate
+from pydta.models.staging.data import StagingTables
+from pydta.models.staging.measures import StagingMatrix
 
 UNSTAGED = ("wrong", "excluded", "positive", "negative")
 

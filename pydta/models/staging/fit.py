@@ -12,18 +12,18 @@ import pandas as pd
 
 from pydta.arrays import Array
 from pydta.data.names import listing
-from pydta.data.staging import StagingTables
 from pydta.engine.integration import SAMPLING
 from pydta.errors import InputError
 from pydta.measures.estimate import Estimate
 from pydta.measures.quantities import Measure
-from pydta.measures.staging import outcome_cells
 from pydta.models.likelihood_ratio import spans
 from pydta.models.staging.covariance import pieces_in
+from pydta.models.staging.data import StagingTables
+from pydta.models.staging.measures import outcome_cells
 from pydta.models.staging.point import KINDS, StagingPoint
 
 if TYPE_CHECKING:
-    from pydta.plots.staging import StagingPlots
+    from pydta.models.staging.plots import StagingPlots
 
 _WIDE_SD = 5.0
 COMPARED = ("zero", "common", "diagonal", "low-rank", "block")

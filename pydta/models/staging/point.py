@@ -13,16 +13,16 @@ from pydta.arrays import Array, frozen
 from pydta.data.model_frame import categorical_levels, covariate_values, values_label
 from pydta.data.names import listing
 from pydta.data.stages import Scale
-from pydta.data.staging import StagingTables
 from pydta.errors import FitError, InputError, check_choice
 from pydta.inference.intervals import Wald
 from pydta.inference.profile import Profile
 from pydta.measures.estimate import Estimate, critical_value, estimate_columns, estimates_frame
 from pydta.measures.quantities import Inference
-from pydta.measures.staging import StagingMatrix, outcome_cells
 from pydta.models.base import Fit
+from pydta.models.staging.data import StagingTables
 from pydta.models.staging.design import StagingDesign
 from pydta.models.staging.dichotomy import Dichotomy, all_cuts, dichotomy
+from pydta.models.staging.measures import StagingMatrix, outcome_cells
 from pydta.models.staging.probabilities import Probabilities, cell_totals
 
 KINDS = {

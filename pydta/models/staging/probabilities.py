@@ -8,8 +8,8 @@ from pydta.arrays import Array
 from pydta.engine.rules import gauss_hermite
 from pydta.engine.sampling import normal_points
 from pydta.inference.estimation import Estimation
-from pydta.measures.staging import softmax, symmetric_root
 from pydta.models.staging.design import StagingDesign
+from pydta.models.staging.measures import softmax, symmetric_root
 
 _AVERAGING_NODES = {1: 105, 2: 67, 3: 29}
 # A posterior averages at each of its draws, whose Monte Carlo error is far above these rules'.

@@ -6,11 +6,11 @@ from typing import Any, Unpack, get_args
 from pydta.choices import CiMethod, FirstInName, StagingCovariance
 from pydta.data.pooling import mixture_notes
 from pydta.data.reading import Reading, unpacked
-from pydta.data.staging import Order, StagingTables, pooling_notes, read_staging
 from pydta.errors import InputError, check_choice, check_whole
 from pydta.inference.estimation import Estimation, Part
 from pydta.models.specification import Specification, fit_model
 from pydta.models.staging.covariance import pieces_of, select, together
+from pydta.models.staging.data import Order, StagingTables, pooling_notes, read_staging
 from pydta.models.staging.design import staging_design
 from pydta.models.staging.fit import StagingFit
 

@@ -3,13 +3,13 @@
 import numpy as np
 
 from pydta.data.names import listing
-from pydta.data.thresholds import ThresholdTables
 from pydta.engine.families import binomial
 from pydta.errors import FitError
 from pydta.inference.estimation import Part
 from pydta.inference.model import Model
 from pydta.measures.moments import MARGINS
-from pydta.models.tables.design import STUDIES_BEYOND_MEANS
+from pydta.models.accuracy.tables.design import STUDIES_BEYOND_MEANS
+from pydta.models.thresholds.data import ThresholdTables
 from pydta.models.thresholds.design import ThresholdDesign
 
 FEWEST_FOR_SCALES = 5

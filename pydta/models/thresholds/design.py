@@ -12,17 +12,17 @@ from pydta.data.formula.terms import INTERCEPT_ONLY, Coding, Formula, learn
 from pydta.data.model_frame import categorical_levels
 from pydta.data.names import listing
 from pydta.data.tables_at import Markers
-from pydta.data.thresholds import ThresholdTables
 from pydta.engine.basis import Basis, dependent_column, orthogonal
-from pydta.engine.cells import Cells
 from pydta.engine.covariance import Structure, structure
-from pydta.engine.cumulative import SCALES, Cumulative
 from pydta.engine.families import binomial
-from pydta.engine.linked import Linked
 from pydta.engine.patterns import in_blocks
 from pydta.errors import InputError
-from pydta.inference.cumulative import CumulativeModel, search_by_size
-from pydta.measures.marker_scale import MarkerScale
+from pydta.models.thresholds.data import ThresholdTables
+from pydta.models.thresholds.engine.cells import Cells
+from pydta.models.thresholds.engine.cumulative import SCALES, Cumulative
+from pydta.models.thresholds.engine.linked import Linked
+from pydta.models.thresholds.marker_scale import MarkerScale
+from pydta.models.thresholds.model import CumulativeModel, search_by_size
 
 GROUPS = ("diseased", "healthy")
 LINK_OF = {"logistic": "logit", "normal": "probit", "weibull": "cloglog"}

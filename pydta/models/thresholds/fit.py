@@ -20,27 +20,27 @@ from pydta.data.studies import Studies
 from pydta.engine.integration import LAPLACE
 from pydta.engine.optimise import evaluate
 from pydta.errors import FitError, InputError, check_fraction
-from pydta.inference.cumulative import CumulativeModel
 from pydta.inference.estimation import Estimation
-from pydta.inference.free_tails import TailsProfile
 from pydta.inference.intervals import Draws, Wald
 from pydta.inference.profile import Profile
 from pydta.measures.empirical import Tally
 from pydta.measures.estimate import Estimate, estimate_columns
-from pydta.measures.marker import Marker
 from pydta.measures.moments import MARGINS
 from pydta.measures.quantities import Inference, Measure, in_units
 from pydta.measures.roc_score import Area
-from pydta.measures.threshold_choice import Aim, ThresholdChoice, best_measure
-from pydta.measures.threshold_curve import ThresholdCurve
-from pydta.measures.threshold_point import ThresholdPoint
 from pydta.models.base import Fit
 from pydta.models.single_study.pooled_auc import pooled_auc
+from pydta.models.thresholds.choice import Aim, ThresholdChoice, best_measure
+from pydta.models.thresholds.curve import ThresholdCurve
 from pydta.models.thresholds.design import ThresholdDesign
+from pydta.models.thresholds.free_tails import TailsProfile
+from pydta.models.thresholds.marker import Marker
+from pydta.models.thresholds.model import CumulativeModel
 from pydta.models.thresholds.nesting import nesting_notes
+from pydta.models.thresholds.point import ThresholdPoint
 
 if TYPE_CHECKING:
-    from pydta.plots.thresholds import ThresholdPlots
+    from pydta.models.thresholds.plots import ThresholdPlots
 
 FOR_PARTICIPANTS = ("study", "truth", "marker", "truth_positive", "count", "cutoffs")
 _NOTABLE_ERROR = 0.002

@@ -12,9 +12,9 @@ from pydta.data.names import listing
 from pydta.data.origin import derived
 from pydta.data.studies import Studies
 from pydta.data.tables_at import Markers
-from pydta.data.thresholds import ThresholdTables
 from pydta.data.typed_thresholds import read_thresholds
 from pydta.errors import InputError, check_whole
+from pydta.models.thresholds.data import ThresholdTables
 
 # Forty cells keep nearly all the information on a location and a scale. Many studies get fewer.
 _MOST_CUTOFFS, _FEWEST_CUTOFFS, _TABLES = 39, 9, 800

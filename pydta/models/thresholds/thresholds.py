@@ -19,13 +19,13 @@ from pydta.data.names import matching
 from pydta.data.reading import Reading, open_table, to_read, unpacked
 from pydta.data.studies import Studies, numbered_studies
 from pydta.data.tables_at import Markers
-from pydta.data.thresholds import ThresholdTables, threshold_tables
 from pydta.errors import InputError, check_choice
-from pydta.measures.marker_scale import MarkerScale
 from pydta.models.specification import Specification, fit_model
 from pydta.models.thresholds import checks
+from pydta.models.thresholds.data import ThresholdTables, threshold_tables
 from pydta.models.thresholds.design import ThresholdDesign
 from pydta.models.thresholds.fit import FOR_PARTICIPANTS, ThresholdFit
+from pydta.models.thresholds.marker_scale import MarkerScale
 from pydta.models.thresholds.participants import marker_tables, with_tables
 
 MOST_LEVELS = 40

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from pydta.data.formula.terms import level_name
+from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.bayesian.fit import BayesFit
 from pydta.models.bayesian.priors import Priors
-from pydta.models.fit import AccuracyFit
 from pydta.models.registry import fitted_model
 from pydta.parity.accuracy import in_detail, references, what_is_shown
 from pydta.parity.calls import Answer, RCall

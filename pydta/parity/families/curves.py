@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from pydta.models.accuracy.tables.rucker import RuckerSchumacher
 from pydta.models.classical.phm import ProportionalHazards
-from pydta.models.classical.rucker import RuckerSchumacher
 from pydta.parity.calls import Answer, RCall
 from pydta.parity.checks import AGREE, Check, Plan, overall
 from pydta.parity.values import closed_form_plan

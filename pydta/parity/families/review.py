@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pydta.models.fit import AccuracyFit
+from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.reviews.analysis import Analysis
 from pydta.models.reviews.result import Review, Row
 from pydta.parity.calls import Answer, RCall

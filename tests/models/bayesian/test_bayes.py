@@ -11,8 +11,8 @@ from scipy.special import expit
 
 import pydta
 from pydta.measures.posterior_point import PosteriorPoint
-from pydta.report.bayes import sampling_sections
-from pydta.report.methods import methods
+from pydta.models.accuracy.views.methods import methods
+from pydta.models.bayesian.views import sampling_sections
 from pydta.simulation.participants import simulate_participants
 
 TABLES = {"TP": [18, 30, 9], "FP": [3, 0, 8], "FN": [4, 12, 1], "TN": [40, 25, 61]}

@@ -3,9 +3,9 @@ import pytest
 from scipy.stats import multinomial
 
 import pydta
-from pydta.data.staging import read_staging
 from pydta.engine.rules import gauss_hermite
 from pydta.engine.sampling import quasi_random, stretched_grid
+from pydta.models.staging.data import read_staging
 from pydta.models.staging.design import staging_design
 
 ALL = tuple(range(11))

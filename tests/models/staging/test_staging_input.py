@@ -6,7 +6,7 @@ import pytest
 
 from pydta import InputError
 from pydta.data.stages import natural_order
-from pydta.data.staging import read_staging
+from pydta.models.staging.data import read_staging
 
 STAGES = ("T1", "T2", "T3", "T4")
 

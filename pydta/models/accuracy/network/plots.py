@@ -1,0 +1,54 @@
+"""The graph of a network of tests."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from pydta.models.accuracy.fit import AccuracyFit
+from pydta.plots import style
+
+_MOST_NUMBERED_LINES = 12
+
+
+def network(fit: AccuracyFit, ax: Axes | None = None) -> Axes:
+    """Tests as circles, joined where studies compare them. Sizes show the numbers of studies."""
+    graph = fit.network
+    counts, size = graph.counts, len(graph.tests)
+    # Connected tests stand together.
+    angle = np.pi / 2 - 2 * np.pi * np.argsort(np.argsort(graph.component, kind="stable")) / size
+    place = np.column_stack([np.cos(angle), np.sin(angle)])
+    edges = [pair for pair in graph.pairs if counts[pair]]
+    thickest = max((counts[pair] for pair in edges), default=1)
+    area = 25 + 400 * counts.diagonal() / counts.max()
+    side = max(2.6, 0.28 * size)
+    with style.panel(ax, side, side) as ax:
+        for pair in edges:
+            ends, width = place[list(pair)], 0.5 + 4.5 * counts[pair] / thickest
+            ax.plot(*ends.T, color=style.GREY, lw=width, alpha=0.6, zorder=1, gid="comparison")
+            if len(edges) <= _MOST_NUMBERED_LINES:
+                # Off the middle, where diameters cross.
+                box = {"facecolor": "white", "edgecolor": "none", "pad": 1.5}
+                x, y = np.array([0.58, 0.42]) @ ends
+                ax.text(x, y, str(counts[pair]), ha="center", va="center", bbox=box)
+        colours = [style.colour(part) for part in graph.component]
+        ax.scatter(
+            place[:, 0], place[:, 1], s=area, c=colours, edgecolors="white", zorder=3, gid="tests"
+        )
+        for label, (x, y), studies, own in zip(
+            graph.labels, place, counts.diagonal(), area, strict=True
+        ):
+            reach = np.sqrt(own) / 2 + 3
+            ax.annotate(
+                f"{style.literal(label, 24, 2)} ({studies})",
+                (x, y),
+                (reach * x, reach * y),
+                textcoords="offset points",
+                ha="center" if abs(x) < 0.05 else "left" if x > 0 else "right",
+                va="center" if abs(y) < 0.5 else "bottom" if y > 0 else "top",
+            )
+        ax.set(xlim=(-1.2, 1.2), ylim=(-1.2, 1.2), aspect="equal")
+        ax.set_axis_off()
+        key = "Studies of each test are in brackets."
+        if edges:
+            key += f" Line widths show the studies that report both tests, up to {thickest}."
+        style.footnote(ax, [key, *graph.notes], width=int(19 * side))
+    return ax

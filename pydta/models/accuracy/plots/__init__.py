@@ -1,0 +1,1 @@
+"""The figures of studies, and of a fit of sensitivity and specificity."""

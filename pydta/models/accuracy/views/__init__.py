@@ -1,0 +1,1 @@
+"""The summary, report, tables and methods paragraph of a fit of sensitivity and specificity."""

@@ -1,0 +1,93 @@
+"""The report's section on what a test's accuracy means for patients."""
+
+import statistics
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from pydta.document.blocks import Block, Section, Table
+from pydta.document.numbers import fill
+from pydta.measures.clinical import complement
+from pydta.measures.estimate import Estimate
+from pydta.measures.point import OperatingPoint
+from pydta.measures.prevalence import prevalence_quartiles
+from pydta.models.accuracy.fit import AccuracyFit
+from pydta.models.accuracy.plots.groups import interval_name
+from pydta.models.accuracy.views.summary import key_of
+from pydta.report.parts import at, figure, for_each_point
+
+_FROM_STUDIES = (
+    "The prevalences below are the median and quartiles of the studies' own. They are "
+    "illustrations: a case-control study fixes its prevalence by design, and yours may differ."
+)
+
+
+def clinical_section(fit: AccuracyFit, prevalence: Sequence[float] = ()) -> Section:
+    """At these prevalences, or the studies' quartiles. The nomogram takes the middle one."""
+    values = sorted(set(prevalence)) or prevalence_quartiles(fit.studies.counts)
+    middle = statistics.median_low(prevalence) if prevalence else None
+
+    def build(point: OperatingPoint) -> list[Block]:
+        where, key = {"at": point.values}, key_of(fit, point)
+        curves = f"Probability of disease after each result{at(point)}."
+        return [
+            findings_table(point, values, key),
+            predictive_table(point, values, key),
+            *_averaged(point, values[0], values[-1], key),
+            figure(fit.plot.fagan, f"Fagan's nomogram{at(point)}.", prevalence=middle, **where),
+            figure(fit.plot.conditional_probability, curves, **where),
+        ]
+
+    opening = "Prevalence is treated as known." if prevalence else _FROM_STUDIES
+    matrix = figure(fit.plot.lr_matrix, "Likelihood-ratio matrix, cut at 10 and 0.1.")
+    return Section("Clinical use", [opening, *for_each_point(fit, build), matrix])
+
+
+def findings_table(point: OperatingPoint, prevalences: Sequence[float], key: str) -> Table:
+    found = point.per_1000(prevalences).astype(dict.fromkeys(("estimate", "lower", "upper"), float))
+    columns: dict[str, list[str]] = {}
+    for prevalence, part in found.groupby("prevalence", sort=False):
+        rows = part.to_dict("index").items()
+        columns["Outcome"] = list(part["outcome"])
+        columns["Participants (studies)"] = [
+            fill("{participants:,} ({studies:,})", str(index), **row) for index, row in rows
+        ]
+        columns[f"Prevalence {100 * prevalence:g}%"] = [
+            fill(
+                "{count:.0f}", str(i), count=Estimate(r["estimate"], np.nan, r["lower"], r["upper"])
+            )
+            for i, r in rows
+        ]
+    caption = f"Findings per 1000 people tested ({interval_name(point)})" + at(point) + "."
+    return Table(pd.DataFrame(columns, dtype=object), caption, f"{key}.per_1000")
+
+
+def predictive_table(point: OperatingPoint, prevalences: Sequence[float], key: str) -> Table:
+    names = {"ppv": "Positive predictive value", "npv": "Negative predictive value"}
+    negative = "Disease after a negative result"
+    columns = {
+        "Prevalence": list(map(_percent, prevalences)),
+        names["ppv"]: [point.post_test(p).positive for p in prevalences],
+        names["npv"]: [complement(point.post_test(p).negative) for p in prevalences],
+        negative: [point.post_test(p).negative for p in prevalences],
+    }
+    row = f"{key}.predictive_values.{{row}}"
+    keys = {heading: f"{row}.{name}" for name, heading in (names | {"negative": negative}).items()}
+    caption = f"Predictive values ({interval_name(point)})" + at(point) + "."
+    return Table(pd.DataFrame(columns, dtype=object), caption, keys)
+
+
+def _averaged(point: OperatingPoint, low: float, high: float, key: str) -> list[Block]:
+    if low == high:
+        return []
+    text = (
+        "Averaged over prevalences from {low} to {high}, the positive predictive value is {ppv} "
+        "and the negative predictive value {npv}."
+    )
+    found = vars(point.unconditional_predictive_values(low, high))
+    return [fill(text, f"{key}.unconditional", low=_percent(low), high=_percent(high), **found)]
+
+
+def _percent(value: float) -> str:
+    return fill("{given}", given=f"{100 * value:g}%")

@@ -1,0 +1,252 @@
+"""A methods paragraph that says exactly what was fitted."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from pydta._version import __version__
+from pydta.data.cells import as_text
+from pydta.data.groups import natural_levels
+from pydta.data.studies import Studies, threshold_of
+from pydta.inference.methods import INTERVAL_NAMES, PROFILED
+from pydta.measures.correction import add_correction
+from pydta.models.accuracy.fit import AccuracyFit
+from pydta.models.accuracy.participants.fit import ParticipantFit
+from pydta.models.accuracy.views.summary import estimation_phrase
+from pydta.models.bayesian import views as bayes
+from pydta.models.bayesian.fit import BayesFit
+from pydta.models.registry import KINDS, fitted_model, resolve
+
+_EXCLUSION = re.compile("Chose |Left out|Direct comparisons only")
+_MOST_THRESHOLDS = 8
+_COVARIANCES = {
+    "unstructured": "were bivariate normal across studies, with an unstructured covariance",
+    "diagonal": "were independent and normal across studies",
+    "zero": "did not vary at random between studies (a common effect)",
+}
+_EFFECTS = {
+    "within": "their deviations from the mean of their study and disease group",
+    "across": "their means in each study and disease group",
+    "mixed": "their means in each study and disease group (across-study effects) and each "
+    "participant's deviation from those means (within-study effects)",
+}
+
+
+def methods(fit: AccuracyFit) -> str:
+    """The paragraph for a bivariate, Reitsma, HSROC, participant-level or Bayesian fit.
+
+    >>> import pydta
+    >>> methods(pydta.bivariate(pydta.example("pet"))).startswith("We pooled 43 studies")
+    True
+    """
+    terms = _terms_text(fit) if isinstance(fit, ParticipantFit) else covariate_text(fit)
+    if isinstance(fit, BayesFit):
+        estimation = [bayes.estimation_text(fit)]
+    else:
+        estimation = [estimation_text(fit), interval_text(fit)]
+    chosen = choice_text(fit.studies, threshold_of(fit.studies))
+    parts = model_text(fit), chosen, terms, *estimation, f"The analysis used pydta {__version__}."
+    return " ".join(filter(None, parts))
+
+
+def model_text(fit: AccuracyFit) -> str:
+    count, tables = fit.layout.study_count, len(fit.studies)
+    start = f"We pooled {count:,} {'study' if count == 1 else 'studies'}"
+    if tables != count:
+        start += f" ({tables:,} 2×2 tables)"
+    return f"{start} with {resolve(KINDS[fitted_model(fit.settings)].description)(fit)}"
+
+
+def choice_text(studies: Studies, threshold: str | None, by: Sequence[str] = ()) -> str:
+    """The thresholds that were pooled, and the rows that were left out."""
+    found = [note for note in studies.notes if _EXCLUSION.match(note)]
+    if threshold is not None and threshold not in by:
+        values = list(map(as_text, natural_levels(column := studies.column(threshold))))
+        if len(values) == 1:
+            found.append(f"The threshold was {values[0]}.")
+        elif values:
+            listed = f" ({', '.join(values)})" if len(values) <= _MOST_THRESHOLDS else ""
+            found.append(f"The studies used {len(values)} different thresholds{listed}.")
+        if missing := int(column.isna().sum()):
+            found.append(f"The threshold was not stated for {missing:,} of {len(column):,} tables.")
+    return " ".join(found)
+
+
+def binomial_text(fit: AccuracyFit) -> str:
+    return (
+        "the bivariate generalised linear mixed model (Chu and Cole 2006), with binomial "
+        f"likelihoods, the {link_text(fit)} link and no continuity correction. {_spread_text(fit)}"
+    )
+
+
+def reitsma_text(fit: AccuracyFit) -> str:
+    return (
+        "the bivariate linear mixed model (Reitsma 2005), which takes each study's sensitivity and "
+        f"specificity to be normal, with known variance, on the {link_text(fit)} scale. "
+        f"{_spread_text(fit)} {_correction_text(fit)}"
+    )
+
+
+def hsroc_text(fit: AccuracyFit) -> str:
+    symmetric = not any(name.startswith("shape") for name in fit.params.index)
+    return (
+        "the hierarchical summary ROC model (Rutter and Gatsonis 2001), with binomial likelihoods, "
+        f"the {link_text(fit)} link and no continuity correction. Accuracy and threshold were "
+        "independent and normal across studies; the shape of the curve was "
+        f"{'fixed at symmetry' if symmetric else 'estimated'}."
+    )
+
+
+def _spread_text(fit: AccuracyFit) -> str:
+    return f"On that scale, sensitivity and specificity {_COVARIANCES[fit.covariance]}."
+
+
+def link_text(fit: AccuracyFit) -> str:
+    alpha = fit.settings.get("alpha", (1, 1))
+    if tuple(alpha) != (1, 1):
+        return f"t-alpha (α = {alpha[0]:g} for sensitivity, {alpha[1]:g} for specificity)"
+    return fit.links[0].name.replace("cloglog", "complementary log-log")
+
+
+def covariate_text(fit: AccuracyFit) -> str:
+    settings, found = fit.settings, []
+    mods = settings.get("mods")
+    if isinstance(mods, Mapping):
+        parts = [f"{formula} for {part}" for part, formula in mods.items() if formula]
+        if parts:
+            found.append(f"The covariate formulas were {', and '.join(parts)}.")
+    elif mods:
+        both = " and ".join(term.key for term in fit.layout.form.effects)  # type: ignore[attr-defined]
+        found.append(f"The covariate formula was {mods}, for both {both}.")
+    numbers = [str(name) for name in fit.point.values if name not in fit.layout.levels]
+    if numbers:
+        found.append(f"Summaries are at the mean of {' and of '.join(numbers)}.")
+    if settings.get("direct"):
+        found.append("Only studies that compared the tests directly were included.")
+    varies = fit.covariance != "zero"
+    paired, separate = (varies and settings.get(name) for name in ("paired", "variance_by"))
+    if fit.layout.rows.arm is not None:
+        kind = "correlated" if settings["arm_effects"] == "correlated" else "independent"
+        own = f", with variances for each level of {separate}" if separate else ""
+        found.append(
+            f"Tables with the same {paired} shared a study effect, and each had {kind} random "
+            f"effects of its own{own}, so that differences between tests could vary between "
+            "studies (Nyaga 2018)."
+        )
+        paired = separate = None
+    if paired:
+        same = f"{paired} and {separate}" if separate else paired
+        found.append(f"Tables with the same {same} shared their random effects.")
+    if separate:
+        found.append(
+            f"Each level of {separate} had its own between-study covariance, with random effects "
+            "independent of the other levels'."
+        )
+    if settings.get("pool"):
+        found.append("Tables were pooled whatever their test or threshold, unless named above.")
+    return " ".join(found)
+
+
+def _terms_text(fit: ParticipantFit) -> str:
+    design, people = fit.layout, fit.participants
+    text = (
+        f"The {len(people):,} participants in {len(people.labels):,} studies each gave one "
+        "Bernoulli outcome."
+    )
+    if design.sample.tables is not None:
+        text += " The other studies entered as 2×2 tables, at their covariate means."
+
+    def named(*kinds: str) -> str:
+        by_margin = [
+            ", ".join(
+                dict.fromkeys(
+                    c.term for c in design.columns[2:] if c.margin == m and c.kind in kinds
+                )
+            )
+            for m in (0, 1)
+        ]
+        if by_margin[0] == by_margin[1]:
+            return by_margin[0]
+        return "for sensitivity: {}; for specificity: {}".format(*(t or "none" for t in by_margin))
+
+    if inner := named("within", "across"):
+        text += f" Participants' covariates ({inner}) entered as {_EFFECTS[design.effects]}."
+    if outer := named("study"):
+        text += f" The model had study-level covariates ({outer})."
+    if design.slopes:
+        varying = ", ".join(dict.fromkeys(column.term for column in design.slopes))
+        text += f" The within-study effect of {varying} varied at random between studies."
+    if fit.point.values:
+        text += f" Summaries are at {fit.point.label}, unless stated."
+    return text
+
+
+def estimation_text(fit: AccuracyFit) -> str:
+    errors = "the observed information of all parameters"
+    if "method" in fit.settings:
+        errors = "generalised least squares at the estimated covariance"
+    text = f"The model was fitted by {estimation_phrase(fit)}; standard errors are from {errors}."
+    if fit.settings.get("nagq") == 1 and fit.settings.get("link", "logit") != "logit":
+        curvature = fit.settings.get("laplace", "expected")
+        text += f" The Laplace approximation used the {curvature} information."
+    if not fit.converged:
+        text += " The optimiser did not converge."
+    if any(point.exact != (None, None) for point in fit.points):
+        text += (
+            " A sensitivity or specificity estimated at 0 or 1 has the exact binomial limit of "
+            "the pooled counts, and ratios that use it have conservative limits."
+        )
+    elif fit.boundary:
+        text += " The between-study covariance was estimated on a boundary (see Notes)."
+    return text
+
+
+def interval_phrase(fit: AccuracyFit) -> str:
+    kind = "credible" if fit.point.is_posterior else "confidence"
+    text = (
+        "Summary values describe the typical (median) study, with "
+        f"{100 * fit.point.level:g}% {INTERVAL_NAMES[fit.settings['ci']]} {kind} intervals"
+    )
+    if fit.settings["ci"] == "t":
+        df = dict.fromkeys(str(max(fit.layout.at(p.values).df, 1)) for p in fit.points)
+        text += f" on {' or '.join(df)} degrees of freedom"
+    if fit.settings["ci"] in ("wald", "t"):
+        text += ", formed on the link scale for proportions and the log scale for ratios"
+    if fit.settings["ci"] == "adjusted":
+        text += (
+            ": likelihood-ratio limits, whose critical value allows for the number of studies as "
+            "Student's t does in the normal linear model"
+        )
+    if fit.settings["ci"] in PROFILED and fit.estimation.unrestricted is not fit.estimation:
+        text += ", from the full likelihood"
+    if fit.settings["ci"] == "bootstrap":
+        replicates, seed = fit.settings.get("replicates", 2000), fit.settings.get("seed", 0)
+        text += f" (percentiles of {replicates:,} parametric replicates, seed {seed})"
+    return text
+
+
+def interval_text(fit: AccuracyFit) -> str:
+    text = interval_phrase(fit)
+    text += ". Each study's own sensitivity and specificity have Wilson intervals (Wilson 1927)."
+    if any(p.exact == (None, None) and p.study_count >= 3 for p in fit.points):
+        if fit.settings["ci"] in PROFILED:
+            text += " Tests, prediction intervals and joint regions use the same likelihood ratio."
+        else:
+            text += " Joint regions for k studies use the 2·F(2, k − 2) quantile."
+    if any(not point.why_no_curve() for point in fit.points):
+        text += (
+            " The summary ROC curve is Rutter and Gatsonis's, drawn over the observed false "
+            "positive rates; its area is taken over the whole range from 0 to 1."
+        )
+    if any(point.heterogeneity.i2_bivariate.defined for point in fit.points):
+        text += " I² is for binomial data (Zhou and Dendukuri 2014)."
+    return text
+
+
+def _correction_text(fit: AccuracyFit) -> str:
+    if not add_correction(fit.studies.counts, 0, "none")[1].any():
+        return "No continuity correction was needed."
+    everywhere = fit.settings["correction_control"] == "all"
+    return (
+        f"Because of zero cells, {fit.settings['correction']:g} was added to each cell of "
+        f"{'every study' if everywhere else 'the studies that had one'}."
+    )

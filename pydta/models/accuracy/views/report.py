@@ -1,0 +1,380 @@
+"""The full report of a review, from tables or participants, by likelihood or by sampling."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from pydta.data.formula.terms import level_name
+from pydta.data.names import CELLS, is_year
+from pydta.data.studies import threshold_of
+from pydta.document.blocks import Block, Bullets, Document, Section, Table, notes_section
+from pydta.document.numbers import cells, fill
+from pydta.errors import FitError
+from pydta.inference.methods import INTERVAL_NAMES, PROFILED
+from pydta.measures.digits import p_is
+from pydta.measures.estimate import number
+from pydta.measures.per_study import per_study
+from pydta.measures.point import MEASURES, OperatingPoint
+from pydta.measures.ratios import RATIOS
+from pydta.models import refits
+from pydta.models.accuracy.fit import AccuracyFit
+from pydta.models.accuracy.network import views as network
+from pydta.models.accuracy.participants.fit import ParticipantFit
+from pydta.models.accuracy.participants.views import covariate_sections
+from pydta.models.accuracy.plots.forest import cumulative_rows
+from pydta.models.accuracy.plots.groups import studies_at
+from pydta.models.accuracy.quadas import quadas_columns, quadas_summary
+from pydta.models.accuracy.views import summary as fit_summary
+from pydta.models.accuracy.views.clinical import clinical_section
+from pydta.models.accuracy.views.methods import methods
+from pydta.models.bayesian import views as bayes
+from pydta.models.bayesian.fit import BayesFit
+from pydta.models.classical.deeks import deeks
+from pydta.models.classical.funnel_plot import funnel
+from pydta.models.classical.threshold import threshold_effect
+from pydta.models.overview import title
+from pydta.report.parts import (
+    MOST_ROWS,
+    at,
+    attempt,
+    figure,
+    for_each_point,
+    forest_figures,
+    long_table,
+    quality_figures,
+    revman_keys,
+    with_limits,
+)
+from pydta.report.references import with_references
+
+# Fewer studies than this show no pattern in a funnel plot, a boxplot or a plot of residuals.
+FEWEST_FOR_PATTERNS = 10
+MOST_LEFT_OUT = 100
+MOST_TESTS_A_PLOT = 4
+# Rows times studies, past which leaving out each study in turn would hold up the report.
+MOST_REFITTED_ROWS = 200_000
+COVERAGE_REPLICATES = 400
+MOST_COVERAGE_TABLES = 120
+MOST_COVERAGE_WORK = 6_000  # Tables times the square of the number of parameters.
+_MARGINS = {name: MEASURES[name] for name in ("sensitivity", "specificity")}
+
+
+def review(fit: AccuracyFit, prevalence: Sequence[float] = (), by: str | None = None) -> Document:
+    """Results, figures, data, notes and methods. A part that is undefined says so.
+
+    `prevalence` replaces the studies' own quartiles under "Clinical use", and `by` gives the
+    forest plot subgroups.
+    """
+    sections = [
+        Section("", [fit_summary.overview(fit)]),
+        *notes_section(fit.notes),
+        accuracy_section(fit),
+        *fit_summary.comparison_sections(fit),
+        *network.sections(fit, report=True),
+        *(covariate_sections(fit) if isinstance(fit, ParticipantFit) else ()),
+        Section("Methods", with_references(methods(fit))),
+        *coverage_sections(fit),
+        studies_section(fit, by),
+        *quality_sections(fit),
+        heterogeneity_section(fit),
+        clinical_section(fit, prevalence),
+        diagnostics_section(fit),
+        small_study_section(fit),
+        *fit_summary.model_sections(fit),
+        *(bayes.sampling_sections(fit) if isinstance(fit, BayesFit) else ()),
+        revman_section(fit),
+        data_section(fit),
+    ]
+    return Document(f"Diagnostic test accuracy: {title(fit)}", sections)
+
+
+report = review
+
+
+def accuracy_section(fit: AccuracyFit) -> Section:
+    short = fit_summary.accuracy_section(fit)
+    draw = fit.plot.sroc_panels if _has_many_tests(fit) else fit.plot.sroc
+    plot = figure(draw, "The studies and their summary in ROC space.")
+    return Section(short.heading, [*short.blocks, replace(plot, shows=partial(_drawn, fit))])
+
+
+def _has_many_tests(fit: AccuracyFit) -> bool:
+    return len(fit.points) > MOST_TESTS_A_PLOT and set(fit.layout.levels) <= {
+        *fit.studies.covariates
+    }
+
+
+def _drawn(fit: AccuracyFit) -> dict[str, Any]:
+    """Some points of each region and curve."""
+
+    def of(point: OperatingPoint) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for name in ("confidence_region", "prediction_region"):
+            with suppress(FitError):
+                outline = getattr(point, name)(points=9).head(8)
+                found[name] = outline[list(_MARGINS)].to_dict("list")
+                if fit.settings["ci"] in PROFILED:
+                    # Every other point is the region's furthest along an axis.
+                    sens, spec = found[name].values()
+                    found[name] = {
+                        "sensitivity": {"lower": sens[4], "upper": sens[0]},
+                        "specificity": {"lower": spec[6], "upper": spec[2]},
+                    }
+        if not point.why_no_curve():
+            found["sroc"] = point.sroc([0.01, 0.1, 0.5])["sensitivity"].tolist()
+        return found
+
+    return {"points": list(map(of, fit.points))}
+
+
+def coverage_sections(fit: AccuracyFit) -> list[Section]:
+    """None for a posterior, or where nothing is estimated."""
+
+    def build() -> list[Block]:
+        if not _refits_quickly(fit):
+            return ["This fit would take too long to simulate for this page; coverage() does so."]
+        found = fit.coverage(COVERAGE_REPLICATES)
+        shares = zip(found["coverage"], found["mcse"], strict=True)
+        frame = {
+            "Interval": found["ci"].map(INTERVAL_NAMES),
+            "Measure": found["measure"].str.capitalize(),
+            "Coverage (Monte Carlo error)": [f"{share:.1%} ({se:.1%})" for share, se in shares],
+        }
+        caption = (
+            f"How often a {100 * fit.point.level:g}% interval held the truth{at(fit.point)}, in "
+            f"{COVERAGE_REPLICATES} reviews simulated from this fit at its own sample sizes; "
+            f"{found['failed'][0]} could not be fitted. If studies truly vary more than was "
+            "estimated, coverage is lower."
+        )
+        return [Table(pd.DataFrame(frame), caption)]
+
+    if fit.point.is_posterior or all(fit.point.exact):
+        return []
+    return [Section("Coverage to expect", attempt("The simulation", build))]
+
+
+def _refits_quickly(fit: AccuracyFit) -> bool:
+    """Judged by the model and not by a clock, so that the page is the same on every machine.
+
+    Rows of participants, or a second covariance to search, make the simulation take minutes.
+    """
+    estimation, count = fit.estimation, len(fit.studies)
+    return (
+        count <= MOST_COVERAGE_TABLES
+        and len(fit.layout.rows.y) <= 2 * count
+        and count * len(estimation.params) ** 2 <= MOST_COVERAGE_WORK
+        and (estimation.model.structure.effects <= 2 or "method" in fit.settings)
+    )
+
+
+def studies_section(fit: AccuracyFit, by: str | None = None) -> Section:
+    caption = "Coupled forest plot of sensitivity and specificity."
+    blocks = [
+        *forest_figures(
+            fit, caption, by=by, columns=list(filter(None, [threshold_of(fit.studies)]))
+        ),
+        figure(fit.plot.crosshair, "Each study in ROC space, with its two intervals."),
+    ]
+    return Section("Studies", blocks)
+
+
+def quality_sections(fit: AccuracyFit) -> list[Section]:
+    """None unless the data have QUADAS columns."""
+
+    def build() -> list[Block]:
+        counts = quadas_summary(fit.studies).rename(columns=str.capitalize)
+        caption = "Judgements in each domain. MetaDTA's codes are 1 low, 2 high and 3 unclear."
+        return [*quality_figures(fit.studies), Table(counts, caption)]
+
+    if not quadas_columns(fit.studies):
+        return []
+    return [Section("Study quality", attempt("QUADAS", build))]
+
+
+def heterogeneity_section(fit: AccuracyFit) -> Section:
+    def threshold(point: OperatingPoint) -> list[Block]:
+        test = threshold_effect(studies_at(fit, point), pool=True)
+        text = (
+            "Threshold effect{at}: Spearman's correlation of sensitivity with the false positive "
+            "rate is {correlation} (p = {p}, {studies:,} studies)."
+        )
+        values = {"correlation": test.correlation, "p": test.p, "studies": len(test.studies)}
+        key = f"{fit_summary.key_of(fit, point)}.threshold_effect"
+        return [fill(text, key, at=at(point), **values)]
+
+    def of_whole_tables() -> list[Block]:
+        test = threshold_effect(fit.studies, pool=True)
+        return [
+            f"Threshold effect, in the whole tables of all {len(test.studies):,} studies: "
+            "Spearman's correlation of sensitivity with the false positive rate is "
+            f"{number(test.correlation)} ({p_is(test.p)})."
+        ]
+
+    if isinstance(fit, ParticipantFit) and fit.point.values:
+        # The test uses whole studies, so it belongs to no participant's values.
+        tests = attempt("Threshold effect", of_whole_tables)
+        caption = "Bivariate boxplot of the whole tables."
+    else:
+        tests = for_each_point(
+            fit, lambda p: attempt(f"Threshold effect{at(p)}", partial(threshold, p))
+        )
+        caption = "Bivariate boxplot. Studies beyond the fence are unusual."
+    short = fit_summary.heterogeneity_section(fit)
+    plots = [figure(fit.plot.boxplot, caption)] if len(fit.studies) >= FEWEST_FOR_PATTERNS else []
+    return Section(short.heading, [*short.blocks, *tests, *plots])
+
+
+def diagnostics_section(fit: AccuracyFit) -> Section:
+    blocks = attempt("Residuals and influence", partial(residual_blocks, fit))
+    if isinstance(fit, BayesFit):
+        blocks += attempt("Each study's estimates", partial(bayes.study_blocks, fit))
+    else:
+        blocks += attempt("Empirical Bayes estimates", partial(shrinkage_blocks, fit))
+    if _is_slow_to_refit(fit):
+        blocks.append(
+            "Refitting this model is slow, so leave_one_out() and cumulative() are not run here."
+        )
+    else:
+        blocks += attempt("Leave-one-out analysis", partial(leave_one_out_blocks, fit))
+        blocks += attempt("Cumulative analysis", partial(cumulative_blocks, fit))
+    return Section("Diagnostics", blocks)
+
+
+def _is_slow_to_refit(fit: AccuracyFit) -> bool:
+    rows = fit.layout.rows
+    large = len(rows.y) * len(fit.studies) > MOST_REFITTED_ROWS or max(rows.sizes) > 2
+    return isinstance(fit, BayesFit) or (isinstance(fit, ParticipantFit) and large)
+
+
+def residual_blocks(fit: AccuracyFit) -> list[Block]:
+    frame = fit.diagnostics()
+    names = {
+        "study": "Study",
+        "residual_sensitivity": "Residual, sensitivity",
+        "residual_specificity": "Residual, specificity",
+        "cooks_distance": "Cook's distance",
+    }
+    flagged = frame.loc[frame["outlier"] | frame["influential"], list(names)].rename(columns=names)
+    keys = {heading: f"diagnostics.{{row}}.{name}" for name, heading in names.items()}
+    limit = number(4 * fit.df_model / fit.layout.study_count)
+    rule = f"a standardised residual beyond ±2 or a Cook's distance above {limit}"
+    plot = figure(fit.plot.diagnostics, "Model checks. Dotted lines mark equality and the limits.")
+    return [
+        *([plot] if len(fit.studies) >= FEWEST_FOR_PATTERNS else []),
+        long_table(flagged, f"Studies with {rule}.", keys)
+        if len(flagged)
+        else f"No study has {rule}.",
+    ]
+
+
+def shrinkage_blocks(fit: AccuracyFit) -> list[Block]:
+    shrunken = fit.empirical_bayes()
+    frame = pd.DataFrame({"Study": shrunken["study"], **_categories(fit)})
+    frame = frame.assign(**with_limits(shrunken, _MARGINS))
+    weights = fit.weights()["overall"]
+    if len(weights) == len(frame):
+        frame["Weight (%)"] = cells(
+            ["n/a" if pd.isna(w) else fill("{overall:.1f}", overall=w) for w in weights]
+        )
+    caption = "Empirical Bayes estimates, with limits that take the model's parameters as known."
+    keys = {heading: f"empirical_bayes.{{row}}.{name}" for name, heading in _MARGINS.items()}
+    return [long_table(frame, caption, keys | {"Weight (%)": "weights.{row}"})]
+
+
+def leave_one_out_blocks(fit: AccuracyFit) -> list[Block]:
+    if fit.layout.study_count > MOST_LEFT_OUT:
+        return [
+            f"The report leaves out one study at a time for up to {MOST_LEFT_OUT} studies; "
+            "leave_one_out() does so for more."
+        ]
+    quick, remark = _for_refits(fit)
+    caption = f"The summary without each study{at(fit.point)}{remark}."
+    return [figure(quick.plot.leave_one_out, caption)]
+
+
+def cumulative_blocks(fit: AccuracyFit) -> list[Block]:
+    """None unless the data have a year."""
+    years = [name for name in fit.studies.covariates if is_year(name)]
+    if not years:
+        return []
+    if len(fit.studies) > MOST_ROWS or fit.studies.column(years[0]).nunique() > MOST_LEFT_OUT:
+        return ["The review is too large for a cumulative analysis here; use cumulative()."]
+    # Fitted now, so that a missing year is reported here and not while the page is drawn.
+    quick, remark = _for_refits(fit)
+    plot = partial(cumulative_rows, quick, refits.cumulative(quick, years[0], refits.rates_only))
+    return [figure(plot, f"The summary as the studies accrued{at(fit.point)}{remark}.")]
+
+
+def _for_refits(fit: AccuracyFit) -> tuple[AccuracyFit, str]:
+    """The fit to repeat, and words for the caption. A bootstrap of each part would take minutes."""
+    if fit.settings["ci"] != "bootstrap":
+        return fit, ""
+    return fit.refit(ci="wald"), ", with Wald intervals"
+
+
+def small_study_section(fit: AccuracyFit) -> Section:
+    def build(point: OperatingPoint) -> list[Block]:
+        if len(studies := studies_at(fit, point)) < FEWEST_FOR_PATTERNS:
+            return [f"Not assessed{at(point)}: a funnel plot needs {FEWEST_FOR_PATTERNS} studies."]
+        test = deeks(studies, pool=True, level=point.level)
+        caption = fill(
+            "Deeks' funnel plot{at}: ln DOR regressed on 1/√ESS, weighted by the effective sample "
+            "size ESS. Slope {slope}, p = {p}.",
+            f"{fit_summary.key_of(fit, point)}.deeks",
+            at=at(point),
+            slope=test.slope,
+            p=test.p,
+        )
+        notes = [note for note in test.notes if note not in fit.notes]
+        plot = figure(partial(funnel, test), caption)
+        return [plot, Bullets(notes)] if notes else [plot]
+
+    blocks = for_each_point(fit, lambda p: attempt(f"Deeks' test{at(p)}", partial(build, p)))
+    return Section("Small-study effects", blocks)
+
+
+def revman_section(fit: AccuracyFit) -> Section:
+    def build() -> list[Block]:
+        fields = list(fit.point.revman().index)
+        frame, keys = pd.DataFrame({"RevMan's field": fields}), {}
+        for index, point in enumerate(fit.points):
+            heading = point.label or "Value"
+            frame[heading] = cells(
+                ["n/a" if pd.isna(v) else fill("{_:.6g}", _=v) for v in point.revman()]
+            )
+            keys[heading] = f"points.{index}.{{row}}"
+        return [Table(frame.set_axis(revman_keys(fields)), keys=keys)]
+
+    return Section("Parameters for RevMan", attempt("These parameters", build))
+
+
+def data_section(fit: AccuracyFit) -> Section:
+    own = per_study(fit.studies.take(range(min(len(fit.studies), MOST_ROWS))), fit.point.level)
+    start = pd.DataFrame({"Study": own["study"], **_categories(fit, len(own))})
+    counts = pd.concat([start, own.iloc[:, 1:5], pd.DataFrame(with_limits(own, _MARGINS))], axis=1)
+    ratios = start.assign(**with_limits(own, {name: MEASURES[name] for name in RATIOS}))
+    level = f"{100 * fit.point.level:g}%"
+    corrected = (
+        " 0.5 is added to each cell of a study with a zero." if own["corrected"].any() else ""
+    )
+    names = {name: name for name in CELLS} | MEASURES
+    keys = {heading: f"per_study.{{row}}.{name}" for name, heading in names.items()}
+    blocks: list[Block] = [
+        Table(counts, f"The counts that were analysed, with {level} Wilson intervals.", keys),
+        Table(ratios, f"Each study's ratios, with {level} Wald intervals.{corrected}", keys),
+    ]
+    if len(own) < len(fit.studies):
+        cut = f"The first {len(own):,} of {len(fit.studies):,} rows; export() writes them all."
+        blocks.insert(0, cut)
+    return Section("Data", blocks)
+
+
+def _categories(fit: AccuracyFit, rows: int | None = None) -> dict[str, list[str]]:
+    """The model's study-level covariates, as text."""
+    covariates = fit.studies.covariates.iloc[:rows]
+    used = [name for name in fit.point.values if name in covariates]
+    return {name: [level_name(value) for value in covariates[name]] for name in used}

@@ -1,0 +1,132 @@
+"""The audit trail that ends every report: which data, which call, and when.
+
+It is added to the finished document, so its text is not among a result's printed numbers.
+"""
+
+import hashlib
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from inspect import signature
+from pathlib import Path
+from typing import Any
+
+import click
+import pandas as pd
+
+import pydta
+from pydta.data.origin import Origin, call_of, files_of, literal
+from pydta.data.studies import Studies
+from pydta.data.table import Table as Rows
+from pydta.document.blocks import Block, Code, Document, Section, Table
+from pydta.document.percent import as_percentages
+from pydta.errors import InputError
+from pydta.files import PathLike, check_not_input, write_text
+from pydta.models.staging.data import StagingTables
+from pydta.report.account import account_sections
+from pydta.report.html import to_page
+
+# The key in click's context under which the entry point keeps the command line.
+COMMAND_LINE = "pydta.command_line"
+_DATA = Studies | StagingTables | Rows | pd.DataFrame
+_FACTS = {
+    "date": "Date",
+    "file": "Input file",
+    "file_sha256": "SHA-256 of the file, when it was read",
+    "data_sha256": "SHA-256 of the data",
+}
+_CALLS = {"call": "The analysis in Python:", "command": "The command line:"}
+
+
+def now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC")
+
+
+def audit_trail(result: Any) -> dict[str, str]:
+    """The date, and whichever of the file, checksums, call and command line the result has."""
+    function, arguments = result._call()
+    data = [value for value in arguments.values() if isinstance(value, _DATA)]
+    files = [source for source in map(_source, data) if isinstance(source, Origin) and source.file]
+    given = ", ".join(f"{name}={_argument(value)}" for name, value in arguments.items())
+    context = click.get_current_context(silent=True)
+    trail = {
+        "date": now(),
+        "file": "; ".join(source.file for source in files),
+        "file_sha256": "; ".join(source.sha256 for source in files),
+        "data_sha256": "; ".join(map(data_checksum, data)),
+        "call": function and f"{function}({given})",
+        "command": context.meta.get(COMMAND_LINE, "") if context else "",
+    }
+    return {name: value for name, value in trail.items() if value}
+
+
+def with_audit_trail(document: Document, result: Any) -> Document:
+    trail = audit_trail(result)
+    if "data_sha256" in trail:
+        trail.setdefault("file", "None; the data were given in memory.")
+    facts = [(label, trail[name]) for name, label in _FACTS.items() if name in trail]
+    blocks: list[Block] = [Table(pd.DataFrame(facts, columns=["Item", "Value"]))]
+    for name, label in _CALLS.items():
+        if name in trail:
+            blocks += [label, Code(trail[name])]
+    if "data_sha256" in trail and "call" not in trail:
+        blocks.append("This kind of result does not keep the call that made it.")
+    return Document(
+        document.title,
+        [*document.sections, *account_sections(result._accounts()), Section("Audit trail", blocks)],
+    )
+
+
+def write_report(result: Any, path: PathLike, percent: bool = False, **options: Any) -> Path:
+    """The result's report, ending with its audit trail. `options` are those of its view."""
+    # The suffix also keeps a slip of the hand from writing over the data file.
+    if (suffix := Path(path).suffix.lower()) not in (".html", ".htm", ".docx"):
+        raise InputError(
+            f"A report is a web page or a Word file: {path} must end in .html or .docx."
+        )
+    arguments = result._call()[1].values()
+    check_not_input(path, files_of(_source(data) for data in arguments if isinstance(data, _DATA)))
+    view = result._view("report")
+    for name in sorted(options.keys() - set(signature(view).parameters if view else ())):
+        raise InputError(f"{name} does not apply to the report of a {type(result).__name__}.")
+    document = view(result, **options) if options else result._report()
+    document = with_audit_trail(as_percentages(document) if percent else document, result)
+    if suffix != ".docx":
+        return write_text(path, to_page(document))
+    from pydta.document.word import write_word
+
+    write_word(document, path)
+    return Path(path)
+
+
+def call_from_settings(result: Any, **given: Any) -> tuple[str, dict[str, Any]]:
+    """The public function that the result's model names, with the arguments that it keeps."""
+    settings: Mapping[str, Any] = getattr(result, "settings", {})
+    model = settings.get("model")
+    if isinstance(studies := getattr(result, "studies", None), Studies):
+        given = {"data": studies} | given
+    if model not in dir(pydta):
+        return "", given
+    plain = {k: v for k, v in vars(result).items() if isinstance(v, int | float | str)}
+    known = plain | dict(settings) | given
+    parameters = signature(getattr(pydta, model)).parameters
+    open_ended = any(each.kind == each.VAR_KEYWORD for each in parameters.values())
+    # The reading options are in the call that gives the data.
+    open_ended &= "reading" not in parameters
+    names = [*parameters, *(name for name in (*given, *settings) if open_ended and name != "model")]
+    return f"pydta.{model}", {name: known[name] for name in names if name in known}
+
+
+def data_checksum(data: Any) -> str:
+    """SHA-256 of the table as CSV, to 12 digits, so that it is the same on every platform."""
+    if not isinstance(data, pd.DataFrame):
+        data = data.frame if isinstance(data, Rows) else data.to_frame()
+    text = data.to_csv(index=False, float_format="%.12g", lineterminator="\n")
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
+
+
+def _source(data: Any) -> str:
+    return "" if isinstance(data, pd.DataFrame) else data.source
+
+
+def _argument(value: Any) -> str:
+    return call_of(_source(value)) if isinstance(value, _DATA) else literal(value)

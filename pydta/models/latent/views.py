@@ -1,0 +1,147 @@
+"""The summary, the report and the tables of a latent class fit."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from pydta.document.blocks import Block, Document, Section, Table, notes_section
+from pydta.document.numbers import fill
+from pydta.measures.estimate import estimates_frame, estimates_in
+from pydta.measures.moments import MARGINS
+from pydta.measures.point import MEASURES
+from pydta.models.bayesian import views as bayes
+from pydta.models.latent.beliefs import Belief
+from pydta.models.latent.fit import RATES, LatentClassFit
+from pydta.models.overview import interval_heading, likelihood_phrase, title
+from pydta.report.parts import figure, long_table, wide_keys, with_limits
+
+
+def content(fit: LatentClassFit) -> dict[str, Any]:
+    return {
+        **_main(fit),
+        "comparison": [
+            {"assumption": label, **{name: getattr(each, name) for name in MARGINS}}
+            for label, each in fit.alternatives().items()
+        ],
+        "reference_accuracy": fit.reference_accuracy(),
+        "reference_share": fit.reference_share(),
+    }
+
+
+def summary(fit: LatentClassFit) -> Document:
+    return Document(title(fit), [*_results(fit), *_notes(fit)])
+
+
+def report(fit: LatentClassFit) -> Document:
+    figures = [
+        figure(fit.plot.comparison, "The index test's accuracy under each assumption."),
+        figure(fit.plot.sroc, "The studies as observed, and accuracy against the true state."),
+    ]
+    studies, names = fit.study_estimates(), {name: name.title() for name in (*RATES, "agreement")}
+    frame = pd.DataFrame({"Study": studies["study"], **with_limits(studies, names)})
+    frame["Observed agreement"] = studies["observed_agreement"]
+    keys = {heading: f"study_estimates.{{row}}.{name}" for name, heading in names.items()}
+    keys["Observed agreement"] = "study_estimates.{row}.observed_agreement"
+    caption = "Each study's true rates, and the share of its results on which the two tests agree."
+    sections = [
+        *_results(fit),
+        Section("Figures", figures),
+        Section("Methods", [_method(fit)]),
+        Section("Studies", [long_table(frame, caption, keys)]),
+    ]
+    return Document(title(fit), [*sections, *_notes(fit)])
+
+
+def tables(fit: LatentClassFit, prevalence: Sequence[float]) -> dict[str, Table]:
+    main = _main(fit)
+    wide = {"comparison": fit.comparison(), "study_estimates": fit.study_estimates()}
+    return {
+        "estimates": Table(estimates_frame(main).set_axis(list(main)), keys="{row}.{column}"),
+        **{k: Table(v, keys=wide_keys(v.columns, f"{k}.{{row}}")) for k, v in wide.items()},
+        "reference": Table(fit.reference_accuracy(), keys="reference_accuracy.{row}.{column}"),
+        "notes": Table(pd.DataFrame({"note": [_method(fit), *fit.notes]})),
+    }
+
+
+def _main(fit: LatentClassFit) -> dict[str, Any]:
+    return fit.point.estimates() | {"prevalence": fit.prevalence}
+
+
+def _results(fit: LatentClassFit) -> list[Section]:
+    opening = fill(
+        "{source}: {n_studies:,} studies. Fitted by {method}. {beliefs}",
+        source=fit.studies.source,
+        n_studies=len(fit.studies),
+        method=likelihood_phrase(fit),
+        beliefs=_beliefs_text(fit),
+    )
+    names = MEASURES | {"prevalence": "Prevalence in the typical study"}
+    main = pd.DataFrame({"Measure": names, interval_heading(fit): _main(fit)})
+    compared, margins = fit.comparison(), {name: name.title() for name in MARGINS}
+    beside = pd.DataFrame(
+        {"Assumption": [fill("{label}", label=each) for each in compared["assumption"]]},
+        dtype=object,
+    )
+    beside = beside.assign(**with_limits(compared, margins))
+    keys = {heading: f"comparison.{{row}}.{name}" for name, heading in margins.items()}
+    caption = "Dependence is how far the two tests err together, from 0 for not at all to 1."
+    return [
+        Section("", [opening]),
+        Section("Accuracy against the true state", [Table(main, keys="{row}")]),
+        Section("Under other assumptions", [Table(beside, caption, keys)]),
+        Section("How much the beliefs decide", _influence(fit)),
+    ]
+
+
+def _influence(fit: LatentClassFit) -> list[Block]:
+    found = fit.reference_accuracy()
+    if found.empty:
+        return [
+            "The reference's accuracy is taken as known, so the intervals leave out any doubt "
+            "about it. A range would include that."
+        ]
+    frame = pd.DataFrame({"Quantity": found["term"]})
+    frame[["Believed from", "to"]] = found[["prior_lower", "prior_upper"]]
+    frame["Posterior"] = estimates_in(found.assign(se=float("nan")))
+    frame["SD over the prior's"] = found["sd_ratio"]
+    parts = ("", ".prior_lower", ".prior_upper", "", ".sd_ratio")
+    keys = {k: f"reference_accuracy.{{row}}{v}" for k, v in zip(frame, parts, strict=True)}
+    shares = fill(
+        "Doubt about the reference makes up {sensitivity:.0%} of the posterior variance of "
+        "sensitivity, and {specificity:.0%} of that of specificity.",
+        "reference_share",
+        **fit.reference_share(),
+    )
+    return [
+        Table(frame, "Where the ratio of SDs is near 1, the belief alone decides.", keys),
+        shares,
+    ]
+
+
+def _notes(fit: LatentClassFit) -> list[Section]:
+    others = (k for k, each in fit.alternatives().items() if each is not fit and not each.converged)
+    doubts = [fill('The sampler has not converged for "{label}".', label=each) for each in others]
+    return notes_section([*fit.notes, *doubts])
+
+
+def _beliefs_text(fit: LatentClassFit) -> str:
+    stated = "; ".join(map(_belief_text, fit.beliefs))
+    return f"Believed: {stated}; dependence {fit.settings['dependence']:g}."
+
+
+def _belief_text(belief: Belief) -> str:
+    value = f"{belief.low:g}" if belief.is_fixed else f"from {belief.low:g} to {belief.high:g}"
+    return f"{belief.name.replace('_', ' ', 1)} {value}"
+
+
+def _method(fit: LatentClassFit) -> str:
+    return fill(
+        "We used a latent class model, in which each study's four cells are multinomial and "
+        "neither test is taken as true. The logits of the index test's sensitivity and specificity "
+        "were bivariate normal across studies. Each type of reference had one sensitivity and one "
+        "specificity, either fixed or with a scaled beta prior that put 95% in the stated range "
+        "and kept it better than chance. Within each class the two tests' covariance was a fixed "
+        "share of its greatest possible value. {beliefs} ",
+        beliefs=_beliefs_text(fit),
+    ) + bayes.sampling_text(fit)

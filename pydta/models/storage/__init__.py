@@ -1,0 +1,1 @@
+"""Saving a result, and opening it again."""

@@ -1,0 +1,1 @@
+"""The likelihood of counts between thresholds, on arrays alone."""

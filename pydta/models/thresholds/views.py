@@ -1,0 +1,360 @@
+"""The summary, the report and the tables of a fit to several thresholds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pydta.document.blocks import Block, Document, Figure, Section, Table, notes_section
+from pydta.document.numbers import cells, fill, join
+from pydta.engine.covariance import SINGULAR
+from pydta.inference.methods import INTERVAL_NAMES
+from pydta.measures.estimate import Estimate, estimate_columns, estimates_frame
+from pydta.measures.moments import MARGINS
+from pydta.measures.point import MEASURES
+from pydta.measures.prevalence import observed_prevalence
+from pydta.models.overview import (
+    coefficient_table,
+    criteria,
+    interval_heading,
+    likelihood_phrase,
+    title,
+)
+from pydta.models.thresholds.fit import ThresholdFit
+from pydta.models.thresholds.free_tails import TailsProfile
+from pydta.models.thresholds.point import ThresholdPoint
+from pydta.report.parts import figure, long_table, wide_keys, with_limits
+
+_ROWS = MEASURES | {
+    "prediction_sensitivity": "Sensitivity in a new study",
+    "prediction_specificity": "Specificity in a new study",
+    "averaged_sensitivity": "Mean sensitivity over studies",
+    "averaged_specificity": "Mean specificity over studies",
+}
+_PARTS = ("estimate", "lower", "upper")
+_FITTED_KEYS = "fitted.{row}.{column}"
+_FINDINGS_KEYS = dict.fromkeys(("prevalence", "studies", "participants"), "{row}.{column}")
+_FINDINGS_KEYS |= dict.fromkeys(_PARTS, "{row}.count.{column}")
+_SCALES = {
+    "log": "the logarithm of the marker",
+    "identity": "the marker",
+    "box-cox": "a Box–Cox transformation of the marker",
+    "ordinal": "a latent marker with free cut points",
+}
+_DISTRIBUTIONS = {"logistic": "logistic", "normal": "normal", "weibull": "extreme-value (Weibull)"}
+_COVARIANCES = {
+    "block": "with a correlation between the groups",
+    "linked": "with a correlation between the locations and one between each and any random scale",
+    "unstructured": "with every correlation",
+    "diagonal": "independently",
+}
+_TAILS = (
+    "Except for the coefficients, each interval also reaches as far as that of a wider model, in "
+    "which the weight of each tail in each group was estimated. "
+)
+
+
+def content(fit: ThresholdFit) -> dict[str, Any]:
+    found: dict[str, Any] = {
+        **_sizes(fit),
+        "values": fit.curve.values,
+        "random": fit.layout.random,
+        "integration_error": fit.integration_error,
+        "auc": fit.auc,
+        "accuracy": _nested(fit.accuracy(), "threshold", MARGINS),
+        "points": [_point_content(fit, point) for point in fit.reported_points],
+        "coefficients": fit.coefficients().set_index("term"),
+        **_between(fit),
+    }
+    if _has_curve(fit):
+        choice = fit.reported_choice
+        own = {"rule": choice.rule, "threshold": choice.threshold, "at_edge": choice.at_edge}
+        found["optimal"] = _point_content(fit, choice.point) | own
+    if fit.layout.markers is not None:
+        found |= {"study_auc": fit.study_auc(), "pooled_auc": fit.pooled_auc}
+    return found
+
+
+def summary(fit: ThresholdFit) -> Document:
+    sections = [
+        Section("", [_opening(fit)]),
+        *_results(fit, detailed=False),
+        Section("Model", _model(fit)),
+        *notes_section(fit.notes),
+    ]
+    return Document(title(fit), sections)
+
+
+def report(fit: ThresholdFit) -> Document:
+    from pydta.models.thresholds.plots import MOST_STUDIES
+
+    plot = fit.plot
+    figures: list[Figure] = [
+        figure(plot.accuracy, "Sensitivity and specificity against the threshold."),
+        figure(plot.sroc, "The summary ROC curve, with thresholds marked."),
+    ]
+    data: list[Block] = [long_table(_fitted(fit).frame, "Observed and fitted.", _FITTED_KEYS)]
+    if fit.layout.study_count <= MOST_STUDIES:
+        data.insert(0, figure(plot.studies, "Observed against fitted accuracy in each study."))
+    sections = [
+        Section("", [_opening(fit)]),
+        Section("Figures", figures),
+        *_results(fit, detailed=True),
+        Section("Model", [_method(fit), *_model(fit)]),
+        *notes_section(fit.notes),
+        Section("Studies", data),
+    ]
+    return Document(title(fit), sections)
+
+
+def tables(fit: ThresholdFit, prevalence: Sequence[float]) -> dict[str, Table]:
+    main = {"auc": fit.auc} if _has_curve(fit) else {}
+    if _has_curve(fit):
+        main["optimal.threshold"] = fit.reported_choice.threshold
+    if fit.layout.markers is not None:
+        main["pooled_auc"] = fit.pooled_auc
+    points = _points(fit)
+    rows = [{"threshold": p.threshold, **estimate_columns(_measures(p))} for p in points.values()]
+    at = pd.DataFrame(rows, list(points)).assign(
+        extrapolated=[p.extrapolated for p in points.values()]
+    )
+    accuracy, between = fit.accuracy(), fit.cov_re.reset_index(names="effect")
+    prevalence = prevalence or _prevalences(fit)
+    findings = pd.concat([_findings(p, key, prevalence) for key, p in points.items()])
+    found = {
+        "estimates": Table(estimates_frame(main).set_axis(list(main)), keys="{row}.{column}"),
+        "points": Table(
+            at, keys=wide_keys(at.columns, "{row}") | {"threshold": "{row}.threshold.estimate"}
+        ),
+        "accuracy": Table(accuracy, keys=wide_keys(accuracy.columns, "accuracy.{row}")),
+        "per_1000": Table(findings, keys=_FINDINGS_KEYS),
+        "coefficients": Table(
+            fit.coefficients().set_axis(fit.params.index), keys="coefficients.{row}.{column}"
+        ),
+        "covariance": Table(between.set_axis(fit.cov_re.index), keys="cov_re.{row}.{column}"),
+        "studies": _fitted(fit),
+    }
+    if fit.layout.markers is not None:
+        found["study_auc"] = Table(fit.study_auc(), keys="study_auc.{row}.{column}")
+    return found | {"notes": Table(pd.DataFrame({"note": [_method(fit), *fit.notes]}))}
+
+
+def _has_curve(fit: ThresholdFit) -> bool:
+    return len(fit.layout.scale.levels) > 1
+
+
+def _sizes(fit: ThresholdFit) -> dict[str, Any]:
+    counted = fit.layout.tables
+    diseased, healthy = counted.totals[:, counted.first].sum(axis=1).tolist()
+    lowest, highest = fit.layout.scale.range
+    sizes = {"n_studies": len(counted.labels), "n_tables": len(counted.study)}
+    return sizes | {"diseased": diseased, "healthy": healthy, "lowest": lowest, "highest": highest}
+
+
+def _opening(fit: ThresholdFit) -> str:
+    text = fill(
+        "{source}: {n_studies:,} studies give {n_tables:,} tables, at thresholds from {lowest:g} "
+        "to {highest:g}, of {diseased:,} diseased and {healthy:,} non-diseased participants. "
+        "{direction} values are positive. Fitted by {method}",
+        source=fit.studies.source,
+        direction=fit.settings["direction"].title(),
+        method=likelihood_phrase(fit),
+        **_sizes(fit),
+    )
+    if (error := fit.integration_error) > 0:
+        # Written as a power of ten, since it describes the calculation and is not a result.
+        digits = int(np.clip(-np.log10(error), 0, 6))
+        text = text + f"; a coarser rule changes accuracy by under 1 in {10**digits:,}"
+    place = fill(" Results are at {at}." if fit.curve.values else "", at=fit.curve.label)
+    return text + "." + criteria(fit) + place
+
+
+def _points(fit: ThresholdFit) -> dict[str, ThresholdPoint]:
+    """Those that are reported in full, by their keys."""
+    chosen = {"optimal": fit.reported_choice.point} if _has_curve(fit) else {}
+    return chosen | {join("points", i): point for i, point in enumerate(fit.reported_points)}
+
+
+def _measures(point: ThresholdPoint, averaged: bool = False) -> dict[str, Estimate]:
+    kinds = ["prediction", "averaged"] if averaged else ["prediction"]
+    names = [f"{kind}_{margin}" for kind in kinds for margin in MARGINS if point.new_study]
+    return point.estimates() | {name: getattr(point, name) for name in names}
+
+
+def _point_content(fit: ThresholdFit, point: ThresholdPoint) -> dict[str, Any]:
+    found = {
+        "threshold": {"estimate": point.threshold},
+        "extrapolated": point.extrapolated,
+        **_measures(point),
+    }
+    if fit.reported_prevalence:
+        rows = point.per_1000(fit.reported_prevalence).to_dict("records")
+        found["per_1000"] = [{"count": {p: row.pop(p) for p in _PARTS}} | row for row in rows]
+        values = point.predictive_values(fit.reported_prevalence)
+        found["predictive_values"] = _nested(values, "prevalence", ("ppv", "npv"))
+    return found
+
+
+def _nested(frame: pd.DataFrame, first: str, names: Sequence[str]) -> list[dict[str, Any]]:
+    """Records in which the columns `name`, `name_lower` and `name_upper` are one entry."""
+    ends = dict(zip(_PARTS, ("", "_lower", "_upper"), strict=True))
+    return [
+        {first: row[first]} | {n: {part: row[n + end] for part, end in ends.items()} for n in names}
+        for row in frame.to_dict("records")
+    ]
+
+
+def _prevalences(fit: ThresholdFit) -> Sequence[float]:
+    return fit.reported_prevalence or [observed_prevalence(fit.curve.counts)]
+
+
+def _listed(
+    fit: ThresholdFit, rows: Mapping[str, tuple[str, Estimate]], caption: str = ""
+) -> Table:
+    """`rows` has each key's name and value."""
+    frame = pd.DataFrame(rows.values(), list(rows), ["Measure", interval_heading(fit)])
+    return Table(frame, caption, "{row}")
+
+
+def _results(fit: ThresholdFit, detailed: bool) -> list[Section]:
+    sections: list[Section] = []
+    for key, point in _points(fit).items():
+        rows = {join(key, n): (_ROWS[n], each) for n, each in _measures(point, detailed).items()}
+        if key == "optimal":
+            choice = fit.reported_choice
+            heading = f"The threshold with {choice.rule}"
+            rows = {"optimal.threshold": ("Threshold", choice.threshold)} | rows
+        else:
+            heading = f"At threshold {point.threshold:g}"
+        caption = (
+            "Extrapolated: no study has a threshold this far out." if point.extrapolated else ""
+        )
+        blocks: list[Block] = [_listed(fit, rows, caption)]
+        if not sections and fit.settings["ci"] != "wald" and not point.inference.is_posterior:
+            blocks.append(_wald_line(fit, point, key))
+        if detailed or fit.reported_prevalence:
+            blocks += _clinical(point, key, _prevalences(fit))
+        sections.append(Section(heading, blocks))
+    if _has_curve(fit):
+        sections.append(Section("Across thresholds", _across(fit, detailed)))
+    if fit.layout.markers is not None:
+        sections.append(Section("The studies' own ROC curves", _areas(fit)))
+    return sections
+
+
+def _wald_line(fit: ThresholdFit, point: ThresholdPoint, key: str) -> str:
+    wald = replace(point, inference=fit.inference("wald"))
+    return fill(
+        "With Wald intervals, as other programs print them: sensitivity {sensitivity}, "
+        "specificity {specificity}.",
+        join(key, "wald"),
+        sensitivity=wald.sensitivity,
+        specificity=wald.specificity,
+    )
+
+
+def _across(fit: ThresholdFit, detailed: bool) -> list[Block]:
+    accuracy = fit.accuracy()
+    frame = pd.DataFrame(
+        {"Threshold": cells(fill("{_:g}", _=value) for value in accuracy["threshold"])}
+        | with_limits(accuracy, {name: name.title() for name in MARGINS})
+    )
+    areas = {"auc": (MEASURES["auc"], fit.auc)}
+    if detailed:
+        areas["partial_auc"] = "Mean sensitivity over the observed thresholds", fit.partial_auc
+    keys = {heading: f"accuracy.{{row}}.{heading.lower()}" for heading in frame}
+    return [Table(frame, keys=keys), _listed(fit, areas)]
+
+
+def _findings(point: ThresholdPoint, key: str, prevalence: Sequence[float]) -> pd.DataFrame:
+    frame = point.per_1000(prevalence)
+    frame.insert(0, "point", f"Threshold {point.threshold:g}")
+    return frame.set_axis([join(key, "per_1000", row) for row in frame.index])
+
+
+def _clinical(point: ThresholdPoint, key: str, prevalence: Sequence[float]) -> list[Block]:
+    findings = point.per_1000(prevalence)[["prevalence", "outcome", "estimate", "lower", "upper"]]
+    values = point.predictive_values(prevalence)
+    shown = pd.DataFrame(
+        {"Prevalence": values["prevalence"], **with_limits(values, {"ppv": "PPV", "npv": "NPV"})}
+    )
+
+    def keys(frame: pd.DataFrame, name: str) -> dict[str, str]:
+        return {heading: join(key, name, "{row}", heading.lower()) for heading in frame}
+
+    findings = findings.rename(columns=str.title)
+    counts = {part.title(): join(key, "per_1000.{row}.count", part) for part in _PARTS}
+    return [
+        Table(findings, "Among 1000 people tested.", keys(findings, "per_1000") | counts),
+        Table(shown, keys=keys(shown, "predictive_values")),
+    ]
+
+
+def _areas(fit: ThresholdFit) -> list[Block]:
+    areas = fit.study_auc()
+    shown = pd.DataFrame({"Study": areas["study"], **with_limits(areas, {"auc": "AUC"})})
+    pooled = {"pooled_auc": ("AUC pooled with random effects", fit.pooled_auc)}
+    return [long_table(shown, "", "study_auc.{row}.auc"), _listed(fit, pooled)]
+
+
+def _between(fit: ThresholdFit) -> dict[str, Any]:
+    """Standard deviations, and the correlations that the model has."""
+    sigma, structure = fit.cov_re, fit.estimation.model.structure
+    sd = pd.Series(np.sqrt(np.diag(sigma)), sigma.index)
+    working = (
+        np.sqrt(np.diag(structure.covariance(fit.estimation.params[-structure.size :])))
+        if structure.size
+        else 0 * sd
+    )
+    correlation = {
+        f"{a}, {b}": float(np.clip(sigma.loc[a, b] / (sd[a] * sd[b]), -1, 1))
+        for (i, a), (j, b) in combinations(enumerate(sigma.index), 2)
+        if structure.possible[i, j] and min(working[i], working[j]) > SINGULAR
+    }
+    return {"sd": sd, "correlation": correlation}
+
+
+def _model(fit: ThresholdFit) -> list[Block]:
+    design, between = fit.layout, _between(fit)
+    distribution = _DISTRIBUTIONS[fit.settings["distribution"]]
+    text = f"In each group, {_SCALES[design.scale.transform]} is {distribution}."
+    if isinstance(fit.curve.inference, TailsProfile):
+        text += " The intervals above also allow for lighter or heavier tails."
+    if not fit.estimation.varies:
+        return [text, coefficient_table(fit, tested=False)]
+    rows = {join("sd", name): (f"SD of {name}", value) for name, value in between["sd"].items()}
+    for pair, value in between["correlation"].items():
+        rows[join("correlation", pair)] = f"Correlation of {pair}", value
+    frame = pd.DataFrame(rows.values(), list(rows), ["Between studies", "Estimate"])
+    return [text, coefficient_table(fit, tested=False), *_tests(fit), Table(frame, keys="{row}")]
+
+
+def _tests(fit: ThresholdFit) -> list[Block]:
+    p = fit.covariate_tests().dropna()
+    frame = pd.DataFrame({"Covariate's effect": p.index, "p": p})
+    return [Table(frame, keys="coefficients.{row}.p")] if len(p) else []
+
+
+def _method(fit: ThresholdFit) -> str:
+    design, settings = fit.layout, fit.settings
+    varied = "locations" if design.random == "location" else "locations and log scales"
+    across = "are the same in every study"
+    if fit.estimation.varies:
+        across = f"are normal across studies, {_COVARIANCES[settings['covariance']]}"
+    source = "Hoyer et al. 2018" if design.random == "location" else "Jones et al. 2019"
+    tails = _TAILS if isinstance(fit.curve.inference, TailsProfile) else ""
+    return (
+        "The counts between each study's thresholds were modelled as multinomial, with no "
+        f"continuity correction. They follow from a {_DISTRIBUTIONS[settings['distribution']]} "
+        f"distribution of {_SCALES[design.scale.transform]} in each group, whose {varied} {across} "
+        f"(after {source}). The model was fitted by {likelihood_phrase(fit)}. Results describe the "
+        f"typical study, with {100 * fit.level:g}% {INTERVAL_NAMES[settings['ci']]} intervals. "
+        f"{tails}Accuracy at a chosen threshold takes that threshold as fixed."
+    )
+
+
+def _fitted(fit: ThresholdFit) -> Table:
+    return Table(fit.fitted(), keys=_FITTED_KEYS)

@@ -28,7 +28,14 @@ from pydta.models.accuracy.participants.design import EFFECTS
 @click.option("--truth", metavar="COL", default="truth", show_default=True, help="True status.")
 @click.option("--result", metavar="COL", default="result", show_default=True, help="Or a marker.")
 @count_options
-@click.option("--positive", multiple=True, metavar="LABEL", help="The positive result.")
+@click.option(
+    "--result-positive",
+    "--positive",
+    "positive",
+    multiple=True,
+    metavar="LABEL",
+    help="The positive result.",
+)
 @click.option("--truth-positive", multiple=True, metavar="LABEL", help="The diseased status.")
 @click.option("--threshold", type=float, help="For a marker. The threshold itself is positive.")
 @choice("--direction", DIRECTIONS, "Positive side. Default: higher.")

@@ -53,10 +53,10 @@ def emit(fit: Any, outputs: Mapping[str, Any], rows: bool = False, **shown: Any)
         import matplotlib
 
         from pydta.cli.plots import chosen_plots, save_plots
-        from pydta.models.export import check_not_source, export, sources_of
+        from pydta.models.export import check_not_source, export
 
         matplotlib.use("agg")
-        check_not_source([report] if report else [], *sources_of(fit))
+        check_not_source([report] if report else [], *fit.provenance.sources)
         names = chosen_plots(fit, outputs["plot_names"]) if plots else {}
         if tables:
             announce(export(fit, tables, shown.get("prevalence", ())))

@@ -12,7 +12,7 @@ from matplotlib.pyplot import close
 
 from pydta.errors import InputError, PydtaError, check_choice
 from pydta.files import write_together
-from pydta.models.export import check_not_source, sources_of
+from pydta.models.export import check_not_source
 from pydta.plots.style import figure_of, rendered
 
 _RECORD = ".pydta-files"
@@ -49,7 +49,7 @@ def save_plots(
     folder, writers = folder.expanduser(), {}
     for name, required in names.items():
         targets = [folder / f"{name}.{kind}" for kind in dict.fromkeys(formats)]
-        check_not_source(targets, *sources_of(result))
+        check_not_source(targets, *result.provenance.sources)
         draw = getattr(result.plot, name.replace("-", "_"))
         # The cumulative plot's `by` is the order of the studies, not their subgroups.
         taken = signature(draw).parameters.keys() - ({"by"} if name == "cumulative" else set())

@@ -27,7 +27,14 @@ MOST_MARKERS = 30
 @click.option("--truth", default="truth", metavar="COL", help="True status. Default: truth.")
 @click.option("--marker", multiple=True, metavar="COL", help="Default: marker. Repeat to compare.")
 @count_options
-@click.option("--positive", multiple=True, metavar="VALUE", help="The condition's label.")
+@click.option(
+    "--truth-positive",
+    "--positive",
+    "positive",
+    multiple=True,
+    metavar="VALUE",
+    help="The condition's label.",
+)
 @choice("--direction", DIRECTIONS, "Which values are positive. Default: higher.")
 @choice(
     "--second-direction",

@@ -14,6 +14,7 @@ import pandas as pd
 from pydta.compat.arguments import python_name
 from pydta.document.blocks import Document, Section, Table, notes_section
 from pydta.document.text import Summary
+from pydta.models.contract import Provenance
 from pydta.models.result import Result
 
 _MOST_ROWS_SHOWN = 200
@@ -48,8 +49,9 @@ class RList(Result):
         }
         object.__setattr__(self, "in_r", differing)
 
-    def _call(self) -> tuple[str, Mapping[str, Any]]:
-        return self.native._call() if isinstance(self.native, Result) else ("", {})
+    @property
+    def provenance(self) -> Provenance:
+        return self.native.provenance if isinstance(self.native, Result) else Provenance("", {})
 
     def keys(self) -> list[str]:
         return list(self._values)
@@ -156,7 +158,7 @@ def rounded(frame: pd.DataFrame, digits: int | None) -> pd.DataFrame:
 
 def _exported(value: Any) -> Any:
     if isinstance(value, RList):
-        return value._content()
+        return value.views().content()
     if isinstance(value, pd.DataFrame) and not value.index.is_unique:
         return value.reset_index(names="study")
     return value

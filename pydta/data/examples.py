@@ -3,12 +3,13 @@
 import tomllib
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Literal, overload
 
 import pandas as pd
 
 from pydta.data.origin import derived
 from pydta.data.read import read
+from pydta.data.studies import Studies
 from pydta.errors import check_choice
 
 _FOLDER = Path(__file__).with_name("bundled")
@@ -44,10 +45,21 @@ def find_example(name: str) -> Example:
     return known[name]
 
 
-def example(name: str) -> Any:
-    """A bundled data set: Studies if it has one 2x2 table a row, else a DataFrame.
+@overload
+def example(name: Literal["pet", "coeliac", "simulated_thresholds"]) -> Studies: ...
+@overload
+def example(name: Literal["eus", "simulated_ipd"]) -> pd.DataFrame: ...
+@overload
+def example(name: str) -> Studies | pd.DataFrame: ...
+def example(name: str) -> Studies | pd.DataFrame:
+    """A bundled data set.
 
-    The citation is the Studies' `source`, or the DataFrame's `attrs["citation"]`.
+    Parameters:
+        name: Such as "pet", "coeliac" or "eus".
+
+    Returns:
+        Studies, with the citation as their `source`, if it has one 2x2 table a row. Else a
+        DataFrame, with the citation in `attrs`.
 
     >>> len(example("pet"))
     43

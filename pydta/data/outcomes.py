@@ -20,7 +20,9 @@ DIRECTIONS = get_args(Direction)
 _BOOLEANS = {"true": 1.0, "false": 0.0}
 
 
-def binary(table: Table, column: str, positive: object = None, option: str = "positive") -> Array:
+def binary(
+    table: Table, column: str, positive: object = None, option: str = "truth_positive"
+) -> Array:
     """1 for a positive cell, 0 for a negative one and NaN for a missing one.
 
     0/1 and booleans stand as they are. Any other column needs `positive`: the positive label,
@@ -107,3 +109,10 @@ def _keys(texts: list[str], separator: str) -> list[object]:
         _BOOLEANS.get(fold(text), fold(text)) if np.isnan(number) else number
         for text, number in zip(texts, numbers, strict=True)
     ]
+
+
+def either_name(positive: object, name: str, label: object) -> object:
+    """The label that was given as `name`, or as `positive`, which does not say whose it is."""
+    if positive is not None and label is not None:
+        raise InputError(f"Here positive means {name}. Give {name} alone.")
+    return label if positive is None else positive

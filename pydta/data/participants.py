@@ -15,7 +15,7 @@ from pydta.data.io.grid import MAX_ROWS
 from pydta.data.model_frame import complete_rows, lacking, merge_spellings, spelling_of
 from pydta.data.names import CELLS, abridged, key, listing
 from pydta.data.origin import call_of, derived, read_by
-from pydta.data.outcomes import binary, dichotomise
+from pydta.data.outcomes import binary, dichotomise, either_name
 from pydta.data.reading import READING_OPTIONS, Reading, open_table, to_read, unpacked
 from pydta.data.studies import MAX_STUDIES, Studies, as_studies
 from pydta.data.table import Table, unique_names
@@ -129,8 +129,10 @@ def read_participants(
     count: Count = None,
     covariates: Iterable[str] = (),
     expand: bool = False,
+    result_positive: object = None,
 ) -> Participants:
     """The rows that have a study, a true status and a result; the others are named in a note."""
+    positive = either_name(positive, "result_positive", result_positive)
     study, truth, result = roles = table.find(study), table.find(truth), table.find(result)
     if len(set(roles)) < 3:
         raise InputError(f"study, truth and result must be three columns; got {listing(roles)}.")
@@ -140,18 +142,18 @@ def read_participants(
     given |= {study: "study", truth: "truth", result: "result" if threshold is None else "marker"}
     table = participant_rows(table, count, given)
     table = one_row_each(table) if expand else table
-    status = binary(table, truth, truth_positive, "truth_positive")
+    status = binary(table, truth, truth_positive)
     codes, labels, notes = merge_spellings(table.text(study), study, spelling_of(table))
     if threshold is None:
         if direction != "higher":
             raise InputError("direction applies to a marker. Give its threshold too.")
-        called = binary(table, result, positive)
+        called = binary(table, result, positive, "result_positive")
     elif positive is None:
         called = dichotomise(table.numbers(result), threshold, direction)
         sign = "≥" if direction == "higher" else "≤"
         notes += (f"A result is positive where {result} {sign} {threshold:.15g}.",)
     else:
-        raise InputError("Give positive for a labelled result or threshold for a marker, not both.")
+        raise InputError("Give result_positive for labels or threshold for a marker, not both.")
     if not 0 < len(labels) <= MAX_STUDIES:
         raise InputError(
             f"{table.source}: column {study!r} names {len(labels):,} studies; "
@@ -203,8 +205,12 @@ def study_constants(table: Table, study: Array, roles: Collection[str]) -> pd.Da
 def to_tables(data: Any, **options: Any) -> Studies:
     """Count participant rows into each study's 2x2 table.
 
-    The options are `study`, `truth`, `result`, `positive`, `truth_positive`, `threshold`,
-    `direction` and `count`, as in `pydta.ipd`, and those of `pydta.read`.
+    Parameters:
+        data: A DataFrame or a file, with one row a participant.
+        **options: Those that code the rows in `pydta.ipd`, and those of `pydta.read`.
+
+    Returns:
+        The tables, with the columns that are constant within every study.
 
     >>> import pydta
     >>> len(to_tables(to_rows(pydta.example("pet"))))
@@ -218,9 +224,15 @@ def to_tables(data: Any, **options: Any) -> Studies:
 
 
 def to_rows(data: Any, **reading: Unpack[Reading]) -> pd.DataFrame:
-    """Expand 2x2 tables to the columns study, truth, result and any covariates.
+    """Expand 2x2 tables to one row a participant.
 
-    Each table stays its own study, so a repeated label gets a number: "Smith (2)".
+    Parameters:
+        data: Studies, a DataFrame with TP, FP, FN and TN, or the path of a file.
+        **reading: The options of `pydta.read`.
+
+    Returns:
+        The columns study, truth, result and any covariates. Each table stays its own study, so a
+        repeated label gets a number: "Smith (2)".
 
     >>> to_rows({"TP": 1, "FP": 2, "TN": 3, "FN": 4})[["truth", "result"]].sum().tolist()
     [5, 3]

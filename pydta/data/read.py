@@ -23,17 +23,21 @@ def read(
     ignore: Sequence[str] | None = None,
     assume: Mapping[str, bool] | None = None,
 ) -> Studies:
-    """Read one 2x2 table a row from a file as it was saved, or from a DataFrame.
+    """Read one 2x2 table a row. Every model takes these options too.
 
-    Reads CSV, TSV, Excel, ODS, Stata, SPSS, SAS, .rds, .rda and RevMan 5 files. Columns are
-    found by name, in any order, case or usual spelling. Every model takes these options too.
+    Parameters:
+        path: A DataFrame; or a CSV, Excel, ODS, Stata, SPSS, SAS, R or RevMan 5 file.
+        columns: Maps TP, FP, FN, TN, diseased, healthy, total, sensitivity, specificity or study to
+            the file's own names.
+        sheet: A sheet, or an object of an .rda file, by name or counted from 1.
+        where: Chooses rows, as in {"test": "CT", "design!=": "case-control", "year>=": 2005}.
+        encoding: That of a text file, if the guess is wrong.
+        rounding: "nearest" makes whole numbers of fractional counts, with a note.
+        ignore: Columns to pass over.
+        assume: Switches a rule of reading on or off, as in {"totals": False}.
 
-    `columns` maps TP, FP, FN, TN, diseased, healthy, total, sensitivity, specificity or study to
-    the file's own names. `sheet` is a sheet (or an object of an .rda file), by name or counted from
-    1. `where` chooses rows, as in {"test": "CT", "design!=": "case-control", "year>=": 2005}.
-    `encoding` is that of a text file, if the guess is wrong. `rounding="nearest"` makes whole
-    numbers of fractional counts, with a note. `ignore` lists columns to pass over, and `assume`
-    switches a rule of reading on or off, as in {"totals": False}.
+    Returns:
+        The checked studies, with their `account`.
 
     >>> read("review.xlsx", sheet="Data", where={"test": "CT"})  # doctest: +SKIP
     """

@@ -5,9 +5,9 @@ options; any other function passes `to_read(data, reading)` on in place of `data
 """
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence, Sized
 from dataclasses import replace
-from typing import Any, NamedTuple, TypedDict, cast
+from typing import Any, NamedTuple, TypeAlias, TypedDict, cast
 
 import pandas as pd
 
@@ -20,6 +20,9 @@ from pydta.data.rules import checked_rules
 from pydta.data.table import Table, unique_names
 from pydta.data.totals import without_last_total
 from pydta.errors import InputError
+
+# A file, a table in memory, or data that a reader of pydta has already read.
+Data: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any] | Sized
 
 
 class Reading(TypedDict, total=False):

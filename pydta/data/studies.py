@@ -3,8 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from html import escape
-from importlib import import_module
-from typing import TYPE_CHECKING, Any, cast, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -106,6 +105,11 @@ class Studies:
     @property
     def tn(self) -> Array:
         return self.counts[:, 3]
+
+    @property
+    def covariate_names(self) -> tuple[str, ...]:
+        """The names of `covariates`."""
+        return self._covariate_names
 
     @property
     def covariates(self) -> pd.DataFrame:
@@ -251,8 +255,9 @@ class Studies:
     @property
     def plot(self) -> "StudyPlots":
         """The plots that need no fit: forest, roc, crosshair, quadas and traffic_lights."""
-        # Imported by name, so that reading data does not depend on drawing it.
-        return cast("StudyPlots", import_module("pydta.models.accuracy.plots.fit").StudyPlots(self))
+        from pydta.models.accuracy.plots.fit import StudyPlots
+
+        return StudyPlots(self)
 
     def with_notes(self, *notes: str) -> "Studies":
         return replace(self, notes=(*self.notes, *notes))

@@ -82,7 +82,7 @@ def _from_arrays(given: Mapping[str, Any]) -> tuple[Table, dict[str, str]]:
     return Table(frame, np.arange(1, len(frame) + 1), "The data", typed=True), names
 
 
-def status(table: Table, name: str, positive: object, option: str = "positive") -> Array:
+def status(table: Table, name: str, positive: object, option: str = "truth_positive") -> Array:
     """`binary`, without its pass through text where the column is plainly 0 and 1."""
     column = table.frame[name]
     if positive is None and isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":

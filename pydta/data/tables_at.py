@@ -13,7 +13,7 @@ from pydta.data import subjects
 from pydta.data.frequencies import Count, one_row_each
 from pydta.data.names import listing
 from pydta.data.origin import read_by
-from pydta.data.outcomes import dichotomise
+from pydta.data.outcomes import dichotomise, either_name
 from pydta.data.participants import study_constants
 from pydta.data.reading import Reading, to_read
 from pydta.data.studies import MAX_STUDIES, Studies
@@ -42,14 +42,13 @@ class Markers:
         marker: str,
         positive: object,
         count: Count,
-        option: str = "positive",
     ) -> "Markers":
         if any(value is None for value in (data, study, truth, marker)):
             raise InputError("Give the data, and the names of its study, truth and marker columns.")
         roles = {"truth": truth, "study": study, "marker": marker}
         table, names = subjects.subject_table(data, roles, count)
         table = one_row_each(table)
-        ill = subjects.status(table, names["truth"], positive, option)
+        ill = subjects.status(table, names["truth"], positive)
         values, coding = subjects.marker_values(table, names["marker"])
         codes, labels, spelling = subjects.group_codes(table, names["study"])
         if len(labels) > MAX_STUDIES:
@@ -103,20 +102,29 @@ def tables_at(
     truth: str,
     marker: str,
     threshold: float | Sequence[float] | Array,
+    truth_positive: object = None,
     positive: object = None,
     direction: Direction = "higher",
     count: str | bool | None = None,
     **reading: Unpack[Reading],
 ) -> Studies:
-    """Each study's table at a threshold, which is itself positive, ready for `pydta.bivariate`.
+    """Count participants into each study's table at a threshold. In R: `table`.
 
-    `data` is a DataFrame or a file with one row a participant. A list of thresholds gives a row
-    for each study and threshold, ready for `pydta.thresholds`. In R: `table`.
+    Parameters:
+        data, study, truth, marker: One row a participant, and the names of its columns.
+        threshold: A value, which is itself positive; or a list of them.
+        truth_positive, positive: The label of the condition, unless the truth is 0/1 or boolean.
+            `positive` means the same.
+        direction, count, **reading: As in `pydta.roc`.
+
+    Returns:
+        Tables for `pydta.bivariate`; or with a list, for `pydta.thresholds`.
 
     >>> rows = pd.DataFrame({"site": list("aabb"), "ill": [1, 0, 1, 0], "x": [5, 1, 2, 3]})
     >>> tables_at(rows, study="site", truth="ill", marker="x", threshold=3).counts.tolist()
     [[1, 0, 0, 1], [0, 1, 1, 0]]
     """
+    positive = either_name(positive, "truth_positive", truth_positive)
     markers = Markers.read(to_read(data, reading), study, truth, marker, positive, count)
     options = {"threshold": threshold, "positive": positive, "direction": direction, "count": count}
     source = read_by(

@@ -6,6 +6,7 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from pydta._version import __version__
 from pydta.document.blocks import Document, Figure, lines_of
 
 
@@ -31,3 +32,8 @@ def templates() -> Environment:
 def _image(figure: Figure) -> str:
     figure.save(svg := io.BytesIO(), format="svg", metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+
+
+def to_page(document: Document) -> str:
+    """One self-contained page."""
+    return templates().get_template("page.html").render(document=document, version=__version__)

@@ -154,7 +154,7 @@ class Model:
 
     def likelihood_of(self, y: Array, n: Array) -> MixedLikelihood:
         """For other counts, (rows, data sets), on the same design."""
-        used, predictor = self.used[:, None], self._own_predictor
+        used, predictor = self.used[:, None], self.own_predictor
         if self.arm is not None:
             return NestedLikelihood(
                 self.family, predictor, y * used, n * used, self.group, self.arm
@@ -219,7 +219,7 @@ class Model:
 
     def draw_predictors(self, params: Array, count: int, rng: np.random.Generator) -> Array:
         """Each row's predictor under new random effects, (rows, count); ±inf if it is separated."""
-        offset, loadings = self._own_predictor.predict(params[None])
+        offset, loadings = self.own_predictor.predict(params[None])
         effects = rng.standard_normal((len(loadings), self.group.max() + 1, count))[:, self.group]
         if self.arm is not None:
             nested = self.structure.nested
@@ -251,7 +251,7 @@ class Model:
         return dimensions
 
     @property
-    def _own_predictor(self) -> Predictor:
+    def own_predictor(self) -> Predictor:
         return self.predictor(self.x, self.z, self.scale, self.offset)
 
     @property

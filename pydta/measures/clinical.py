@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,6 @@ from pydta.measures.estimate import Estimate, estimate_columns
 
 if TYPE_CHECKING:
     from pydta.measures.point import OperatingPoint
-    from pydta.models.thresholds.point import ThresholdPoint
 
 OUTCOMES = {
     "TP": "True positives",
@@ -24,6 +23,53 @@ OUTCOMES = {
     "TN": "True negatives",
     "FP": "False positives",
 }
+
+
+class Point(Protocol):
+    """A sensitivity and a specificity, with the `counts` of the studies behind them."""
+
+    counts: Array
+
+    @property
+    def sensitivity(self) -> Estimate: ...
+
+    @property
+    def specificity(self) -> Estimate: ...
+
+    @property
+    def lr_positive(self) -> Estimate: ...
+
+    @property
+    def lr_negative(self) -> Estimate: ...
+
+    def post_test(self, prevalence: float) -> PostTest:
+        """The probability of disease after each result: p·LR / (1 - p + p·LR)."""
+        check_fraction("prevalence", prevalence)
+        ratios = self.lr_positive, self.lr_negative
+        return PostTest(prevalence, *(_after(ratio, prevalence) for ratio in ratios))
+
+    def predictive_values(self, prevalence: ArrayLike) -> pd.DataFrame:
+        """PPV and NPV with limits, one row a prevalence."""
+        rows = []
+        for p in checked_prevalences(prevalence):
+            after = self.post_test(p)
+            values = {"ppv": after.positive, "npv": complement(after.negative)}
+            rows.append({"prevalence": p, **estimate_columns(values)})
+        return pd.DataFrame(rows)
+
+    def per_1000(self, prevalence: ArrayLike) -> pd.DataFrame:
+        """GRADE's summary of findings: the four outcomes among 1000 people tested."""
+        rows = []
+        sizes = (self.counts[:, :2] + self.counts[:, 2:]).T
+        for p in checked_prevalences(prevalence):
+            found = counts_per_1000(self.sensitivity, self.specificity, p)
+            for (cell, outcome), size in zip(
+                OUTCOMES.items(), sizes.repeat(2, axis=0), strict=True
+            ):
+                count, evidence = found[cell], (int((size > 0).sum()), int(size.sum()))
+                rows.append((p, outcome, count.estimate, count.lower, count.upper, *evidence))
+        columns = ["prevalence", "outcome", "estimate", "lower", "upper", "studies", "participants"]
+        return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(columns[2:5], "Int64"))
 
 
 @dataclass(frozen=True)
@@ -39,23 +85,6 @@ class PostTest:
 class PredictiveValues:
     ppv: Estimate
     npv: Estimate
-
-
-def post_test(point: OperatingPoint | ThresholdPoint, prevalence: float) -> PostTest:
-    check_fraction("prevalence", prevalence)
-    ratios = point.lr_positive, point.lr_negative
-    return PostTest(prevalence, *(_after(ratio, prevalence) for ratio in ratios))
-
-
-def predictive_values(
-    point: OperatingPoint | ThresholdPoint, prevalence: ArrayLike
-) -> pd.DataFrame:
-    rows = []
-    for p in checked_prevalences(prevalence):
-        after = post_test(point, p)
-        values = {"ppv": after.positive, "npv": complement(after.negative)}
-        rows.append({"prevalence": p, **estimate_columns(values)})
-    return pd.DataFrame(rows)
 
 
 def unconditional_predictive_values(
@@ -84,18 +113,6 @@ def counts_per_1000(
     diseased = round(1000 * prevalence)
     (tp, fn), (tn, fp) = pair(diseased, sensitivity), pair(1000 - diseased, specificity)
     return {"TP": tp, "FN": fn, "FP": fp, "TN": tn}
-
-
-def per_1000(point: OperatingPoint | ThresholdPoint, prevalence: ArrayLike) -> pd.DataFrame:
-    rows = []
-    sizes = (point.counts[:, :2] + point.counts[:, 2:]).T
-    for p in checked_prevalences(prevalence):
-        found = counts_per_1000(point.sensitivity, point.specificity, p)
-        for (cell, outcome), size in zip(OUTCOMES.items(), sizes.repeat(2, axis=0), strict=True):
-            count, evidence = found[cell], (int((size > 0).sum()), int(size.sum()))
-            rows.append((p, outcome, count.estimate, count.lower, count.upper, *evidence))
-    columns = ["prevalence", "outcome", "estimate", "lower", "upper", "studies", "participants"]
-    return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(columns[2:5], "Int64"))
 
 
 def revman(point: OperatingPoint) -> pd.Series:

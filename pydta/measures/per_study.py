@@ -34,14 +34,19 @@ def per_study(
     interval: ProportionInterval = "wilson",
     **reading: Unpack[Reading],
 ) -> pd.DataFrame:
-    """One row a study: the counts, then `<measure>`, `<measure>_lower` and `<measure>_upper`.
+    """Each study's own measures. In R: `binom.test`, `prop.test` and `metafor::escalc`.
 
-    The measures are sensitivity, specificity, lr_positive, lr_negative, dor, ppv, npv, accuracy,
-    prevalence and youden. Proportions take `interval`, "wilson" or "clopper-pearson", and are
-    never corrected. Youden's index combines the limits of sensitivity and specificity by
-    Newcombe's method. Ratios have Wald limits on the log scale; `corrected` marks a study with a
-    zero cell, whose ratios have 0.5 added to its four cells. A measure that is 0/0 is NaN.
-    In R: `binom.test`, `prop.test` and `metafor::escalc`.
+    They are sensitivity, specificity, lr_positive, lr_negative, dor, ppv, npv, accuracy, prevalence
+    and youden. Youden's index has Newcombe's limits, and ratios Wald's on the log scale.
+
+    Parameters:
+        studies, level, **reading: As the data, level and reading options of `pydta.bivariate`.
+        interval: Of proportions, which are never corrected: "wilson" or "clopper-pearson".
+
+    Returns:
+        One row a study: the counts, then `<measure>`, `<measure>_lower` and `<measure>_upper`; 0/0
+        is NaN. `corrected` marks a study with a zero cell, whose ratios have 0.5 added to each
+        cell.
 
     >>> import pydta
     >>> per_study(pydta.example("pet")).shape

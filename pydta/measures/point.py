@@ -42,7 +42,7 @@ _RATIOS: tuple[LogFunction, ...] = (
 
 
 @dataclass(frozen=True, eq=False)
-class OperatingPoint(WithAreas):
+class OperatingPoint(WithAreas, clinical.Point):
     """Accuracy in the typical (median) study, at the covariate values `values`.
 
     `locate` takes the model's parameter vectors to their `Moments` here. `exact` holds a margin
@@ -253,21 +253,9 @@ class OperatingPoint(WithAreas):
         """I², prediction intervals, and accuracy averaged over studies."""
         return heterogeneity(self)
 
-    def post_test(self, prevalence: float) -> clinical.PostTest:
-        """The probability of disease after each result: p·LR / (1 - p + p·LR)."""
-        return clinical.post_test(self, prevalence)
-
-    def predictive_values(self, prevalence: ArrayLike) -> pd.DataFrame:
-        """PPV and NPV with limits, one row a prevalence."""
-        return clinical.predictive_values(self, prevalence)
-
     def unconditional_predictive_values(self, low: float, high: float) -> clinical.PredictiveValues:
         """PPV and NPV averaged over a prevalence that is uniform from `low` to `high`."""
         return clinical.unconditional_predictive_values(self, low, high)
-
-    def per_1000(self, prevalence: ArrayLike) -> pd.DataFrame:
-        """GRADE's summary of findings: the four outcomes among 1000 people tested."""
-        return clinical.per_1000(self, prevalence)
 
     def signal_detection(self, prevalence: float | None = None) -> SignalDetection:
         """Bias and discrimination with their covariance, and the four cell probabilities."""

@@ -26,6 +26,7 @@ from pydta.migration.steps import (
     never_reached,
     repeat,
 )
+from pydta.models.contract import Provenance
 from pydta.models.result import Result
 from pydta.parity import display
 from pydta.parity.status import FAILED, INCOMPLETE, PASSED
@@ -135,8 +136,9 @@ class Migration(Result):
     def _stopped(self) -> str:
         return _STOPS.get(self._recording["stopped"], self._recording["stopped"])
 
-    def _call(self) -> tuple[str, Mapping[str, Any]]:
-        return "pydta.migrate", {"script": self.script}
+    @property
+    def provenance(self) -> Provenance:
+        return Provenance("pydta.migrate", {"script": self.script})
 
     def _content(self) -> Mapping[str, Any]:
         calls = [

@@ -22,9 +22,16 @@ def migrate(
 ) -> Migration:
     """EXECUTE an R script, repeat each statistical call in `pydta.compat`, and compare the two.
 
-    R works in a scratch copy of `folder`, by default the script's, for at most `timeout` seconds.
-    It is no sandbox: run only a script that you trust. `python` is where to write the twin, and
-    `tests` a pytest file that holds the twin to R's numbers. Raises RUnavailableError without R.
+    It is no sandbox: run only a script that you trust. Raises RUnavailableError without R.
+
+    Parameters:
+        script, encoding: The script's path, and how its text is encoded.
+        python, tests: Where to write the twin, and a pytest file that holds it to R's numbers.
+        folder: R works in a scratch copy of this; by default, of the script's.
+        timeout: The most seconds that R may take.
+
+    Returns:
+        The verdict on each call.
 
     >>> pydta.migrate("review.R", python="review.py").passed  # doctest: +SKIP
     True

@@ -3,14 +3,15 @@
 It is added to the finished document, so its text is not among a result's printed numbers.
 """
 
+from __future__ import annotations
+
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from inspect import signature
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-import click
 import pandas as pd
 
 import pydta
@@ -21,13 +22,14 @@ from pydta.document.blocks import Block, Code, Document, Section, Table
 from pydta.document.percent import as_percentages
 from pydta.errors import InputError
 from pydta.files import PathLike, check_not_input, write_text
-from pydta.models.staging.data import StagingTables
+from pydta.models.contract import Sourced
 from pydta.report.account import account_sections
-from pydta.report.html import to_page
+
+if TYPE_CHECKING:
+    from pydta.models.result import Result
 
 # The key in click's context under which the entry point keeps the command line.
 COMMAND_LINE = "pydta.command_line"
-_DATA = Studies | StagingTables | Rows | pd.DataFrame
 _FACTS = {
     "date": "Date",
     "file": "Input file",
@@ -41,12 +43,14 @@ def now() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC")
 
 
-def audit_trail(result: Any) -> dict[str, str]:
+def audit_trail(result: Result) -> dict[str, str]:
     """The date, and whichever of the file, checksums, call and command line the result has."""
-    function, arguments = result._call()
-    data = [value for value in arguments.values() if isinstance(value, _DATA)]
-    files = [source for source in map(_source, data) if isinstance(source, Origin) and source.file]
+    function, arguments = (provenance := result.provenance).function, provenance.arguments
+    data = [value for value in arguments.values() if isinstance(value, Sourced | pd.DataFrame)]
+    files = [source for source in provenance.sources if isinstance(source, Origin) and source.file]
     given = ", ".join(f"{name}={_argument(value)}" for name, value in arguments.items())
+    import click  # Only a command line needs it.
+
     context = click.get_current_context(silent=True)
     trail = {
         "date": now(),
@@ -59,7 +63,7 @@ def audit_trail(result: Any) -> dict[str, str]:
     return {name: value for name, value in trail.items() if value}
 
 
-def with_audit_trail(document: Document, result: Any) -> Document:
+def with_audit_trail(document: Document, result: Result) -> Document:
     trail = audit_trail(result)
     if "data_sha256" in trail:
         trail.setdefault("file", "None; the data were given in memory.")
@@ -72,25 +76,33 @@ def with_audit_trail(document: Document, result: Any) -> Document:
         blocks.append("This kind of result does not keep the call that made it.")
     return Document(
         document.title,
-        [*document.sections, *account_sections(result._accounts()), Section("Audit trail", blocks)],
+        [
+            *document.sections,
+            *account_sections(result.provenance.accounts),
+            Section("Audit trail", blocks),
+        ],
     )
 
 
-def write_report(result: Any, path: PathLike, percent: bool = False, **options: Any) -> Path:
-    """The result's report, ending with its audit trail. `options` are those of its view."""
+def write_report(
+    result: Result, path: PathLike, percent: bool, prevalence: Sequence[float], by: str | None
+) -> Path:
+    """The result's report, ending with its audit trail."""
     # The suffix also keeps a slip of the hand from writing over the data file.
     if (suffix := Path(path).suffix.lower()) not in (".html", ".htm", ".docx"):
         raise InputError(
             f"A report is a web page or a Word file: {path} must end in .html or .docx."
         )
-    arguments = result._call()[1].values()
-    check_not_input(path, files_of(_source(data) for data in arguments if isinstance(data, _DATA)))
-    view = result._view("report")
-    for name in sorted(options.keys() - set(signature(view).parameters if view else ())):
-        raise InputError(f"{name} does not apply to the report of a {type(result).__name__}.")
-    document = view(result, **options) if options else result._report()
+    check_not_input(path, files_of(result.provenance.sources))
+    views = result.views()
+    for name, given in (("by", by is not None), ("prevalence", len(prevalence))):
+        if given and name not in views.takes:
+            raise InputError(f"{name} does not apply to the report of a {type(result).__name__}.")
+    document = views.report(prevalence, by)
     document = with_audit_trail(as_percentages(document) if percent else document, result)
     if suffix != ".docx":
+        from pydta.document.html import to_page
+
         return write_text(path, to_page(document))
     from pydta.document.word import write_word
 
@@ -98,10 +110,9 @@ def write_report(result: Any, path: PathLike, percent: bool = False, **options: 
     return Path(path)
 
 
-def call_from_settings(result: Any, **given: Any) -> tuple[str, dict[str, Any]]:
+def call_from_settings(result: Result, **given: object) -> tuple[str, dict[str, object]]:
     """The public function that the result's model names, with the arguments that it keeps."""
-    settings: Mapping[str, Any] = getattr(result, "settings", {})
-    model = settings.get("model")
+    model = (settings := result.settings).get("model", "")
     if isinstance(studies := getattr(result, "studies", None), Studies):
         given = {"data": studies} | given
     if model not in dir(pydta):
@@ -116,7 +127,7 @@ def call_from_settings(result: Any, **given: Any) -> tuple[str, dict[str, Any]]:
     return f"pydta.{model}", {name: known[name] for name in names if name in known}
 
 
-def data_checksum(data: Any) -> str:
+def data_checksum(data: Sourced | pd.DataFrame) -> str:
     """SHA-256 of the table as CSV, to 12 digits, so that it is the same on every platform."""
     if not isinstance(data, pd.DataFrame):
         data = data.frame if isinstance(data, Rows) else data.to_frame()
@@ -124,9 +135,7 @@ def data_checksum(data: Any) -> str:
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
 
 
-def _source(data: Any) -> str:
-    return "" if isinstance(data, pd.DataFrame) else data.source
-
-
-def _argument(value: Any) -> str:
-    return call_of(_source(value)) if isinstance(value, _DATA) else literal(value)
+def _argument(value: object) -> str:
+    if isinstance(value, Sourced):
+        return call_of(value.source)
+    return "data" if isinstance(value, pd.DataFrame) else literal(value)

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from pathlib import Path
-from typing import Any, Self
+from types import MappingProxyType
+from typing import Any, Generic, Self, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,7 @@ from numpy.typing import ArrayLike
 
 from pydta.arrays import Array
 from pydta.data.formula.terms import level_name
-from pydta.document.blocks import Document
 from pydta.errors import InputError, check_choice, check_whole
-from pydta.files import PathLike
 from pydta.inference.estimation import Estimation, OptimizerRecord, Part
 from pydta.inference.intervals import Wald
 from pydta.inference.methods import INTERVALS, from_likelihood
@@ -23,26 +21,28 @@ from pydta.inference.small_sample import Freedom
 from pydta.measures.estimate import Estimate, estimates_frame
 from pydta.measures.quantities import Inference, Measure
 from pydta.models import refits
+from pydta.models.contract import Contract, StudyData
 from pydta.models.coverage import coverage
 from pydta.models.likelihood_ratio import OTHER_DATA, LikelihoodRatioTest, lrtest, spans
-from pydta.models.overview import plain_summary
-from pydta.models.registry import KINDS, SERVICES, resolve
-from pydta.models.result import Result
+from pydta.models.registry import fitter_named
+from pydta.models.result import Savable, Views
 from pydta.models.specification import REPLICATES
 
+Layout = TypeVar("Layout", covariant=True)
+Options = TypeVar("Options", bound=Mapping[str, object], covariant=True)
 SMALL_REVIEW = 20
 _NOTABLE_ERROR = 1e-3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Result):
+class Fit(Savable, Generic[Layout, Options]):
     """A model at its maximum. `layout` is what the model knows of its data.
 
     As it stands, this class takes `layout` to be the studies, and reports the coefficients. A
     subclass names its own quantities in `measures`.
     """
 
-    layout: Any
+    layout: Layout
     estimation: Estimation
     _settings: Mapping[str, Any]
     _notes: tuple[str, ...]
@@ -179,8 +179,9 @@ class Fit(Result):
     def refit(self, data: Any = None, **changes: Any) -> Self:
         """The same model with other options, or on other data."""
         options = dict(self.settings)
-        kind = KINDS[options.pop("model")]
-        fitter = resolve(f"{kind.module}:{kind.name}")
+        fitter = fitter_named(options.pop("model"))
+        if "result_positive" in changes:
+            options.pop("positive", None)
         return fitter(self._data if data is None else data, **options | changes)
 
     def subset(self, kept: ArrayLike, **changes: Any) -> Self:
@@ -202,16 +203,36 @@ class Fit(Result):
         """How often each interval covers, in reviews simulated from this fit at its own sizes."""
         return coverage(self, replicates, seed)
 
-    def save(self, path: PathLike, *, rows: bool = False) -> Path:
-        """Write a `.pydta` file for `pydta.load`. Participants' rows are stored only if `rows`."""
-        return resolve(SERVICES["save"])(self, path, rows)
+    def views(self) -> Views[Any]:
+        from pydta.models.views import PlainViews
+
+        return PlainViews(self)
+
+    @property
+    def options(self) -> Options:
+        """`settings`, with the types of this model's options."""
+        return cast(Options, MappingProxyType(self._settings))
+
+    @property
+    def contract(self) -> Contract[Self]:
+        """What the code that serves every model may ask of this fit."""
+        return Contract(
+            self._data,
+            self._pair,
+            self._df,
+            self._arguments(),
+            self._model_options(),
+            self._notes,
+            self._lone_coefficients,
+            self._reported_values(),
+            self._reporting,
+            self._estimates_like,
+        )
 
     def _model_options(self) -> dict[str, Any]:
-        """The options with which `specify` gives the very models that were estimated."""
         return {name: value for name, value in self.settings.items() if name != "model"}
 
     def _reported_values(self) -> Mapping[str, Any]:
-        """The covariate values that this view of the fit was moved to, as `_reporting` takes."""
         return {}
 
     def _reporting(self, values: Mapping[str, Any]) -> Self:
@@ -221,13 +242,11 @@ class Fit(Result):
         return self._reporting(values)
 
     @property
-    def _data(self) -> Any:
-        """What `refit` takes. It has `labels`, `take` and `to_frame`."""
-        return self.layout
+    def _data(self) -> StudyData:
+        return cast(StudyData, self.layout)
 
     @property
     def _pair(self) -> Array:
-        """Numbers the independent study that each row of the data belongs to."""
         return np.arange(len(self._data))
 
     @property
@@ -236,7 +255,6 @@ class Fit(Result):
 
     @property
     def _df(self) -> int:
-        """For Student's t: the studies, less the coefficients that each random effect has."""
         return self._study_count - max(len(self._names) // max(len(self.estimation.effects), 1), 1)
 
     @property
@@ -285,7 +303,6 @@ class Fit(Result):
         return ["The estimate lies on a boundary. The truth need not be there."]
 
     def _estimates_like(self, whole: Any) -> dict[str, Estimate]:
-        """The estimates that `leave_one_out` compares with those of the `whole` review."""
         return self.estimates()
 
     def _intervals_to_simulate(self) -> list[str]:
@@ -313,15 +330,6 @@ class Fit(Result):
 
     def _arguments(self) -> Mapping[str, Any]:
         return {"data": self._data}
-
-    def _content(self) -> Mapping[str, Any]:
-        names = "params bse cov_re llf aic bic converged boundary optimizer"
-        shared = {name: getattr(self, name) for name in names.split()}
-        own = super()._content() or self.estimates()
-        return {**shared, "cov_params": self.cov_params(), "n_studies": len(self._data), **own}
-
-    def _summary(self) -> Document:
-        return super()._summary() if self._view("summary") else plain_summary(self)
 
     def __getstate__(self) -> dict[str, Any]:
         # Cached values are cheap to remake, and hold read-only views that cannot be pickled.

@@ -1,31 +1,50 @@
 """The posterior of any mixed model that the registry has priors for."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from functools import cache
 from inspect import signature
-from typing import Any, get_args
+from typing import Any, Literal, overload
 
 from pydta.choices import Sampler
 from pydta.data.names import listing
+from pydta.data.outcomes import either_name
 from pydta.data.participants import Participants
-from pydta.data.reading import READING_OPTIONS, to_read
-from pydta.errors import InputError, check_choice, check_fraction, check_whole
-from pydta.inference.posterior.chains import Controls, require
-from pydta.inference.posterior.estimation import sample_posterior
+from pydta.data.reading import READING_OPTIONS, Data, to_read
+from pydta.errors import InputError
+from pydta.inference.posterior.chains import Controls
 from pydta.models import specification
+from pydta.models.accuracy.bayesian import BayesAccuracyFit, BayesParticipantFit
+from pydta.models.accuracy.fit import AccuracyFit
+from pydta.models.accuracy.options import Mods
+from pydta.models.accuracy.participants.fit import ParticipantFit
 from pydta.models.base import Fit
-from pydta.models.bayesian.classes import bayesian_class
 from pydta.models.bayesian.fit import INTERVAL, BayesFit
 from pydta.models.bayesian.priors import Priors
-from pydta.models.registry import KINDS, fitted_model, resolve
+from pydta.models.bayesian.sampling import sampled
+from pydta.models.registry import KINDS, fitted_model, fitter_named
 from pydta.models.specification import Specification
+from pydta.models.staging.fit import StagingFit
+from pydta.models.staging.priors import BayesStagingFit
+from pydta.models.thresholds.fit import ThresholdFit
+from pydta.models.thresholds.priors import BayesThresholdFit
 
-MOST_STORED_VALUES = 30_000_000
-MOST_ROW_DRAWS = 2_000_000_000
 _LIKELIHOOD_ONLY = ("nagq", "laplace", "ci", "replicates", "seed")
+_NOT_KEPT = ("data", "reading", "result_positive")
 _SAMPLING = ("priors", *Controls._fields)
 
 
+@overload
+def bayes(data: ParticipantFit, **options: Any) -> BayesParticipantFit: ...
+@overload
+def bayes(data: StagingFit, **options: Any) -> BayesStagingFit: ...
+@overload
+def bayes(data: ThresholdFit, **options: Any) -> BayesThresholdFit: ...
+@overload
+def bayes(data: Data, *, of: Literal["staging"], **options: Any) -> BayesStagingFit: ...
+@overload
+def bayes(data: Data, *, of: Literal["thresholds"], **more: Any) -> BayesThresholdFit: ...
+@overload
+def bayes(data: AccuracyFit | Data, mods: Mods = None, **options: Any) -> BayesAccuracyFit: ...
 def bayes(
     data: Any,
     mods: Any = None,
@@ -47,27 +66,22 @@ def bayes(
     posterior medians, with equal-tailed credible intervals. It needs the `bayes` extra. The same
     model in R would be written in JAGS or Stan.
 
-    Parameters
-    ----------
-    data
-        A fit, whose model, data and options are taken over; or the data of the model `of`.
-    of
-        The model's name, such as "hsroc" or "staging". By default "bivariate", or "ipd" if an
-        option such as `truth` says that the data are participants.
-    mods, **options
-        Those of the model, but for `nagq`, `laplace`, `ci` and `replicates`.
-    priors
-        A `Priors`, or a mapping of its fields such as {"between_sd": 1}.
-    burn_in, draws, thin, chains, seed
-        Each chain tunes for `burn_in` steps, then keeps `draws` draws, one in every `thin`.
-    sampler
-        "auto" is an independence sampler, which gives way to NUTS if it misses a tail. Or "nuts".
-    target_accept
-        For NUTS, which it selects. Nearer 1 takes smaller steps; by default 0.9. After a
-        divergence it is raised, with a note.
+    Parameters:
+        data: A fit, whose model, data and options are taken over; or the data of the model `of`.
+        of: The model's name, such as "hsroc" or "staging". By default "bivariate", or "ipd" if an
+            option such as `truth` says that the data are participants.
+        mods, **options: Those of the model, but for `nagq`, `laplace`, `ci` and `replicates`.
+        priors: A `Priors`, or a mapping of its fields such as {"between_sd": 1}.
+        burn_in, draws, thin, chains, seed: Each chain tunes for `burn_in` steps, then keeps `draws`
+            draws, one in every `thin`.
+        sampler: "auto" is an independence sampler, which gives way to NUTS if it misses a tail. Or
+            "nuts".
+        target_accept: For NUTS, which it selects. Nearer 1 takes smaller steps; by default 0.9.
+            After a divergence it is raised, with a note.
 
-    Examples
-    --------
+    Returns:
+        A fit of the model's own class that is also a `BayesFit`.
+
     >>> import pydta
     >>> fit = bayes(pydta.example("pet").take(range(4)))  # doctest: +SKIP
     >>> fit.sensitivity, fit.convergence, fit.prior_sensitivity()  # doctest: +SKIP
@@ -75,6 +89,8 @@ def bayes(
     controls = Controls(burn_in, draws, thin, chains, seed, target_accept, sampler)
     reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
     options |= {} if mods is None else {"mods": mods}
+    if (label := options.pop("result_positive", None)) is not None:
+        options["positive"] = either_name(options.get("positive"), "result_positive", label)
     if options.get("ci") == INTERVAL:
         del options["ci"]
     at: Mapping[str, Any] = {}
@@ -82,9 +98,9 @@ def bayes(
         own = fitted_model(data.settings)
         if of not in (None, own):
             raise InputError(f"The fit is of the {own} model, so of={of!r} does not apply.")
-        taken = {**data._model_options(), **data._arguments()}
+        taken = {**data.contract.options, **data.contract.inputs}
         skipped = ("data", "of", *_LIKELIHOOD_ONLY, *_SAMPLING)
-        at = {} if options else data._reported_values()
+        at = {} if options else data.contract.reported
         options = {k: v for k, v in taken.items() if k not in skipped} | options
         data, of = taken["data"], own
     elif of is None:
@@ -100,7 +116,7 @@ def bayes(
         raise InputError(f"{listing(sorted(extra))} does not apply to a Bayesian {of} model.")
     found = specify(to_read(data, reading), of=of, **options)
     fit = sampled(found, Priors.of(priors), controls)
-    return fit._reporting(at) if at else fit
+    return fit.contract.reporting(at) if at else fit
 
 
 def specify(data: Any, of: str | None = None, **options: Any) -> Specification:
@@ -110,45 +126,26 @@ def specify(data: Any, of: str | None = None, **options: Any) -> Specification:
     found = specification.specify(of, data, bounded=True, **options)
     left_out = ("model", "bounded", *_LIKELIHOOD_ONLY)
     settings = {k: v for k, v in (found.settings or {}).items() if k not in left_out}
-    result = bayesian_class(found.result)
+    result = _bayesian_class(found.result)
     return found._replace(result=result, settings={"model": "bayes", "of": of, **settings})
 
 
-def sampled(found: Specification, priors: Priors, controls: Controls) -> Any:
-    """The fit of a specification whose result is a `BayesFit`."""
-    _check(controls, found)
-    require("arviz")
-    settings = {**(found.settings or {}), "ci": INTERVAL, "priors": asdict(priors)}
-    stated = resolve(KINDS[fitted_model(settings)].priors)(found.layout, found.models, priors)
-    estimation = sample_posterior(stated.priors, controls, *specification.names_of(found))
-    found = found._replace(settings=settings | controls._asdict())
-    fit: BayesFit = specification.fit_of(found, estimation)
-    return fit._centred()
+@cache
+def _bayesian_class(result: type[Fit]) -> type[BayesFit]:
+    """A class is put together only for a model that was registered from outside."""
+    for known in (BayesAccuracyFit, BayesParticipantFit, BayesStagingFit, BayesThresholdFit):
+        if known.__bases__[-1] is result:
+            return known
+    added = BayesAccuracyFit if issubclass(result, AccuracyFit) else BayesFit
+    members = {"__reduce__": lambda fit: (_blank_fit, (result,), fit.__getstate__())}
+    return type(f"Bayes{result.__name__}", (added, result), members)
+
+
+def _blank_fit(result: type[Fit]) -> BayesFit:
+    """For pickle, which cannot find such a class by name."""
+    return object.__new__(_bayesian_class(result))
 
 
 def _defaults(model: str) -> dict[str, Any]:
-    parameters = signature(resolve(f"{KINDS[model].module}:{model}")).parameters
-    return {k: each.default for k, each in parameters.items() if k not in ("data", "reading")}
-
-
-def _check(controls: Controls, found: Specification) -> None:
-    check_whole("burn_in", controls.burn_in, 50, 1_000_000)
-    check_whole("draws", controls.draws, 50, 1_000_000)
-    check_whole("thin", controls.thin, 1, 1_000)
-    check_whole("chains", controls.chains, 2, 64)
-    check_whole("seed", controls.seed, 0, 2**63)
-    check_choice("sampler", controls.sampler, get_args(Sampler))
-    if controls.target_accept is not None:
-        check_fraction("target_accept", controls.target_accept)
-    if not found.models:
-        raise InputError("The data leave this model nothing to estimate.")
-    draws = controls.chains * (controls.burn_in + controls.draws * controls.thin)
-    for count, unit, limit in (
-        (sum(model.size for model in found.models), "parameters", MOST_STORED_VALUES),
-        (sum(len(model.y) for model in found.models), "distinct rows", MOST_ROW_DRAWS),
-    ):
-        if draws * count > limit:
-            raise InputError(
-                f"{draws:,} draws of {count:,} {unit} are past the limit of {limit:,} values. "
-                "Take fewer draws, or fit by maximum likelihood."
-            )
+    parameters = signature(fitter_named(model)).parameters
+    return {k: each.default for k, each in parameters.items() if k not in _NOT_KEPT}

@@ -1,5 +1,7 @@
 """A result's tables as an Excel workbook or as CSV, in which text is never run as a formula."""
 
+from __future__ import annotations
+
 import io
 import math
 import re
@@ -7,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -24,7 +26,9 @@ from pydta.files import (
     replacing,
     write_together,
 )
-from pydta.models.result import Result
+
+if TYPE_CHECKING:
+    from pydta.models.result import Result
 
 _MOST_SHEET_ROWS = 2**20
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
@@ -38,7 +42,7 @@ def export(result: Result, path: PathLike, prevalence: Sequence[float] = ()) -> 
     left, and neither the data nor a file that someone wrote or changed is ever replaced.
     """
     _check_suffix(path)
-    return write_tables(result._tables(prevalence), path, sources_of(result))
+    return write_tables(result.views().tables(prevalence), path, result.provenance.sources)
 
 
 def write_tables(tables: Mapping[str, Table], path: PathLike, sources: Sequence[str]) -> list[Path]:
@@ -56,13 +60,6 @@ def write_tables(tables: Mapping[str, Table], path: PathLike, sources: Sequence[
     writers = {t: partial(_write_csv, f) for t, f in zip(targets, frames.values(), strict=True)}
     with protecting_inputs(map(Path, files_of(sources))):
         return write_together(writers, record_beside(path), named=[path])
-
-
-def sources_of(result: Result) -> list[str]:
-    """The source of each of the result's inputs."""
-    arguments = {**result._arguments(), **result._call()[1]}
-    sources = (getattr(data, "source", "") for data in arguments.values())
-    return [source for source in sources if isinstance(source, str)]
 
 
 def check_not_source(targets: Iterable[Path], *sources: str) -> None:

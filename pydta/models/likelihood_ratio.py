@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,9 @@ from pydta.errors import FitError, InputError
 from pydta.inference.estimation import Estimation
 from pydta.inference.profile import Profile
 from pydta.models.result import Result
+
+if TYPE_CHECKING:
+    from pydta.models.base import Fit
 
 NOT_NESTED = "Neither model contains the other, so no such test exists. Compare `aic`."
 OTHER_DATA = (
@@ -56,18 +59,26 @@ class LikelihoodRatioTest(Result):
         return Document("Likelihood-ratio test", sections)
 
 
-def lrtest(first: Any, second: Any) -> LikelihoodRatioTest:
+def lrtest(first: Fit, second: Fit) -> LikelihoodRatioTest:
     """Test the smaller of two nested fits against the larger; R's `anova`.
+
+    Parameters:
+        first, second: Fits of one model to the same data, in either order.
+
+    Returns:
+        The statistic and its p-value.
 
     >>> import pydta
     >>> fit = pydta.bivariate(pydta.example("pet"))
     >>> lrtest(fit, fit.refit(covariance="diagonal")).df
     1
     """
+    from pydta.models.base import Fit
+
     if any(getattr(fit, "posterior", None) for fit in (first, second)):
         raise FitError("A Bayesian fit has no likelihood-ratio test. Read the credible intervals.")
-    alike = type(first) is type(second) and hasattr(first, "_nesting_notes")
-    if not alike or first._kind != second._kind or np.isnan(first.llf + second.llf):
+    alike = type(first) is type(second) and isinstance(first, Fit)
+    if not alike or first.model_title != second.model_title or np.isnan(first.llf + second.llf):
         raise InputError("Give two fits of the same kind of model, both by maximum likelihood.")
     small, large = sorted((first, second), key=lambda fit: fit.df_model)
     integrated = small.estimation.varies and large.estimation.varies
@@ -92,7 +103,7 @@ def outcome_count(names: Sequence[str], constraints: Array) -> int:
     return 1 if len(constraints) % count else count
 
 
-def _adjusted_p(test: LikelihoodRatioTest, small: Any, large: Any) -> float:
+def _adjusted_p(test: LikelihoodRatioTest, small: Fit, large: Fit) -> float:
     inference, estimation = large.inference(), large.estimation
     if not isinstance(inference, Profile):
         return test.p

@@ -9,15 +9,11 @@ import numpy as np
 import pandas as pd
 
 from pydta.arrays import Array
-from pydta.data.formula.terms import levels_of
-from pydta.data.names import is_year
 from pydta.errors import InputError, PydtaError
 from pydta.measures.estimate import UNDEFINED, Estimate, estimate_columns
-from pydta.measures.moments import MARGINS
 from pydta.progress import progress_bar
 
 if TYPE_CHECKING:
-    from pydta.models.accuracy.fit import AccuracyFit
     from pydta.models.base import Fit
 
 MOST_REFITS = 1_000
@@ -25,42 +21,20 @@ MOST_REFITS = 1_000
 Estimates = Callable[[Any, Any], dict[str, Estimate]]
 
 
-def _main_estimates(part: Fit, whole: Fit) -> dict[str, Estimate]:
-    return part._estimates_like(whole)
+def main_estimates(part: Fit, whole: Fit) -> dict[str, Estimate]:
+    return part.contract.estimates_like(whole)
 
 
-def rates_only(part: AccuracyFit, whole: AccuracyFit) -> dict[str, Estimate]:
-    """All that a forest plot shows."""
-    return part._estimates_like(whole, MARGINS)
-
-
-def leave_one_out(fit: Fit, estimates: Estimates = _main_estimates) -> pd.DataFrame:
-    pair = fit._pair
-    _check_count(fit._study_count)
+def leave_one_out(fit: Fit, estimates: Estimates = main_estimates) -> pd.DataFrame:
+    contract = fit.contract
+    pair = contract.study_of_row
+    check_count(contract.study_count)
     first = np.unique(pair, return_index=True)[1]
-    parts = (({"study": fit._data.labels[row]}, pair != pair[row]) for row in first)
-    return _refits(fit, list(parts), estimates)
+    parts = (({"study": contract.data.labels[row]}, pair != pair[row]) for row in first)
+    return refits(fit, list(parts), estimates)
 
 
-def cumulative(fit: Fit, by: str | None, estimates: Estimates = _main_estimates) -> pd.DataFrame:
-    by = by or next((name for name in fit._data.covariates if is_year(name)), None)
-    if by is None:
-        raise InputError("There is no year column. Name the column to accumulate by, with by=.")
-    order = fit._data.column(by)
-    if order.isna().any():
-        lost = ", ".join(fit._data.labels[row] for row in np.flatnonzero(order.isna()))
-        raise InputError(f"{order.name} is missing for {lost}. Fill it in, or leave those out.")
-    steps = levels_of(order)
-    _check_count(len(steps))
-    parts = []
-    for count, step in enumerate(steps, 1):
-        kept = order.isin(steps[:count]).to_numpy()
-        studies = len(np.unique(fit._pair[kept]))
-        parts.append(({order.name: step, "studies": studies}, kept))
-    return _refits(fit, parts, estimates)
-
-
-def _refits(
+def refits(
     fit: Fit, parts: Sequence[tuple[dict[Any, Any], Array]], estimates: Estimates
 ) -> pd.DataFrame:
     """Each part has its labels, and the mask of its rows."""
@@ -86,7 +60,7 @@ def _refit(fit: Fit, kept: Array, estimates: Estimates) -> dict[str, Any]:
     return {**estimate_columns(found), "note": note}
 
 
-def _check_count(refits: int) -> None:
+def check_count(refits: int) -> None:
     if refits > MOST_REFITS:
         raise InputError(
             f"This would take {refits:,} refits; the limit is {MOST_REFITS:,}. "

@@ -1,10 +1,10 @@
 """What every result can do: summarise, tabulate, export and report itself."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import pandas as pd
 
@@ -14,17 +14,21 @@ from pydta.document.blocks import Document, Table
 from pydta.document.percent import as_percentages
 from pydta.document.plain import plain
 from pydta.document.text import Summary
+from pydta.errors import InputError
 from pydta.files import PathLike
-from pydta.models.registry import KINDS, SERVICES, Kind, resolve
+from pydta.models import audit, export
+from pydta.models.contract import Provenance, Sourced
+from pydta.models.registry import KINDS
 
 FORMAT_VERSION = 1
+R = TypeVar("R", bound="Result", covariant=True)
 
 
 class Result(ABC):
     """Base of all results. Subclasses are frozen dataclasses with `repr=False, eq=False`.
 
-    A subclass keeps its options in `_settings`, with its name in the registry under "model". It
-    defines `_summary` and `_content` itself, or has them in that entry's `views`.
+    A subclass keeps its options in `_settings`, with its name under "model". A short result writes
+    `_summary` and `_content` itself; any other names its own `views`.
     """
 
     @abstractmethod
@@ -38,23 +42,35 @@ class Result(ABC):
         return MappingProxyType({k: dict(v) if isinstance(v, dict) else v for k, v in own.items()})
 
     @property
-    def plot(self) -> Any:
-        """The figures, each a method that takes `ax=`."""
-        if self._kind is None or not self._kind.plots:
-            raise AttributeError(f"A {type(self).__name__} has no figures.")
-        return resolve(self._kind.plots)(self)
+    def model_title(self) -> str:
+        """The name of the analysis."""
+        kind = KINDS.get(self.settings.get("model", ""))
+        return kind.title if kind else type(self).__name__
+
+    @property
+    def provenance(self) -> Provenance:
+        """The call that gives this result, with its data."""
+        function, arguments = audit.call_from_settings(self, **self._arguments())
+        data = (each for each in arguments.values() if isinstance(each, Sourced))
+        return Provenance(
+            function, arguments, self._accounts() or [*dict.fromkeys(d.account for d in data)]
+        )
+
+    def views(self) -> "Views[Any]":
+        """What the summary, the report and the exports show."""
+        return Views(self)
 
     @property
     def account(self) -> Account | None:
         """What became of every column and row of the data; None if they were not a table."""
-        return next(iter(self._accounts()), None)
+        return next(iter(self.provenance.accounts), None)
 
     def summary(self, *, percent: bool = False) -> Summary:
         """The main results as text; a notebook shows them as tables.
 
         `percent` prints sensitivity, specificity and predictive values as percentages.
         """
-        document = self._summary()
+        document = self.views().summary()
         return Summary.of(as_percentages(document) if percent else document)
 
     def to_dict(self) -> dict[str, Any]:
@@ -63,78 +79,95 @@ class Result(ABC):
         if "model" in (settings := self.settings):
             notes = getattr(self, "notes", ())
             content |= {"model": settings["model"], "settings": settings, "notes": notes}
-        return plain({**content, **self._content()})
+        return plain({**content, **self.views().content()})
 
-    def report(self, path: PathLike, *, percent: bool = False, **options: Any) -> Path:
+    def report(
+        self,
+        path: PathLike,
+        *,
+        percent: bool = False,
+        prevalence: Sequence[float] = (),
+        by: str | None = None,
+    ) -> Path:
         """Write one self-contained page, .html, or a Word file, .docx, with its audit trail.
 
         A meta-analysis also takes `prevalence`, for its findings per 1000, and `by`, a column of
         subgroups for its forest plot.
         """
-        return resolve(SERVICES["report"])(self, path, percent, **options)
+        return audit.write_report(self, path, percent, prevalence, by)
 
     def export(self, path: PathLike) -> list[Path]:
         """Write the tables to an Excel workbook or to CSV, and return the files."""
-        return resolve(SERVICES["export"])(self, path)
+        return export.export(self, path)
 
     def to_r(self) -> str:
         """An R script that holds the data and fits the same model."""
-        return resolve(SERVICES["r_script"])(self)
+        from pydta.parity.script import r_script
 
-    @property
-    def _kind(self) -> Kind | None:
-        return KINDS.get(self.settings.get("model", ""))
-
-    def _view(self, name: str) -> Callable[..., Any] | None:
-        modules = map(resolve, self._kind.views if self._kind else ())
-        return next((getattr(module, name) for module in modules if hasattr(module, name)), None)
-
-    def _content(self) -> Mapping[str, Any]:
-        """What `to_dict` exports, keyed as the attributes are named."""
-        view = self._view("content")
-        return view(self) if view else {}
+        return r_script(self)
 
     def _summary(self) -> Document:
-        """The short account that `summary` shows."""
-        view = self._view("summary")
-        assert view, "A result defines _summary, or has one among its views."
-        return view(self)
+        raise NotImplementedError("A result defines _summary, or names its views.")
+
+    def _content(self) -> Mapping[str, object]:
+        return {}
 
     def _report(self) -> Document:
-        """The full account, with figures, that `report` writes."""
-        view = self._view("report")
-        return view(self) if view else self._summary()
-
-    def _tables(self, prevalence: Sequence[float] = ()) -> Mapping[str, Table]:
-        """The tables that `export` writes at full precision, by name."""
-        if view := self._view("tables"):
-            return view(self, prevalence)
-        notes = pd.DataFrame({"note": list(getattr(self, "notes", ()))}, dtype=object)
-        frame = self.tidy()
-        rows = frame.get("term", frame.index)
-        return {
-            "estimates": Table(frame.set_axis(rows), keys="{row}.{column}"),
-            "notes": Table(notes),
-        }
-
-    def _call(self) -> tuple[str, Mapping[str, Any]]:
-        """The function that gives this result, and its arguments with the data among them."""
-        return resolve(SERVICES["call"])(self, **self._arguments())
-
-    def _accounts(self) -> list[Account]:
-        """One for each table that was read."""
-        data = {**self._arguments(), **self._call()[1]}.values()
-        accounts = (
-            getattr(each, "account", None) for each in data if not isinstance(each, pd.DataFrame)
-        )
-        return list(dict.fromkeys(each for each in accounts if isinstance(each, Account)))
+        return self.views().summary()
 
     def _arguments(self) -> Mapping[str, Any]:
-        """The arguments of that call which are neither in `settings` nor `studies`."""
+        """The arguments of the call which are neither in `settings` nor `studies`."""
         return {}
+
+    def _accounts(self) -> list[Account]:
+        """Those of the data, if the analysis left out more than its arguments show."""
+        return []
 
     def __repr__(self) -> str:
         return str(self.summary())
 
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
+
+
+class Savable(Result):
+    """A result that `pydta.load` can open again."""
+
+    def save(self, path: PathLike, *, rows: bool = False) -> Path:
+        """Write a `.pydta` file for `pydta.load`. Participants' rows are stored only if `rows`."""
+        from pydta.models.storage.saving import save
+
+        return save(self, path, rows)
+
+
+class Views(Generic[R]):
+    """All that is shown of a result. As it stands, this asks a short result for its own text."""
+
+    # Which of `prevalence` and `by` the report takes.
+    takes: tuple[str, ...] = ()
+
+    def __init__(self, result: R) -> None:
+        self.result = result
+
+    def summary(self) -> Document:
+        """The short account that `Result.summary` shows."""
+        return self.result._summary()
+
+    def report(self, prevalence: Sequence[float] = (), by: str | None = None) -> Document:
+        """The full account, with figures."""
+        return self.result._report()
+
+    def content(self) -> Mapping[str, object]:
+        """What `to_dict` exports, keyed as the attributes are named."""
+        return self.result._content()
+
+    def tables(self, prevalence: Sequence[float] = ()) -> Mapping[str, Table]:
+        """The tables that `export` writes at full precision, by name."""
+        notes = pd.DataFrame({"note": list(getattr(self.result, "notes", ()))}, dtype=object)
+        frame = self.result.tidy()
+        estimates = Table(frame.set_axis(frame.get("term", frame.index)), keys="{row}.{column}")
+        return {"estimates": estimates, "notes": Table(notes)}
+
+    def methods(self) -> str:
+        """The paragraph for a manuscript."""
+        raise InputError(f"A {type(self.result).__name__} has no methods paragraph.")

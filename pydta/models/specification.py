@@ -2,17 +2,32 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
-from typing import Any, NamedTuple
+from importlib import import_module
+from typing import Any, NamedTuple, TypedDict
 
+from pydta.choices import CiMethod
 from pydta.data.reading import to_read
 from pydta.engine.integration import MOST_NODES
 from pydta.errors import check_choice, check_fraction, check_whole
 from pydta.inference.estimation import Estimation, Part
 from pydta.inference.methods import INTERVALS
 from pydta.inference.model import Model
-from pydta.models.registry import KINDS, resolve
+from pydta.models.registry import KINDS
 
 REPLICATES = 2000
+
+
+class IntervalOptions(TypedDict):
+    """The options of every model that is fitted by its likelihood."""
+
+    level: float
+    ci: CiMethod
+    replicates: int
+    seed: int
+
+
+class IntegralOptions(IntervalOptions):
+    nagq: int | None
 
 
 class Specification(NamedTuple):
@@ -40,13 +55,13 @@ def fit_model(name: str, data: Any, **options: Any) -> Any:
     """
     data = to_read(data, options.pop("reading", {}))
     specification = specify(name, data, **options)
-    estimate = getattr(resolve(KINDS[name].module), "estimate", each_model)
+    estimate = getattr(import_module(KINDS[name].module), "estimate", each_model)
     return fit_of(specification, estimate(specification))
 
 
 def specify(name: str, data: Any, **options: Any) -> Specification:
     check_shared_options(options)
-    found = resolve(KINDS[name].module).specify(data, **options)
+    found = import_module(KINDS[name].module).specify(data, **options)
     settings = options if found.settings is None else found.settings
     copied = {k: deepcopy(v) if isinstance(v, Mapping | list) else v for k, v in settings.items()}
     return found._replace(settings={"model": name, **copied})

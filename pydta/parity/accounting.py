@@ -28,7 +28,7 @@ def not_compared(checks: Iterable[Check]) -> dict[str, list[str]]:
 
 def figures_not_compared(result: Any) -> list[str]:
     """The captions of the report's figures that do not give the values they draw."""
-    blocks = (block for section in result._report().sections for block in section.blocks)
+    blocks = (block for section in result.views().report().sections for block in section.blocks)
     return [str(b.caption) for b in blocks if isinstance(b, Figure) and b.shows is None]
 
 

@@ -79,8 +79,8 @@ def what_is_shown(fit: Any, layout: Layout) -> dict[str, Any]:
     settings = fit.settings
     if network := Network.of_many(fit):
         shown["network"] = {"name": network.name, "labels": network.labels}
-    if fit._lone_coefficients:
-        shown["untested"] = [layout.r_names[name] for name in fit._lone_coefficients]
+    if fit.contract.untested:
+        shown["untested"] = [layout.r_names[name] for name in fit.contract.untested]
     return shown | {
         "points": layout.points(values),
         "categories": layout.categories,
@@ -99,7 +99,7 @@ def _constraints(fit: Any, layout: Layout) -> dict[str, Any]:
     names = [layout.r_names[name] for name in fit.params.index]
     tests = {
         str(index): pd.DataFrame(matrix, columns=names)
-        for index, matrix in enumerate(fit._covariate_constraints.values())
+        for index, matrix in enumerate(fit.covariate_constraints.values())
         if len(matrix)
     }
     return {"tests": tests} if tests else {}

@@ -12,6 +12,7 @@ import pandas as pd
 from pydta.document.blocks import Block, Bullets, Code, Document, Section, Table, notes_section
 from pydta.files import PathLike
 from pydta.models.audit import audit_trail
+from pydta.models.contract import Provenance
 from pydta.models.result import Result
 from pydta.parity import accounting, display, printed
 from pydta.parity.calls import Answer, checksum
@@ -32,10 +33,15 @@ def crosscheck(
     timeout: float = TIME_LIMIT,
     session: RSession | None = None,
 ) -> "Crosscheck":
-    """Fit the same model to the same data in live R, and compare stage by stage.
+    """Fit the same model to the same data in live R. Raises RUnavailableError without it.
 
-    Each quantity ends as agree, explained, fail or not run. `oracles` chooses some by name;
-    `timeout` is the limit in seconds for each. Raises RUnavailableError without R.
+    Parameters:
+        fit: Any result that has an oracle.
+        oracles, timeout: The names of those to run, if not all; and the most seconds for each.
+        session: A running R to use.
+
+    Returns:
+        The verdict on each quantity, stage by stage: agree, explained, fail or not run.
 
     >>> check = pydta.crosscheck(pydta.bivariate(pydta.example("pet")))  # doctest: +SKIP
     >>> check.passed  # doctest: +SKIP
@@ -125,8 +131,9 @@ class Crosscheck(Result):
         """Write the report as one self-contained page."""
         return self.report(path)
 
-    def _call(self) -> tuple[str, Mapping[str, Any]]:
-        return self.fit._call()
+    @property
+    def provenance(self) -> Provenance:
+        return self.fit.provenance
 
     def _content(self) -> Mapping[str, Any]:
         return {

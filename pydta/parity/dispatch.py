@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import Any
 
 from pydta.errors import InputError
+from pydta.models.single_study.markers import Markers
 from pydta.parity.checks import Plan
 from pydta.parity.composite import combined
 from pydta.parity.printed import OUTPUTS, with_printed
@@ -13,8 +14,8 @@ from pydta.parity.printed import OUTPUTS, with_printed
 
 def plan_for(fit: Any, outputs: Collection[str] = OUTPUTS) -> Plan:
     """The plan of the module in `families/` that accepts this fit, and of its printed numbers."""
-    if model_of(fit) == "markers":
-        return combined({name: plan_for(part, outputs) for name, part in fit._parts().items()})
+    if isinstance(fit, Markers):
+        return combined({name: plan_for(part, outputs) for name, part in fit.parts().items()})
     return with_printed(fit, adapter_plan(fit), outputs)
 
 

@@ -26,7 +26,7 @@ def with_network(fit: Any, layout: Layout, plan: Plan) -> Plan:
         args = {"spec": layout.spec, "test": network.test, "theirs": EXCEEDANCES}
         calls[_INCONSISTENCY] = RCall("inconsistency:test_inconsistency", args)
     # With other covariates, a smaller fit would compare the tests at other values of them.
-    direct = fit._direct_fits if len(fit.point.values) == 1 else {}
+    direct = fit.direct_fits if len(fit.point.values) == 1 else {}
     names = {pair: "direct evidence, tests {} and {}".format(*pair) for pair in direct}
     for pair, own in direct.items():
         calls[names[pair]] = next(c for c in plan_for(own).calls.values() if "shown" in c.args)

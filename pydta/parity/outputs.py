@@ -48,7 +48,7 @@ def _nested(value: Any, key: str = "") -> Found:
 
 
 def _in_tables(result: Result) -> Found:
-    for name, table in result._tables().items():
+    for name, table in result.views().tables().items():
         for place, number in table.numbers(printed=False):
             # A decimal in a cell of text is part of a label or a note.
             if number.digits is None:
@@ -56,8 +56,8 @@ def _in_tables(result: Result) -> Found:
 
 
 READERS: Mapping[str, Callable[[Result], Found]] = {
-    "summary": lambda result: _in_document(result._summary()),
+    "summary": lambda result: _in_document(result.views().summary()),
     "JSON": lambda result: _nested(result.to_dict()),
-    "report": lambda result: _in_document(result._report()),
+    "report": lambda result: _in_document(result.views().report()),
     "tables": _in_tables,
 }

@@ -30,10 +30,15 @@ def check_published(
     pool: bool = False,
     **reading: Unpack[Reading],
 ) -> "PublishedCheck":
-    """Fit the usual methods and say which reproduce the figures to their printed digits.
+    """Fit the usual methods, with Wald limits, to find the source of published figures. Needs no R.
 
-    Give each measure as its estimate, or as (estimate, lower, upper). Text keeps trailing zeros
-    and may be a percentage: "0.70", "70.0%". Limits are Wald limits. Needs no R.
+    Parameters:
+        sensitivity, specificity: Each an estimate, or (estimate, lower, upper). Text keeps trailing
+            zeros and may be a percentage: "0.70", "70.0%".
+        data, level, pool, **reading: As in `pydta.bivariate`.
+
+    Returns:
+        Which methods reproduce the figures to their printed digits.
 
     >>> import pydta
     >>> check_published(pydta.example("pet"), sensitivity="0.716").passed

@@ -18,6 +18,7 @@ from pydta.measures.digits import as_percent, together
 from pydta.measures.estimate import Estimate, partly_determined
 from pydta.plots import style
 
+INTERVAL_NAMES = {"wilson": "Wilson", "clopper-pearson": "Clopper–Pearson"}
 MOST_LABELLED_ROWS = 300
 Interval = Sequence[float]
 _ROW, _UNLABELLED_HEIGHT, _PAD = 0.165, 6.0, 8.0
@@ -251,3 +252,9 @@ def _advance(character: str, font: FontProperties) -> float:
         for text in (f"|{character}|", "||")
     )
     return with_it - without
+
+
+def decimals(*values: Estimate) -> int:
+    """Two, or more where a proportion would round to exactly 0 or 1."""
+    gaps = [gap for value in values if (gap := min(value.estimate, 1 - value.estimate)) > 0]
+    return int(np.clip(np.ceil(-np.log10(min(gaps, default=1))), 2, 5))

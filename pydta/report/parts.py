@@ -3,21 +3,13 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from pydta.data.studies import Studies
 from pydta.document.blocks import Block, Figure, Table
-from pydta.document.numbers import fill
 from pydta.errors import PydtaError
 from pydta.measures.estimate import Estimate
-from pydta.measures.point import OperatingPoint
-from pydta.models.accuracy.fit import AccuracyFit
-from pydta.models.accuracy.quadas import Columns, judgements, quadas_tool
 
 MOST_ROWS = 1_000
-MOST_POINTS_IN_DETAIL = 6
-_ROWS_A_PAGE, _MOST_NAMED_ROWS = 48, 300
 
 
 def attempt(subject: str, build: Callable[[], Sequence[Block]]) -> list[Block]:
@@ -32,32 +24,6 @@ def figure(plot: Callable[..., Any], caption: str, **options: Any) -> Figure:
     return Figure(lambda: plot(**options).figure, caption)
 
 
-def forest_figures(subject: Any, caption: str, **options: Any) -> list[Block]:
-    """A forest plot of a fit or of studies, in as many parts as pages that it needs."""
-    count = len(getattr(subject, "studies", subject))
-    pages = -(-count // _ROWS_A_PAGE) if count <= _MOST_NAMED_ROWS else 1
-    parts = (f" Part {page} of {pages}." if pages > 1 else "" for page in range(1, pages + 1))
-    return [
-        figure(
-            subject.plot.forest, fill("{text}", text=caption + part), page=(page, pages), **options
-        )
-        for page, part in enumerate(parts, 1)
-    ]
-
-
-def quality_figures(studies: Studies, columns: Columns = None) -> list[Block]:
-    """The QUADAS summary, and the traffic lights in as many parts as pages that they need."""
-    rows = pd.DataFrame(judgements(studies, columns).to_numpy()).assign(study=studies.labels)
-    tool = quadas_tool(studies, columns)
-    distinct = np.flatnonzero(~rows.duplicated())
-    blocks: list[Block] = [figure(studies.plot.quadas, f"{tool} summary.", columns=columns)]
-    if len(distinct) <= _MOST_NAMED_ROWS:
-        for part in np.array_split(distinct, -(-len(distinct) // _ROWS_A_PAGE)):
-            plot = studies.take(part).plot.traffic_lights
-            blocks.append(figure(plot, f"Each study's {tool} judgements.", columns=columns))
-    return blocks
-
-
 def wide_keys(columns: Iterable[str], row: str) -> dict[str, str]:
     """Keys for a table in which `name`, `name_lower` and `name_upper` are one estimate."""
     keys = {name: f"{row}.{name}" for name in columns}
@@ -65,21 +31,6 @@ def wide_keys(columns: Iterable[str], row: str) -> dict[str, str]:
         keys[name] += ".estimate"
         keys |= {f"{name}_{end}": f"{row}.{name}.{end}" for end in ("lower", "upper")}
     return keys
-
-
-def revman_keys(fields: Iterable[str]) -> list[str]:
-    """Where each of RevMan's fields stands among a point's numbers."""
-    names = ("accuracy", "threshold", "shape", "var_accuracy", "var_threshold")
-    elsewhere = {
-        "Var(logitSe)": "variance.sensitivity",
-        "Var(logitSp)": "variance.specificity",
-        "Corr(logits)": "correlation",
-    }
-    rest = [
-        elsewhere.get(field, f"revman.se.{field}" if "SE(" in field else f"revman.{field}")
-        for field in list(fields)[len(names) :]
-    ]
-    return [f"hsroc.{name}.estimate" for name in names] + rest
 
 
 def long_table(frame: pd.DataFrame, caption: str, keys: str | Mapping[str, str] = "") -> Table:
@@ -98,17 +49,3 @@ def with_limits(frame: pd.DataFrame, names: Mapping[str, str]) -> dict[str, list
         ]
         for name, heading in names.items()
     }
-
-
-def at(point: OperatingPoint) -> str:
-    """Completes a caption."""
-    return fill(", at {at}" if point.values else "", at=point.label)
-
-
-def for_each_point(
-    fit: AccuracyFit, build: Callable[[OperatingPoint], Sequence[Block]]
-) -> list[Block]:
-    blocks = [block for point in fit.points[:MOST_POINTS_IN_DETAIL] for block in build(point)]
-    if len(fit.points) > MOST_POINTS_IN_DETAIL:
-        blocks.append(f"These are the first {MOST_POINTS_IN_DETAIL} of {len(fit.points)} groups.")
-    return blocks

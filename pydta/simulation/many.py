@@ -34,12 +34,14 @@ def fit_many(
 ) -> pd.DataFrame:
     """Fit one model to many reviews, with the answers of `pydta.bivariate` or `pydta.reitsma`.
 
-    `reviews` is an array of TP, FP, FN, TN shaped (reviews, studies, 4), or any sequence of
-    studies or DataFrames. `options` are the model's, apart from covariates. The result has one
-    row a review, in order: sensitivity and specificity with limits; then, on the link scale,
-    the means, their standard errors and covariance, and the between-study variances and
-    covariance. A review that cannot be read or fitted keeps its row, with the reason in `error`.
-    `workers` is joblib's `n_jobs`; by default a large batch uses every core.
+    Parameters:
+        reviews: An array of TP, FP, FN, TN shaped (reviews, studies, 4), or studies or DataFrames.
+        model, ci, **options: The model's name and its options, apart from covariates.
+        workers: joblib's `n_jobs`. By default a large batch uses every core.
+
+    Returns:
+        One row a review: sensitivity and specificity with limits; then, on the link scale, the
+        means and the between-study covariance. A review that fails has the reason in `error`.
 
     >>> from pydta import Scenario
     >>> fit_many(Scenario(studies=20).draw(50), nagq=1)["converged"].all().item()

@@ -25,13 +25,19 @@ def simulate_staging(
     results: Sequence[object] | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """One row a cell: study, truth, result, n.
+    """Draw staging tables.
 
-    `typical` is (results, stages), with columns that sum to 1. `sd` is the between-study standard
-    deviation of each cell's logit against the baseline, as one number or a matrix like `typical`.
-    The baseline is the diagonal of a square matrix, and otherwise each stage's likeliest result.
-    `covariance` replaces `sd`; it runs over the other cells, stage by stage. `sizes` gives the
-    participants of each true stage, and broadcasts to (studies, stages).
+    Parameters:
+        typical: (results, stages), with columns that sum to 1.
+        sd: Between studies, of each cell's logit: one number, or a matrix like `typical`. The
+            baseline is the diagonal of a square matrix, and else each stage's likeliest result.
+        covariance: In place of `sd`. It runs over the other cells, stage by stage.
+        studies, sizes: How many studies; and the participants, which broadcast to (studies,
+            stages).
+        stages, results, seed: The labels, and the seed.
+
+    Returns:
+        One row a cell: study, truth, result, n.
 
     >>> len(simulate_staging([[0.9, 0.2], [0.1, 0.8]], studies=5))
     20

@@ -42,25 +42,21 @@ def simulate(
 ) -> Simulation:
     """Measure bias, RMSE, coverage, width and the rates of failure and of boundary fits.
 
-    Parameters
-    ----------
-    scenarios
-        A `Scenario` or several; a fit, for reviews like it; or a grid, mapping fields of
-        `Scenario` to a value or a list of values.
-    methods
-        "bivariate", "laplace", "reitsma" or "reitsma-ml", optionally with an interval, as in
-        "bivariate:t"; R's "lme4", "glmmTMB" or "mada"; or a function from studies to a result
-        with `sensitivity` and `specificity`. A mapping names the methods, and its values may
-        also be mappings of `fit_many`'s options. Every method sees the same data.
-    workers
-        joblib's `n_jobs`; by default a large study uses every core. No result depends on it.
-    checkpoint
-        A folder that keeps finished blocks, so that an interrupted run resumes.
-    progress
-        Whether to show a bar; by default, on a terminal or in a notebook.
+    Parameters:
+        scenarios: A `Scenario` or several; a fit, for reviews like it; or a grid, mapping fields of
+            `Scenario` to a value or a list of values.
+        methods: "bivariate", "laplace", "reitsma" or "reitsma-ml", optionally with an interval, as
+            in "bivariate:t"; R's "lme4", "glmmTMB" or "mada"; or a function from studies to a
+            result with `sensitivity` and `specificity`. A mapping names the methods, and its values
+            may also be mappings of `fit_many`'s options. Every method sees the same data.
+        workers: joblib's `n_jobs`; by default a large study uses every core. No result depends on
+            it.
+        checkpoint: A folder that keeps finished blocks, so that an interrupted run resumes.
+        progress: Whether to show a bar; by default, on a terminal or in a notebook.
 
-    Examples
-    --------
+    Returns:
+        Each method's performance in each scenario.
+
     >>> study = simulate({"studies": [5, 20]}, ["laplace", "laplace:t"], replicates=20)
     >>> len(study.fits)
     80

@@ -3,6 +3,7 @@
 import copy
 import math
 from functools import cache
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -189,8 +190,8 @@ def test_a_posterior_summary_lacks_only_the_diagnostics_that_need_live_r():
 def with_summary(block):
     """The checks of the plain fit, if its summary were this one block."""
     document = Document("Summary", [Section("Extra", [block])])
-    # `_summary` is the hook through which every result gives its summary.
-    return replay(PLAIN).judged_with("_summary", lambda: document, ["summary"])
+    views = SimpleNamespace(summary=lambda: document)
+    return replay(PLAIN).judged_with("views", lambda: views, ["summary"])
 
 
 def test_misprinted_digits_fail():

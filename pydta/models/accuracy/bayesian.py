@@ -1,9 +1,11 @@
 """What a posterior adds to a model of sensitivity and specificity."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import fields, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,13 +17,25 @@ from pydta.measures.point import OperatingPoint
 from pydta.measures.posterior_point import PosteriorPoint
 from pydta.measures.quantities import gradients
 from pydta.models.accuracy.fit import AccuracyFit
+from pydta.models.accuracy.participants.fit import ParticipantFit
 from pydta.models.accuracy.participants.point import ParticipantPoint, PosteriorParticipantPoint
 from pydta.models.accuracy.study_posteriors import study_predictors
 from pydta.models.bayesian.fit import BayesFit
 
+if TYPE_CHECKING:
+    from pydta.models.accuracy.participants.plots import BayesParticipantPlots
+    from pydta.models.accuracy.plots.fit import BayesFitPlots
+
 
 class BayesAccuracyFit(BayesFit, AccuracyFit):
     """Its points have credible regions, and its studies have posteriors of their own."""
+
+    @property
+    def plot(self) -> BayesFitPlots:
+        """The figures, each a method that takes `ax=`."""
+        from pydta.models.accuracy.plots.fit import BayesFitPlots
+
+        return BayesFitPlots(self)
 
     def at(self, values: Mapping[str, Any] | None = None, /, **more: Any) -> OperatingPoint:
         point = super().at(values, **more)
@@ -91,3 +105,12 @@ class BayesAccuracyFit(BayesFit, AccuracyFit):
         seed = self._settings["seed"]
         eta = study_predictors(model, self.posterior.params, wanted, tables.group, seed)
         return self.links[0].inverse(np.quantile(eta, [0.5, tail, 1 - tail], axis=1))
+
+
+class BayesParticipantFit(BayesAccuracyFit, ParticipantFit):
+    @property
+    def plot(self) -> BayesParticipantPlots:
+        """The figures, each a method that takes `ax=`."""
+        from pydta.models.accuracy.participants.plots import BayesParticipantPlots
+
+        return BayesParticipantPlots(self)

@@ -57,7 +57,7 @@ def _for_contrast(
     network = None if fit.layout.rows.arm is None else Network.of(fit, name)
     if network is None or not network.has_comparisons:
         return min(point, base, key=lambda each: each.study_count).inference
-    separate = fit.settings["variance_by"] is not None
+    separate = fit.options["variance_by"] is not None
     df = network.contrast_df(point.values[name], base.values[name], separate)
     return fit.inference(df=df, studies=df + 1)
 

@@ -32,7 +32,7 @@ def level_counts(fit: AccuracyFit) -> pd.DataFrame:
 
 def lone_levels(fit: AccuracyFit) -> list[tuple[str, Any]]:
     """Levels that are a single study, whose effect cannot be told from that study's own."""
-    if fit.settings["ci"] != "adjusted" or not fit.estimation.varies:
+    if fit.options["ci"] != "adjusted" or not fit.estimation.varies:
         return []
     return [
         (name, level)
@@ -85,7 +85,7 @@ def constraints(fit: AccuracyFit, observed: Mapping[str, Array]) -> dict[str, Ar
 
 def tests(fit: AccuracyFit) -> pd.DataFrame:
     inference, estimation, rows = fit.inference(), fit.estimation, []
-    for name, matrix in fit._covariate_constraints.items():
+    for name, matrix in fit.covariate_constraints.items():
         p = np.nan
         if len(matrix) and not np.any(matrix[:, estimation.coefficient_limits != 0]):
             outcomes = outcome_count(estimation.names, matrix)

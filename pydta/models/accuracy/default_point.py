@@ -1,18 +1,15 @@
 """The measures that a fit offers directly, from its default operating point."""
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
-import pandas as pd
-
-from pydta.measures.clinical import PostTest, PredictiveValues
 from pydta.measures.estimate import Estimate
 from pydta.measures.heterogeneity import Heterogeneity
 from pydta.measures.point import OperatingPoint
-from pydta.measures.signal_detection import SignalDetection
 from pydta.measures.sroc import Hsroc
 
 T = TypeVar("T")
+P = ParamSpec("P")
 
 
 class _FromPoint(Generic[T]):
@@ -21,6 +18,11 @@ class _FromPoint(Generic[T]):
 
     def __get__(self, fit: Any, owner: type | None = None) -> T:
         return getattr(OperatingPoint if fit is None else fit.point, self.name)
+
+
+def _method(method: Callable[Concatenate[OperatingPoint, P], T]) -> _FromPoint[Callable[P, T]]:
+    """With the parameters that the point's own method has."""
+    return _FromPoint()
 
 
 class AtDefaultPoint:
@@ -35,13 +37,13 @@ class AtDefaultPoint:
     partial_auc = _FromPoint[Estimate]()
     hsroc = _FromPoint[Hsroc]()
     heterogeneity = _FromPoint[Heterogeneity]()
-    area = _FromPoint[Callable[..., Estimate]]()
-    sroc = _FromPoint[Callable[..., pd.DataFrame]]()
-    confidence_region = _FromPoint[Callable[..., pd.DataFrame]]()
-    prediction_region = _FromPoint[Callable[..., pd.DataFrame]]()
-    post_test = _FromPoint[Callable[..., PostTest]]()
-    predictive_values = _FromPoint[Callable[..., pd.DataFrame]]()
-    unconditional_predictive_values = _FromPoint[Callable[..., PredictiveValues]]()
-    per_1000 = _FromPoint[Callable[..., pd.DataFrame]]()
-    signal_detection = _FromPoint[Callable[..., SignalDetection]]()
-    revman = _FromPoint[Callable[..., pd.Series]]()
+    area = _method(OperatingPoint.area)
+    sroc = _method(OperatingPoint.sroc)
+    confidence_region = _method(OperatingPoint.confidence_region)
+    prediction_region = _method(OperatingPoint.prediction_region)
+    post_test = _method(OperatingPoint.post_test)
+    predictive_values = _method(OperatingPoint.predictive_values)
+    unconditional_predictive_values = _method(OperatingPoint.unconditional_predictive_values)
+    per_1000 = _method(OperatingPoint.per_1000)
+    signal_detection = _method(OperatingPoint.signal_detection)
+    revman = _method(OperatingPoint.revman)

@@ -31,7 +31,7 @@ class _Shrunken(NamedTuple):
 
 def empirical_bayes(fit: AccuracyFit) -> pd.DataFrame:
     shrunken = _shrunken(fit)
-    half = critical_value(fit.settings["level"]) * np.sqrt(shrunken.variance)
+    half = critical_value(fit.options["level"]) * np.sqrt(shrunken.variance)
     frame = pd.DataFrame({"study": fit.studies.labels})
     for margin, name in enumerate(MARGINS):
         centre = shrunken.mean[margin] + shrunken.effect[margin]

@@ -16,7 +16,7 @@ from pydta.arrays import Array
 from pydta.data.studies import Studies
 from pydta.engine.links import LINKS, Link, t_alpha
 from pydta.engine.predictors import Predictor
-from pydta.errors import FitError
+from pydta.errors import FitError, NotOfThisFitError
 from pydta.inference.estimation import Estimation, Part
 from pydta.inference.normal import NormalModel
 from pydta.inference.small_sample import Freedom
@@ -24,17 +24,18 @@ from pydta.measures.estimate import Estimate, estimates_frame
 from pydta.measures.moments import MARGINS, Moments
 from pydta.measures.point import OperatingPoint
 from pydta.measures.quantities import Measure
-from pydta.models import refits
-from pydta.models.accuracy import comparison, covariates, diagnostics
+from pydta.models.accuracy import comparison, covariates, diagnostics, refits
 from pydta.models.accuracy.default_point import AtDefaultPoint
 from pydta.models.accuracy.exact import exact_limits, exact_rates
 from pydta.models.accuracy.graph import Network
-from pydta.models.accuracy.network import pairs
-from pydta.models.accuracy.network.methods import AsNetwork
+from pydta.models.accuracy.network import direct, inconsistency, pairs, ranking
+from pydta.models.accuracy.network.inconsistency import REPLICATES, InconsistencyTest
 from pydta.models.accuracy.normal import as_tables, responses
 from pydta.models.accuracy.notes import estimation_notes
+from pydta.models.accuracy.options import AccuracyOptions
 from pydta.models.accuracy.rows import Design
 from pydta.models.base import Fit
+from pydta.models.result import Views
 
 if TYPE_CHECKING:
     from pydta.models.accuracy.plots.fit import FitPlots
@@ -44,7 +45,7 @@ _REFITTED = ("sensitivity", "specificity", "lr_positive", "lr_negative", "dor")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class AccuracyFit(AtDefaultPoint, AsNetwork, Fit):
+class AccuracyFit(AtDefaultPoint, Fit[Design, AccuracyOptions]):
     """A fitted bivariate, Reitsma or HSROC model.
 
     `sensitivity`, `specificity` and the measures derived from them describe the typical
@@ -52,12 +53,17 @@ class AccuracyFit(AtDefaultPoint, AsNetwork, Fit):
     each number's mean. `at()` gives them anywhere else.
     """
 
-    layout: Design
+    def views(self) -> Views[Any]:
+        from pydta.models.accuracy.views.accuracy import AccuracyViews
 
-    if TYPE_CHECKING:
+        return AccuracyViews(self)
 
-        @property
-        def plot(self) -> FitPlots: ...
+    @property
+    def plot(self) -> FitPlots:
+        """The figures, each a method that takes `ax=`."""
+        from pydta.models.accuracy.plots.fit import FitPlots
+
+        return FitPlots(self)
 
     @property
     def studies(self) -> Studies:
@@ -65,15 +71,15 @@ class AccuracyFit(AtDefaultPoint, AsNetwork, Fit):
 
     @cached_property
     def links(self) -> tuple[Link, Link]:
-        if alpha := self._settings.get("alpha"):
+        if alpha := self.options.get("alpha"):
             return t_alpha(alpha[0]), t_alpha(alpha[1])
-        return LINKS[self._settings["link"]], LINKS[self._settings["link"]]
+        return LINKS[self.options["link"]], LINKS[self.options["link"]]
 
     @property
     def covariance(self) -> str:
         """The kind of covariance that the random effects have."""
-        common = self._settings.get("method") == "fixed"
-        return "zero" if common else self._settings.get("covariance", "diagonal")
+        common = self.options.get("method") == "fixed"
+        return "zero" if common else self.options.get("covariance", "diagonal")
 
     @property
     def design(self) -> pd.DataFrame:
@@ -127,7 +133,7 @@ class AccuracyFit(AtDefaultPoint, AsNetwork, Fit):
 
     def freedom(self, df: float | None = None, studies: int | None = None) -> Freedom:
         """The fit as a whole has that of its point with the fewest studies."""
-        if df is None and self._settings.get("variance_by"):
+        if df is None and self.options.get("variance_by"):
             name = self.layout.variance_by  # type: ignore[attr-defined]
             settings = (self.layout.at({name: level}) for level in self.layout.levels[name])
             df, studies = min((each.df, each.study_count) for each in settings)
@@ -136,7 +142,7 @@ class AccuracyFit(AtDefaultPoint, AsNetwork, Fit):
     @cached_property
     def wald_points(self) -> tuple[OperatingPoint, ...]:
         """`points` with Wald's intervals, which the summary shows beside the default ones."""
-        if self._settings.get("ci") != "adjusted":
+        if self.options.get("ci") != "adjusted":
             return ()
         return tuple(point.using(self.inference("wald")) for point in self.points)
 
@@ -188,6 +194,44 @@ class AccuracyFit(AtDefaultPoint, AsNetwork, Fit):
         """The summary from the studies up to each value of a column, by default the year."""
         return refits.cumulative(self, by)
 
+    @cached_property
+    def network(self) -> Network:
+        """The tests, and in `counts` how many studies report each pair."""
+        if (network := Network.find(self)) is None:
+            raise NotOfThisFitError(
+                'There is no network of tests. Fit with mods="~ test", paired="study".'
+            )
+        return network
+
+    def ranking(self, seed: int = 0) -> pd.DataFrame:
+        """Each test's Youden index, its rank, and its superiority index: medians and limits."""
+        return ranking.ranking(self, self.network, seed).reset_index(drop=True)
+
+    def dominance(self, seed: int = 0) -> pd.DataFrame:
+        """The probability that the row's test beats the column's on both margins."""
+        return ranking.dominance(self, self.network, seed)
+
+    def direct_evidence(self) -> pd.DataFrame:
+        """Differences from the studies that report both tests, beside those from all studies."""
+        return direct.direct_evidence(self, self.network, self.direct_fits)
+
+    def inconsistency(self, replicates: int = REPLICATES, seed: int = 0) -> InconsistencyTest:
+        """Test whether the differences depend on which tests a study compared."""
+        key = "inconsistency", replicates, seed
+        if key not in self._results:
+            self._results[key] = inconsistency.inconsistency(self, self.network, replicates, seed)
+        return self._results[key]
+
+    @cached_property
+    def direct_fits(self) -> dict[tuple[int, int], AccuracyFit]:
+        """The fit of the studies that report both, for each pair of tests by position."""
+        return direct.direct_fits(self, self.network)
+
+    @cached_property
+    def _results(self) -> dict[tuple[Any, ...], Any]:
+        """Slow results that the summary, the report and the tables all ask for."""
+        return {}
+
     def tidy(self) -> pd.DataFrame:
         """The measures, then the coefficients. `at` gives the covariate values, if any."""
         frames = [estimates_frame(p.estimates()).assign(at=p.label) for p in self.points]
@@ -223,7 +267,7 @@ class AccuracyFit(AtDefaultPoint, AsNetwork, Fit):
         return covariates.resting_on(self, self._lone_levels)
 
     @cached_property
-    def _covariate_constraints(self) -> dict[str, Array]:
+    def covariate_constraints(self) -> dict[str, Array]:
         numbers = [name for name in self.point.values if name not in self.layout.levels]
         return covariates.constraints(self, {n: self.studies.column(n).to_numpy() for n in numbers})
 
@@ -250,7 +294,7 @@ class AccuracyFit(AtDefaultPoint, AsNetwork, Fit):
         """Binomial counts, even for Reitsma's model, since real reviews are those."""
         if not isinstance(part.model, NormalModel):
             return super()._simulate(part, count, rng)
-        if self._settings["correction_control"] == "none" or not self._settings["correction"]:
+        if self.options["correction_control"] == "none" or not self.options["correction"]:
             raise FitError(
                 "Simulated counts can have zero cells, so allow a continuity correction."
             )

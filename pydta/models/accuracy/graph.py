@@ -36,7 +36,7 @@ class Network:
     @classmethod
     def find(cls, fit: AccuracyFit) -> Network | None:
         """Of a paired fit's category that is named as a test, or else that varies in studies."""
-        if not fit.settings.get("paired"):
+        if not fit.options.get("paired"):
             return None
         names = sorted(fit.layout.levels, key=lambda name: not is_test_column(name))
         networks = (cls.of(fit, name) for name in names)

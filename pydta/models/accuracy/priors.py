@@ -1,23 +1,14 @@
-"""The priors of each model. Each function is named by its model's entry in the registry."""
+"""The priors of the bivariate and HSROC models."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from pydta.arrays import Array
 from pydta.inference.model import Model
 from pydta.inference.posterior.prior import Prior
 from pydta.models.accuracy.rows import Design, Rows
-from pydta.models.bayesian.priors import Priors, Stated, regression
-
-MEANS = "each mean was normal, with mean {mean} and SD {mean_sd}"
-COEFFICIENTS = (
-    "each coefficient, per SD of its covariate, was normal about 0 with SD {coefficient_sd}"
-)
-DEVIATIONS = "between-study SDs were half-normal with scale {between_sd}"
-CORRELATIONS = "correlations were LKJ({lkj})"
+from pydta.models.bayesian.priors import Priors, Stated, regression, usual_clauses
 
 
 def bivariate(design: Design, models: Sequence[Model], priors: Priors) -> Stated:
@@ -63,31 +54,6 @@ def hsroc(design: Design, models: Sequence[Model], priors: Priors) -> Stated:
     if "shape" in rows.names:
         clauses.append("the shape was normal about 0 with SD {shape_sd}")
     return Stated([prior], clauses)
-
-
-def staging(design: Any, models: Sequence[Model], priors: Priors) -> Stated:
-    """`mean` is that of the baseline result against each other, as for a correct result."""
-    mean, *spreads, between = (
-        priors.single(name, "staging")
-        for name in ("mean", "mean_sd", "coefficient_sd", "between_sd")
-    )
-    matrix, centre = regression(design.x, np.ones(len(design.x)), -mean, *spreads)
-    found = []
-    for model in models:
-        count = len(model.effects)
-        own = block_diag(*[matrix] * count), np.tile(centre, count), np.full(count, between)
-        found.append(Prior(model, *own, priors.lkj))
-    return Stated(found, usual_clauses(found, design.x.shape[1] > 1))
-
-
-def usual_clauses(priors: Sequence[Prior], has_covariates: bool) -> list[str]:
-    used = {
-        MEANS: True,
-        COEFFICIENTS: has_covariates,
-        DEVIATIONS: any(prior.deviations for prior in priors),
-        CORRELATIONS: any(prior.model.structure.size > prior.deviations for prior in priors),
-    }
-    return [clause for clause, applies in used.items() if applies]
 
 
 def _study_weights(rows: Rows) -> Array:

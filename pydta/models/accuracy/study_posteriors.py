@@ -21,7 +21,7 @@ def study_predictors(
     """
     rows, rng = len(model.y), np.random.default_rng(seed)
     params = params[:: -(-len(params) // max(_MOST_CELLS // rows, _LEAST_DRAWS))]
-    own, step = model._own_predictor, max(1, _CHUNK_CELLS // rows)
+    own, step = model.own_predictor, max(1, _CHUNK_CELLS // rows)
     found = []
     for chunk in np.split(params, range(step, len(params), step)):
         (offset, loadings), (shift, reach) = own.predict(chunk), wanted.predict(chunk)

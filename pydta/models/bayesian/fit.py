@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from itertools import combinations
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from pydta.arrays import Array
-from pydta.document.blocks import Document, Table
 from pydta.errors import FitError, InputError, check_whole
 from pydta.inference.estimation import OptimizerRecord
 from pydta.inference.intervals import Draws
@@ -23,17 +22,20 @@ from pydta.measures.quantities import Inference
 from pydta.models.base import Fit
 from pydta.models.bayesian.priors import Priors, Stated
 from pydta.models.bayesian.sensitivity import prior_sensitivity
-from pydta.models.registry import KINDS, Kind, fitted_model, resolve
+from pydta.models.registry import KINDS, fitted_model, priors_named
+from pydta.models.result import Views
+
+if TYPE_CHECKING:
+    from pydta.models.bayesian.plots import PriorPlots
 
 INTERVAL = "equal-tailed"
 MOST_R_HAT = 1.01
 LEAST_EFFECTIVE_SIZE = 400
 _FEW_STUDIES = 10
 _ARVIZ_NAMES = {"depth": "tree_depth", "logp": "lp", "maxdepth_reached": "reached_max_treedepth"}
-_VIEWS = "pydta.models.bayesian.views"
 
 
-class BayesFit(Fit):
+class BayesFit(Fit[Any, Any]):
     """Posterior medians with equal-tailed credible intervals. `llf`, `aic` and `bic` are NaN.
 
     A Bayesian fit is also of its model's own class, and has all that class's methods.
@@ -80,9 +82,25 @@ class BayesFit(Fit):
         return pd.Series({name: value.estimate for name, value in self._coefficients.items()})
 
     @property
-    def plot(self) -> Any:
-        """The model's own figures, and `priors`."""
-        return resolve("pydta.models.bayesian.plots:with_priors")(type(super().plot))(self)
+    def plot(self) -> PriorPlots[Any]:
+        """The figures, each a method that takes `ax=`."""
+        from pydta.models.bayesian.plots import PriorPlots
+
+        return PriorPlots(self)
+
+    @property
+    def model_title(self) -> str:
+        title = KINDS[fitted_model(self._settings)].title
+        title = title if title[1].isupper() else title[0].lower() + title[1:]
+        return f"Bayesian {title.replace('binomial ', '')}"
+
+    def views(self) -> Views[Any]:
+        from pydta.models.bayesian.views import BayesViews
+
+        return BayesViews(self, self._model_views())
+
+    def _model_views(self) -> Views[Any]:
+        return super().views()
 
     def inference(self, ci: str | None = None, *freedom: Any, **named: Any) -> Inference:
         if ci not in (None, INTERVAL):
@@ -154,15 +172,11 @@ class BayesFit(Fit):
         return 0.0
 
     @cached_property
-    def _kind(self) -> Kind:
-        kind = KINDS[fitted_model(self._settings)]
-        title = kind.title if kind.title[1].isupper() else kind.title[0].lower() + kind.title[1:]
-        return replace(kind, title=f"Bayesian {title.replace('binomial ', '')}")
-
-    @cached_property
     def _stated(self) -> Stated:
         models = [part.model for part in self.estimation.parts]
-        return resolve(self._kind.priors)(self.layout, models, Priors.of(self._settings["priors"]))
+        return priors_named(fitted_model(self._settings))(
+            self.layout, models, Priors.of(self._settings["priors"])
+        )
 
     @property
     def _shape(self) -> tuple[int, ...]:
@@ -212,21 +226,3 @@ class BayesFit(Fit):
         if not size >= LEAST_EFFECTIVE_SIZE:
             problems.append(f"an effective sample size is {size:.0f}, below {LEAST_EFFECTIVE_SIZE}")
         return problems
-
-    def _content(self) -> Mapping[str, Any]:
-        return {**super()._content(), **resolve(_VIEWS).content(self)}
-
-    def _summary(self) -> Document:
-        return resolve(_VIEWS).with_sampling(self, super()._summary(), figure=False)
-
-    def _report(self) -> Document:
-        return resolve(_VIEWS).with_sampling(self, super()._report(), figure=True)
-
-    def _tables(self, prevalence: Sequence[float] = ()) -> Mapping[str, Table]:
-        table = Table(self.convergence, keys="convergence.{row}.{column}")
-        return {**super()._tables(prevalence), "convergence": table}
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # The class is put together on first use, so pickle cannot find it by name.
-        blank = resolve("pydta.models.bayesian.classes:blank_fit")
-        return blank, (type(self).__bases__[-1],), self.__getstate__()

@@ -1,7 +1,7 @@
 """A Bayesian fit's priors against its posterior."""
 
 from collections.abc import Sequence
-from functools import cache
+from typing import TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,28 +11,15 @@ from matplotlib.patches import Patch
 
 from pydta.arrays import Array
 from pydta.errors import InputError, check_choice
-from pydta.models.accuracy.plots.fit import Plot
 from pydta.models.bayesian.fit import BayesFit
 from pydta.plots import style
+from pydta.plots.methods import Plot, Plots
 
+F = TypeVar("F", covariant=True)
 _COLUMNS = 3
 _MOST_PANELS = 18
 _BINS = 40
 _PRIOR_DRAWS = 40_000
-
-
-@cache
-def with_priors(plots: type) -> type:
-    """A model's class of plots, with `priors` among them."""
-
-    class BayesPlots(plots):
-        def __init__(self, fit: BayesFit) -> None:
-            super().__init__(fit)
-            self.subject = fit
-
-        priors = Plot(priors)
-
-    return BayesPlots
 
 
 def priors(
@@ -82,3 +69,9 @@ def _densities(ax: Axes, prior: Array, posterior: Array) -> None:
         ax.stairs(counts / len(draws) / np.diff(edges), edges, **look)
     ax.set(yticks=[], ylim=(0, None))
     ax.spines["left"].set_visible(False)
+
+
+class PriorPlots(Plots[F]):
+    """What a posterior adds to its model's plots."""
+
+    priors = Plot(priors)

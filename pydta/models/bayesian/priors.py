@@ -92,3 +92,21 @@ def regression(
     matrix = np.diag(np.sqrt(share @ (x - average) ** 2) / coefficient_sd)
     matrix[0] = average / mean_sd
     return matrix, np.eye(len(matrix))[0] * mean / mean_sd
+
+
+MEANS = "each mean was normal, with mean {mean} and SD {mean_sd}"
+COEFFICIENTS = (
+    "each coefficient, per SD of its covariate, was normal about 0 with SD {coefficient_sd}"
+)
+DEVIATIONS = "between-study SDs were half-normal with scale {between_sd}"
+CORRELATIONS = "correlations were LKJ({lkj})"
+
+
+def usual_clauses(priors: Sequence[Prior], has_covariates: bool) -> list[str]:
+    used = {
+        MEANS: True,
+        COEFFICIENTS: has_covariates,
+        DEVIATIONS: any(prior.deviations for prior in priors),
+        CORRELATIONS: any(prior.model.structure.size > prior.deviations for prior in priors),
+    }
+    return [clause for clause, applies in used.items() if applies]

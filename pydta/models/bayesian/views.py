@@ -1,5 +1,6 @@
 """What a summary or report says about priors and sampling."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
@@ -14,6 +15,7 @@ from pydta.inference.posterior.sampling import NUTS
 from pydta.measures.estimate import Estimate
 from pydta.models.bayesian.fit import BayesFit
 from pydta.models.bayesian.priors import Priors
+from pydta.models.result import Views
 from pydta.report.parts import long_table, with_limits
 
 _HEADING = "Priors and sampling"
@@ -25,18 +27,37 @@ _DIAGNOSTICS = {
 }
 
 
-def content(fit: BayesFit) -> dict[str, Any]:
-    names = ("sampler", "divergences", "pareto_k", "convergence")
-    return {"posterior": _medians(fit), **{name: getattr(fit, name) for name in names}}
+class BayesViews(Views[BayesFit]):
+    """The model's `own` views, with what a posterior adds."""
 
+    def __init__(self, result: BayesFit, own: Views[BayesFit]) -> None:
+        self.result, self.own, self.takes = result, own, own.takes
 
-def with_sampling(fit: BayesFit, document: Document, figure: bool) -> Document:
-    """With the section on priors and sampling, before any closing notes, unless it is there."""
-    sections = list(document.sections)
-    if all(section.heading != _HEADING for section in sections):
-        place = len(sections) - (sections[-1].heading == "Notes")
-        sections[place:place] = sampling_sections(fit, figure)
-    return replace(document, sections=sections)
+    def summary(self) -> Document:
+        return self._with_sampling(self.own.summary(), figure=False)
+
+    def report(self, prevalence: Sequence[float] = (), by: str | None = None) -> Document:
+        return self._with_sampling(self.own.report(prevalence, by), figure=True)
+
+    def content(self) -> Mapping[str, object]:
+        names = ("sampler", "divergences", "pareto_k", "convergence")
+        sampling = {name: getattr(self.result, name) for name in names}
+        return {**self.own.content(), "posterior": _medians(self.result), **sampling}
+
+    def tables(self, prevalence: Sequence[float] = ()) -> Mapping[str, Table]:
+        table = Table(self.result.convergence, keys="convergence.{row}.{column}")
+        return {**self.own.tables(prevalence), "convergence": table}
+
+    def methods(self) -> str:
+        return self.own.methods()
+
+    def _with_sampling(self, document: Document, figure: bool) -> Document:
+        """With the section on priors and sampling, before any closing notes, unless it is there."""
+        sections = list(document.sections)
+        if all(section.heading != _HEADING for section in sections):
+            place = len(sections) - (sections[-1].heading == "Notes")
+            sections[place:place] = sampling_sections(self.result, figure)
+        return replace(document, sections=sections)
 
 
 def sampling_sections(fit: BayesFit, figure: bool = True) -> list[Section]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from scipy.special import stdtr
 
 from pydta.arrays import Array
 from pydta.choices import CorrectionControl
-from pydta.data.reading import Reading, to_read
+from pydta.data.reading import Data, Reading, to_read
 from pydta.document.blocks import Document, Figure, Section
 from pydta.document.numbers import fill
 from pydta.errors import FitError, check_fraction
@@ -56,10 +56,12 @@ class DeeksTest(ReviewResult):
             log_dor=self._log_dor.copy(), ess=ess, inverse_root_ess=ess**-0.5
         )
 
-    if TYPE_CHECKING:
+    @property
+    def plot(self) -> DeeksPlots:
+        """The figures, each a method that takes `ax=`."""
+        from pydta.models.classical.funnel_plot import DeeksPlots
 
-        @property
-        def plot(self) -> DeeksPlots: ...
+        return DeeksPlots(self)
 
     def _summary(self) -> Document:
         text = fill(
@@ -81,7 +83,7 @@ class DeeksTest(ReviewResult):
 
 
 def deeks(
-    data: Any,
+    data: Data,
     *,
     pool: bool = False,
     correction: float = 0.5,
@@ -92,8 +94,13 @@ def deeks(
     """Test whether accuracy is related to study size (Deeks, Macaskill and Irwig 2005).
 
     Regresses ln DOR on 1/√ESS with weights ESS = 4 n₁ n₀ / (n₁ + n₀), from the uncorrected group
-    sizes, and tests the slope by a two-sided t on k - 2 degrees of freedom. The options are those
-    of `pydta.univariate`. In R: `meta::metabias(method.bias = "Deeks")`.
+    sizes. In R: `meta::metabias(method.bias = "Deeks")`.
+
+    Parameters:
+        data, pool, correction, correction_control, level, **reading: As in `pydta.univariate`.
+
+    Returns:
+        The line, and the two-sided t test of its slope on k - 2 degrees of freedom.
 
     >>> import pydta
     >>> deeks(pydta.example("pet")).df

@@ -1,7 +1,5 @@
 """Deeks' funnel plot."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,19 +7,15 @@ from matplotlib.axes import Axes
 
 from pydta.measures.digits import p_is
 from pydta.measures.estimate import number
-from pydta.models.accuracy.fit import AccuracyFit
-from pydta.models.accuracy.plots import groups
-from pydta.models.classical.deeks import DeeksTest, deeks
+from pydta.models.classical.deeks import DeeksTest
 from pydta.plots import style
+from pydta.plots.methods import Plots
 
 
-@dataclass(frozen=True)
-class DeeksPlots:
-    test: DeeksTest
-
+class DeeksPlots(Plots[DeeksTest]):
     def funnel(self, ax: Axes | None = None) -> Axes:
         """Each study's DOR against 1/√ESS, with the regression line."""
-        return funnel(self.test, ax)
+        return funnel(self.fit, ax)
 
 
 def funnel(test: DeeksTest, ax: Axes | None = None, note: str = "") -> Axes:
@@ -41,12 +35,3 @@ def funnel(test: DeeksTest, ax: Axes | None = None, note: str = "") -> Axes:
         result = f"t = {number(test.statistic)} on {test.df} df, {p_is(test.p)}"
         style.footnote(ax, [note, f"Deeks' test of asymmetry, {len(dor):,} studies: {result}."])
     return ax
-
-
-def funnel_of_fit(
-    fit: AccuracyFit, *, at: Mapping[str, Any] | None = None, ax: Axes | None = None
-) -> Axes:
-    """Deeks' funnel plot. With categories, of the studies at the levels `at`, or at the first."""
-    point = groups.chosen_point(fit, at)
-    test = deeks(groups.studies_at(fit, point), pool=True, level=point.level)
-    return funnel(test, ax, groups.at_note(point) if len(fit.points) > 1 else "")

@@ -1,7 +1,7 @@
 """The Moses-Littenberg summary ROC line."""
 
 from dataclasses import dataclass
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 
 from pydta.arrays import Array
 from pydta.choices import CorrectionControl
-from pydta.data.reading import Reading, to_read
+from pydta.data.reading import Data, Reading, to_read
 from pydta.document.blocks import Document
 from pydta.engine.links import LINKS
 from pydta.errors import FitError, check_fraction
@@ -59,7 +59,7 @@ class MosesLittenberg(ReviewResult):
 
 
 def moses_littenberg(
-    data: Any,
+    data: Data,
     *,
     weighted: bool = False,
     pool: bool = False,
@@ -70,9 +70,14 @@ def moses_littenberg(
 ) -> MosesLittenberg:
     """Regress D = logit Se - logit FPR on S = logit Se + logit FPR, by least squares.
 
-    `weighted` uses the inverse variance of D; the other options are those of `pydta.univariate`.
-    The line ignores the sampling error of S, so use it to describe, and `pydta.hsroc` to infer.
     In R: `lm(D ~ S)`; `mada::mslSROC` is this with correction_control="all".
+
+    Parameters:
+        weighted: Whether to weight by the inverse variance of D.
+        data, pool, correction, correction_control, level, **reading: As in `pydta.univariate`.
+
+    Returns:
+        The line. It ignores the sampling error of S, so infer with `pydta.hsroc`.
 
     >>> import pydta
     >>> moses_littenberg(pydta.example("pet")).df

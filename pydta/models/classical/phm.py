@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from pydta.arrays import Array, frozen
 from pydta.choices import CorrectionControl, HazardsCi
-from pydta.data.reading import Reading, to_read
+from pydta.data.reading import Data, Reading, to_read
 from pydta.document.blocks import Document
 from pydta.document.numbers import fill
 from pydta.errors import check_choice, check_fraction
@@ -113,7 +113,7 @@ class ProportionalHazards(ReviewResult):
 
 
 def phm(
-    data: Any,
+    data: Data,
     *,
     heterogeneity: bool = True,
     pool: bool = False,
@@ -125,11 +125,17 @@ def phm(
 ) -> ProportionalHazards:
     """Fit the model of Holling, Böhning and Böhning (2012) by adjusted profile likelihood.
 
-    A study's log Se - θ log FPR is normal around 0, with variance var(log Se) + θ² var(log FPR)
-    + τ² (log FPR)². Without `heterogeneity`, τ² is 0. The area under the curve is 1 / (1 + θ).
-    `ci="wald"` takes intervals from the observed information, on the scale of log θ. "t" widens
-    them to span Student's interval for the mean of the studies' own exponents, and gives τ² none.
-    In R: `mada::phm`.
+    A study's log Se - θ log FPR is normal around 0, with variance var(log Se) + θ² var(log FPR) +
+    τ² (log FPR)². In R: `mada::phm`.
+
+    Parameters:
+        heterogeneity: Without it, τ² is 0.
+        ci: "wald" is from the observed information, on the scale of log θ. "t" widens that to span
+            Student's interval for the mean of the studies' own exponents, and gives τ² none.
+        data, pool, correction, correction_control, level, **reading: As in `pydta.univariate`.
+
+    Returns:
+        θ, τ², and the area under the curve, 1 / (1 + θ).
 
     >>> import pydta
     >>> phm(pydta.example("pet")).goodness.df

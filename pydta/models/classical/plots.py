@@ -9,15 +9,15 @@ from pydta.data.names import CELLS
 from pydta.measures.digits import p_is
 from pydta.measures.estimate import number
 from pydta.measures.point import MEASURES
-from pydta.models.accuracy.plots import groups
 from pydta.models.classical.univariate_fit import UnivariateFit
 from pydta.plots import rows
+from pydta.plots.methods import Plots
 from pydta.plots.rows import Row, Scale
 
 
 def forest(fit: UnivariateFit, ax: Axes | None = None) -> Axes:
     """Each study's estimate, sized by its weight, above the pooled estimates."""
-    frame, effect = fit.table, fit.settings["effect"]
+    frame, effect = fit.table, fit.options["effect"]
     weights = frame[f"weight_{effect}"].fillna(0).to_numpy()
     sizes = 0.4 + 2.6 * weights / (weights.max() or 1)
     table = [
@@ -46,7 +46,7 @@ def forest(fit: UnivariateFit, ax: Axes | None = None) -> Axes:
     model = "random-effects" if effect == "random" else f"{effect}-effect"
     notes = [f"Weights are those of the {model} estimate."]
     if not fit.is_ratio:
-        notes.append(f"Studies have {groups.INTERVAL_NAMES[fit.settings['interval']]} intervals.")
+        notes.append(f"Studies have {rows.INTERVAL_NAMES[fit.settings['interval']]} intervals.")
     elif (fit.studies.counts == 0).any():
         notes.append(f"Continuity correction: {fit.settings['correction']:g}.")
     if np.isfinite(fit.i2):
@@ -55,16 +55,13 @@ def forest(fit: UnivariateFit, ax: Axes | None = None) -> Axes:
             f"Q = {number(fit.q)} on {fit.df} df, {p_is(fit.q_p)}."
         )
     scale = Scale(f"{MEASURES[fit.measure]} ({100 * fit.level:g}% CI)", fit.is_ratio, fit.estimate)
-    digits = 2 if fit.is_ratio else groups.decimals(fit.headline)
+    digits = 2 if fit.is_ratio else rows.decimals(fit.headline)
     given = None if ax is None else [ax]
     figure = rows.draw(table, ["Study", *CELLS, "Weight"], [scale], notes, given, digits)
     return ax or figure.axes[0]
 
 
-class UnivariatePlots:
-    def __init__(self, fit: UnivariateFit) -> None:
-        self.fit = fit
-
+class UnivariatePlots(Plots[UnivariateFit]):
     def forest(self, ax: Axes | None = None) -> Any:
         """Each study's estimate, above the pooled ones."""
         return forest(self.fit, ax=ax)

@@ -28,9 +28,8 @@ class ReviewResult(NamedResult):
 
     def _document(self, text: str, table: Table) -> Document:
         """A summary: the number of studies, then `text`, `table` and the notes."""
-        assert self._kind
         opening = Section("", [count_studies(self.studies) + text, table])
-        return Document(self._kind.title, [opening, *notes_section(self.notes)])
+        return Document(self.model_title, [opening, *notes_section(self.notes)])
 
 
 def count_studies(studies: Studies) -> Text:

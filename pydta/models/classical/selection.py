@@ -1,11 +1,10 @@
 """The studies that an analysis of one measure can use, with a note on those it cannot."""
 
-from typing import Any
-
 import numpy as np
 
 from pydta.arrays import Array
 from pydta.data.names import abridged
+from pydta.data.reading import Data
 from pydta.data.studies import Studies, as_studies, pooling_notes
 from pydta.errors import FitError
 from pydta.measures.ratios import has_both_groups, has_ratio
@@ -18,7 +17,7 @@ _ALL_ALIKE = {
 }
 
 
-def studies_for(data: Any, measure: str | None, pool: bool) -> Studies:
+def studies_for(data: Data, measure: str | None, pool: bool) -> Studies:
     """Those that define `measure`; for None, those with both groups."""
     studies = as_studies(data)
     if measure == "sensitivity":

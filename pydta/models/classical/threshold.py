@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from itertools import permutations
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
 
-from pydta.data.reading import Reading, to_read
+from pydta.data.reading import Data, Reading, to_read
 from pydta.document.blocks import Document, Table
 from pydta.errors import FitError
 from pydta.models.classical.result import ReviewResult
@@ -38,13 +38,18 @@ class ThresholdEffect(ReviewResult):
 
 
 def threshold_effect(
-    data: Any, *, pool: bool = False, **reading: Unpack[Reading]
+    data: Data, *, pool: bool = False, **reading: Unpack[Reading]
 ) -> ThresholdEffect:
     """Spearman's correlation of the studies' sensitivities with their false positive rates.
 
-    Ranks need no continuity correction. Up to 8 studies the p-value counts every permutation;
-    above that it uses t on k - 2 degrees of freedom. Sampling error pulls this correlation towards
-    zero, which `pydta.bivariate` allows for. In R: `cor.test(method = "spearman")`.
+    Ranks need no continuity correction. Sampling error pulls this correlation towards zero, which
+    `pydta.bivariate` allows for. In R: `cor.test(method = "spearman")`.
+
+    Parameters:
+        data, pool, **reading: As in `pydta.univariate`.
+
+    Returns:
+        The correlation. Its p-value counts every permutation of up to 8 studies, and else uses t.
 
     >>> import pydta
     >>> -1 <= threshold_effect(pydta.example("pet")).correlation <= 1

@@ -15,7 +15,7 @@ from pydta.choices import (
     Weighting,
 )
 from pydta.data.names import listing
-from pydta.data.reading import Reading
+from pydta.data.reading import Data, Reading
 from pydta.data.studies import Studies
 from pydta.document.numbers import fill
 from pydta.errors import FitError, InputError, check_choice
@@ -25,7 +25,7 @@ from pydta.measures import pooling, ratios
 from pydta.measures.per_study import events_and_totals, study_proportions, study_ratios
 from pydta.models.classical import pooled_proportion
 from pydta.models.classical.selection import corrected_counts, studies_for
-from pydta.models.classical.univariate_fit import Pooling, UnivariateFit
+from pydta.models.classical.univariate_fit import Pooling, UnivariateFit, UnivariateOptions
 from pydta.models.random_effects import logit_model, ratio_model
 from pydta.models.specification import REPLICATES, Specification, each_model, fit_model
 
@@ -34,7 +34,7 @@ _COMMON = 'Use effect="common".'
 
 
 def univariate(
-    data: Any,
+    data: Data,
     measure: PooledMeasure,
     *,
     effect: PooledEffect = "random",
@@ -57,40 +57,29 @@ def univariate(
     Sensitivity and specificity are binomial with a logit link, and need no correction
     (`meta::metaprop`). Ratios are pooled as logarithms (`meta::metabin`).
 
-    Parameters
-    ----------
-    data
-        Studies, a DataFrame with TP, FP, FN and TN, or the path of a file.
-    measure
-        "sensitivity", "specificity", "lr_positive", "lr_negative" or "dor".
-    effect
-        Which estimate is the headline: "random" or "common".
-    method
-        For a ratio, τ² by "reml" (the default) or "dl". A proportion takes "ml".
-    common_method
-        For a ratio, "mh" (Mantel-Haenszel on the raw counts, the default) or "iv" (inverse
-        variance). A proportion takes "ml".
-    weighting
-        For a ratio's random effects: "size" takes each variance at the mean rates and corrects
-        every study; "own" takes the study's own, as meta does, which biases the mean. The default
-        is "size", or "own" with `ci="wald"` or `"t"`.
-    pool
-        Pool rows even though a test or threshold varies within studies.
-    nagq
-        For a proportion, the adaptive quadrature nodes; 1 is Laplace. By default they rise until
-        the fit stops moving.
-    correction, correction_control
-        For a ratio, what is added to the cells of each study with a zero ("single"), or of
-        every study if any has one ("all").
-    interval
-        Each study's own interval for a proportion: "wilson" or "clopper-pearson".
-    level, ci
-        The confidence level; the interval of the random effects, as in `pydta.bivariate`.
-    replicates, seed
-        For `ci="bootstrap"`.
+    Parameters:
+        data: Studies, a DataFrame with TP, FP, FN and TN, or the path of a file.
+        measure: "sensitivity", "specificity", "lr_positive", "lr_negative" or "dor".
+        effect: Which estimate is the headline: "random" or "common".
+        method: For a ratio, τ² by "reml" (the default) or "dl". A proportion takes "ml".
+        common_method: For a ratio, "mh" (Mantel-Haenszel on the raw counts, the default) or "iv"
+            (inverse variance). A proportion takes "ml".
+        weighting: For a ratio's random effects: "size" takes each variance at the mean rates and
+            corrects every study; "own" takes the study's own, as meta does, which biases the mean.
+            The default is "size", or "own" with `ci="wald"` or `"t"`.
+        pool: Pool rows even though a test or threshold varies within studies.
+        nagq: For a proportion, the adaptive quadrature nodes; 1 is Laplace. By default they rise
+            until the fit stops moving.
+        correction, correction_control: For a ratio, what is added to the cells of each study with a
+            zero ("single"), or of every study if any has one ("all").
+        interval: Each study's own interval for a proportion: "wilson" or "clopper-pearson".
+        level, ci: The confidence level; the interval of the random effects, as in
+            `pydta.bivariate`.
+        replicates, seed: For `ci="bootstrap"`.
 
-    Examples
-    --------
+    Returns:
+        The pooled measure, with its heterogeneity.
+
     >>> import pydta
     >>> print(univariate(pydta.example("pet"), "sensitivity").random)
     0.715 (0.628 to 0.793)
@@ -98,7 +87,9 @@ def univariate(
     return fit_model("univariate", **locals())
 
 
-def specify(data: Any, **options: Any) -> Specification:
+def specify(data: Data, **asked: Unpack[UnivariateOptions]) -> Specification:
+    # The settings keep only the options that apply to this measure.
+    options: dict[str, Any] = dict(asked)
     measure = options["measure"]
     check_choice("measure", measure, get_args(PooledMeasure))
     check_choice("effect", options["effect"], get_args(PooledEffect))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,15 @@ from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from pydta.arrays import Array
+from pydta.choices import (
+    CommonMethod,
+    CorrectionControl,
+    PooledEffect,
+    PooledMeasure,
+    ProportionInterval,
+    Tau2Method,
+    Weighting,
+)
 from pydta.data.studies import Studies
 from pydta.errors import FitError
 from pydta.inference.intervals import Wald
@@ -24,6 +33,8 @@ from pydta.measures.quantities import Back, Measure, Spread
 from pydta.measures.ratios import RATIOS
 from pydta.models.base import Fit
 from pydta.models.random_effects import pooled_of
+from pydta.models.result import Views
+from pydta.models.specification import IntegralOptions
 
 if TYPE_CHECKING:
     from pydta.models.classical.plots import UnivariatePlots
@@ -45,8 +56,22 @@ class Pooling(NamedTuple):
     likelihood_ratio: Homogeneity | None = None
 
 
+class UnivariateOptions(IntegralOptions):
+    """The options of `pydta.univariate`."""
+
+    measure: PooledMeasure
+    effect: PooledEffect
+    method: Literal[Tau2Method, "ml"] | None
+    common_method: Literal[CommonMethod, "ml"] | None
+    weighting: Weighting | None
+    pool: bool
+    correction: float
+    correction_control: CorrectionControl
+    interval: ProportionInterval
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class UnivariateFit(Fit):
+class UnivariateFit(Fit[Pooling, UnivariateOptions]):
     """One measure pooled over `studies`, which holds only the studies that were used.
 
     `estimate`, `se`, `lower` and `upper` are those of `random`, or of `common` if that `effect`
@@ -55,12 +80,17 @@ class UnivariateFit(Fit):
     the `optimizer` and `llf` of its random-effects fit.
     """
 
-    layout: Pooling
+    def views(self) -> Views[Any]:
+        from pydta.models.classical.views import UnivariateViews
 
-    if TYPE_CHECKING:
+        return UnivariateViews(self)
 
-        @property
-        def plot(self) -> UnivariatePlots: ...
+    @property
+    def plot(self) -> UnivariatePlots:
+        """The figures, each a method that takes `ax=`."""
+        from pydta.models.classical.plots import UnivariatePlots
+
+        return UnivariatePlots(self)
 
     @property
     def studies(self) -> Studies:
@@ -84,7 +114,7 @@ class UnivariateFit(Fit):
 
     @property
     def measure(self) -> str:
-        return self._settings["measure"]
+        return self.options["measure"]
 
     @property
     def is_ratio(self) -> bool:
@@ -97,12 +127,12 @@ class UnivariateFit(Fit):
     @cached_property
     def random(self) -> Estimate:
         """The typical (median) study."""
-        return self._random_interval(self._settings["ci"])
+        return self._random_interval(self.options["ci"])
 
     @cached_property
     def wald(self) -> Estimate:
         """`random` as meta prints it: with Wald's interval and, for a ratio, their weights."""
-        if self._settings.get("weighting") == "size":
+        if self.options.get("weighting") == "size":
             return self.refit(ci="wald", weighting="own", pool=True).random
         return self._random_interval("wald")
 
@@ -117,7 +147,7 @@ class UnivariateFit(Fit):
 
     @property
     def headline(self) -> Estimate:
-        return self.random if self._settings["effect"] == "random" else self.common
+        return self.random if self.options["effect"] == "random" else self.common
 
     @property
     def estimate(self) -> float:

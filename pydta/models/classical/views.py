@@ -1,5 +1,7 @@
 """The summary and the report of a `UnivariateFit`."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 
 from pydta.document.blocks import Document, Figure, Section, Table, notes_section
@@ -9,6 +11,7 @@ from pydta.measures.estimate import Estimate
 from pydta.measures.point import MEASURES
 from pydta.models.classical.result import count_studies
 from pydta.models.classical.univariate_fit import UnivariateFit
+from pydta.models.result import Views
 from pydta.models.single_study.named import records_table
 
 _METHODS = {
@@ -20,23 +23,27 @@ _METHODS = {
 }
 
 
-def summary(fit: UnivariateFit) -> Document:
-    sections = [
-        Section("", [count_studies(fit.studies), _estimates(fit)]),
-        Section("Heterogeneity", [_variance(fit), _tests(fit)]),
-        *notes_section(fit.notes),
-    ]
-    return Document(f"Pooled {MEASURES[fit.measure].lower()}", sections)
+class UnivariateViews(Views[UnivariateFit]):
+    def summary(self) -> Document:
+        fit = self.result
+        sections = [
+            Section("", [count_studies(fit.studies), _estimates(fit)]),
+            Section("Heterogeneity", [_variance(fit), _tests(fit)]),
+            *notes_section(fit.notes),
+        ]
+        return Document(f"Pooled {MEASURES[fit.measure].lower()}", sections)
 
-
-def report(fit: UnivariateFit) -> Document:
-    short = summary(fit)
-    forest = Figure(lambda: fit.plot.forest().figure, "Each study, and the pooled estimates.")
-    names = {"weight_common": "Weight, common (%)", "weight_random": "Weight, random (%)"}
-    names |= {name: name.capitalize() for name in ("study", "estimate", "lower", "upper")}
-    table = records_table(fit.table, [names.get(name, name) for name in fit.table], "table")
-    studies = Section("Studies", [forest, table])
-    return Document(short.title, [*short.sections, studies, Section("Methods", [_methods(fit)])])
+    def report(self, prevalence: Sequence[float] = (), by: str | None = None) -> Document:
+        fit = self.result
+        short = self.summary()
+        forest = Figure(lambda: fit.plot.forest().figure, "Each study, and the pooled estimates.")
+        names = {"weight_common": "Weight, common (%)", "weight_random": "Weight, random (%)"}
+        names |= {name: name.capitalize() for name in ("study", "estimate", "lower", "upper")}
+        table = records_table(fit.table, [names.get(name, name) for name in fit.table], "table")
+        studies = Section("Studies", [forest, table])
+        return Document(
+            short.title, [*short.sections, studies, Section("Methods", [_methods(fit)])]
+        )
 
 
 def _estimates(fit: UnivariateFit) -> Table:

@@ -6,13 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from operator import itemgetter
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypedDict
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit, ndtri
 
 from pydta.arrays import Array
+from pydta.data.reading import Data
 from pydta.data.studies import Studies
 from pydta.engine.links import LINKS
 from pydta.errors import InputError
@@ -24,17 +25,31 @@ from pydta.measures.quantities import Measure
 from pydta.models.accuracy.default_point import AtDefaultPoint
 from pydta.models.accuracy.study_posteriors import study_predictors
 from pydta.models.accuracy.tables.design import StudyDesign
-from pydta.models.bayes import bayes
 from pydta.models.bayesian.fit import BayesFit
-from pydta.models.latent.beliefs import Belief
+from pydta.models.latent.beliefs import Belief, Believed
 from pydta.models.latent.likelihood import RANDOM_ROWS, ROWS
 from pydta.models.latent.model import LatentModel
-from pydta.models.registry import resolve
+from pydta.models.registry import fitter_named
+from pydta.models.result import Views
+
+if TYPE_CHECKING:
+    from pydta.models.latent.plots import LatentClassPlots
 
 DEPENDENCES = (0.0, 0.25, 0.5)
 RATES = (*MARGINS, "prevalence")
 _PRIOR_POINTS = 4_000
 _NEAR_FLOOR = 0.05
+
+
+class LatentClassOptions(TypedDict):
+    """The options of `pydta.latent_class`."""
+
+    reference_sensitivity: Believed | None
+    reference_specificity: Believed | None
+    reference: str | None
+    dependence: float
+    pool: bool
+    level: float
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,7 +86,9 @@ class LatentClassFit(AtDefaultPoint, BayesFit):
     def perfect(self) -> Any:
         """The Bayesian bivariate fit under the same priors, which takes the reference as true."""
         shared = ("pool", "level", "priors", *Controls._fields)
-        return bayes(self.studies, **{name: self._settings[name] for name in shared})
+        return fitter_named("bayes")(
+            self.studies, **{name: self._settings[name] for name in shared}
+        )
 
     def measures(self) -> dict[str, Measure]:
         """The three rates of the typical study, and each reference's accuracy that is not fixed."""
@@ -119,13 +136,25 @@ class LatentClassFit(AtDefaultPoint, BayesFit):
         shares = fitted.var(axis=0) / draws[:, :2].var(axis=0)
         return dict(zip(MARGINS, shares.round(12).tolist(), strict=True))
 
+    @property
+    def plot(self) -> LatentClassPlots:
+        """The figures, each a method that takes `ax=`."""
+        from pydta.models.latent.plots import LatentClassPlots
+
+        return LatentClassPlots(self)
+
+    def _model_views(self) -> Views[Any]:
+        from pydta.models.latent.views import LatentClassViews
+
+        return LatentClassViews(self)
+
     def study_estimates(self) -> pd.DataFrame:
         """Each study's true rates, and how often its two tests should agree and did."""
         return self._study_estimates.copy()
 
-    def refit(self, data: Any = None, **changes: Any) -> Self:
+    def refit(self, data: Data | None = None, **changes: Any) -> Self:
         """The same model with other options, or on other data."""
-        fitter = resolve(f"{self._kind.module}:{self._kind.name}")
+        fitter = fitter_named("latent_class")
         return fitter(self.studies if data is None else data, **self._model_options() | changes)
 
     @cached_property
@@ -138,7 +167,7 @@ class LatentClassFit(AtDefaultPoint, BayesFit):
     @cached_property
     def _study_estimates(self) -> pd.DataFrame:
         model, tail, counts = self._model, (1 - self.level) / 2, self.studies.counts
-        own, params = model._own_predictor, self.posterior.params
+        own, params = model.own_predictor, self.posterior.params
         eta = study_predictors(model, params, own, model.group, self._settings["seed"])
         eta = eta.reshape(ROWS, len(counts), -1)
         draws = [*expit(eta[:RANDOM_ROWS]), model.family.cells(eta)[::3].sum(axis=0)]

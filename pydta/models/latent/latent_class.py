@@ -8,16 +8,16 @@ import pandas as pd
 
 from pydta.choices import Sampler
 from pydta.data.formula.terms import level_name, levels_of
-from pydta.data.reading import Reading, to_read
+from pydta.data.reading import Data, Reading, to_read
 from pydta.data.studies import as_studies
 from pydta.errors import InputError
 from pydta.inference.posterior.chains import Controls
 from pydta.models import specification
 from pydta.models.accuracy.tables.design import Form, study_design
-from pydta.models.bayes import sampled
 from pydta.models.bayesian.priors import Priors
+from pydta.models.bayesian.sampling import sampled
 from pydta.models.latent.beliefs import Believed, beliefs_of
-from pydta.models.latent.fit import LatentClassFit
+from pydta.models.latent.fit import LatentClassFit, LatentClassOptions
 from pydta.models.latent.model import latent_model
 from pydta.models.specification import Specification
 
@@ -26,7 +26,7 @@ MOST_DEPENDENCE = 0.95
 
 
 def latent_class(
-    data: Any,
+    data: Data,
     *,
     reference_sensitivity: Believed | None = None,
     reference_specificity: Believed | None = None,
@@ -49,27 +49,20 @@ def latent_class(
     The tables alone cannot tell the index test's errors from the reference's, so the result is a
     sensitivity analysis. It needs the `bayes` extra.
 
-    Parameters
-    ----------
-    data
-        2x2 tables of the index test against the reference, as for `bivariate`.
-    reference_sensitivity, reference_specificity
-        Both are required. A number is taken as known, and a pair holds 95% of the prior. With
-        `reference`, a mapping gives each type its own.
-    reference
-        The column that names each study's type of reference.
-    dependence
-        How far the two tests err together: their covariance among the diseased and among the
-        others, as a share of the most that is possible.
-    pool, level
-        As in `bivariate`.
-    priors, burn_in, draws, thin, chains, seed, sampler, target_accept
-        As in `bayes`.
-    **reading
-        The options of `pydta.read`.
+    Parameters:
+        data: 2x2 tables of the index test against the reference, as for `bivariate`.
+        reference_sensitivity, reference_specificity: Both are required. A number is taken as known,
+            and a pair holds 95% of the prior. With `reference`, a mapping gives each type its own.
+        reference: The column that names each study's type of reference.
+        dependence: How far the two tests err together: their covariance among the diseased and
+            among the others, as a share of the most that is possible.
+        pool, level: As in `bivariate`.
+        priors, burn_in, draws, thin, chains, seed, sampler, target_accept: As in `bayes`.
+        **reading: The options of `pydta.read`.
 
-    Examples
-    --------
+    Returns:
+        The posterior of the accuracy against the true state.
+
     >>> import pydta
     >>> beliefs = {"reference_sensitivity": (0.8, 0.95), "reference_specificity": 1}
     >>> latent_class(pydta.example("pet"), **beliefs).comparison()  # doctest: +SKIP
@@ -88,7 +81,7 @@ def latent_class(
     return sampled(found, Priors.of(priors), controls)
 
 
-def specify(data: Any, **options: Any) -> Specification:
+def specify(data: Data, **options: Unpack[LatentClassOptions]) -> Specification:
     believed = options["reference_sensitivity"], options["reference_specificity"]
     reference, dependence = options["reference"], options["dependence"]
     if any(each is None for each in believed):

@@ -12,8 +12,7 @@ from pydta.engine.integration import GRID, HERMITE, Integration
 from pydta.engine.patterns import in_blocks
 from pydta.inference.model import Model
 from pydta.inference.posterior.prior import Prior
-from pydta.models.accuracy.priors import usual_clauses
-from pydta.models.bayesian.priors import Priors, Stated
+from pydta.models.bayesian.priors import Priors, Stated, usual_clauses
 from pydta.models.latent.beliefs import Belief
 from pydta.models.latent.likelihood import RANDOM_ROWS, ROWS, LatentClass
 

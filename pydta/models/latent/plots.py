@@ -8,16 +8,12 @@ from matplotlib.figure import Figure
 
 from pydta.measures.moments import MARGINS
 from pydta.models.accuracy.plots import sroc
+from pydta.models.bayesian.plots import PriorPlots
 from pydta.models.latent.fit import LatentClassFit
 from pydta.plots import style
 
 
-class LatentClassPlots:
-    """Each method draws on `ax` or a new figure, and returns the Axes; the Figure for panels."""
-
-    def __init__(self, fit: LatentClassFit) -> None:
-        self.fit = fit
-
+class LatentClassPlots(PriorPlots[LatentClassFit]):
     def sroc(self, *, labels: bool = False, ax: Axes | None = None) -> Axes:
         """Accuracy against the true state, over the studies as observed against the reference."""
         fit: Any = self.fit

@@ -13,55 +13,62 @@ from pydta.measures.point import MEASURES
 from pydta.models.bayesian import views as bayes
 from pydta.models.latent.beliefs import Belief
 from pydta.models.latent.fit import RATES, LatentClassFit
-from pydta.models.overview import interval_heading, likelihood_phrase, title
+from pydta.models.views import PlainViews, interval_heading, likelihood_phrase
 from pydta.report.parts import figure, long_table, wide_keys, with_limits
 
 
-def content(fit: LatentClassFit) -> dict[str, Any]:
-    return {
-        **_main(fit),
-        "comparison": [
-            {"assumption": label, **{name: getattr(each, name) for name in MARGINS}}
-            for label, each in fit.alternatives().items()
-        ],
-        "reference_accuracy": fit.reference_accuracy(),
-        "reference_share": fit.reference_share(),
-    }
+class LatentClassViews(PlainViews[LatentClassFit]):
+    def summary(self) -> Document:
+        fit = self.result
+        return Document(fit.model_title, [*_results(fit), *_notes(fit)])
 
+    def report(self, prevalence: Sequence[float] = (), by: str | None = None) -> Document:
+        fit = self.result
+        figures = [
+            figure(fit.plot.comparison, "The index test's accuracy under each assumption."),
+            figure(fit.plot.sroc, "The studies as observed, and accuracy against the true state."),
+        ]
+        studies, names = (
+            fit.study_estimates(),
+            {name: name.title() for name in (*RATES, "agreement")},
+        )
+        frame = pd.DataFrame({"Study": studies["study"], **with_limits(studies, names)})
+        frame["Observed agreement"] = studies["observed_agreement"]
+        keys = {heading: f"study_estimates.{{row}}.{name}" for name, heading in names.items()}
+        keys["Observed agreement"] = "study_estimates.{row}.observed_agreement"
+        caption = (
+            "Each study's true rates, and the share of its results on which the two tests agree."
+        )
+        sections = [
+            *_results(fit),
+            Section("Figures", figures),
+            Section("Methods", [_method(fit)]),
+            Section("Studies", [long_table(frame, caption, keys)]),
+        ]
+        return Document(fit.model_title, [*sections, *_notes(fit)])
 
-def summary(fit: LatentClassFit) -> Document:
-    return Document(title(fit), [*_results(fit), *_notes(fit)])
+    def own_content(self) -> dict[str, object]:
+        fit = self.result
+        return {
+            **_main(fit),
+            "comparison": [
+                {"assumption": label, **{name: getattr(each, name) for name in MARGINS}}
+                for label, each in fit.alternatives().items()
+            ],
+            "reference_accuracy": fit.reference_accuracy(),
+            "reference_share": fit.reference_share(),
+        }
 
-
-def report(fit: LatentClassFit) -> Document:
-    figures = [
-        figure(fit.plot.comparison, "The index test's accuracy under each assumption."),
-        figure(fit.plot.sroc, "The studies as observed, and accuracy against the true state."),
-    ]
-    studies, names = fit.study_estimates(), {name: name.title() for name in (*RATES, "agreement")}
-    frame = pd.DataFrame({"Study": studies["study"], **with_limits(studies, names)})
-    frame["Observed agreement"] = studies["observed_agreement"]
-    keys = {heading: f"study_estimates.{{row}}.{name}" for name, heading in names.items()}
-    keys["Observed agreement"] = "study_estimates.{row}.observed_agreement"
-    caption = "Each study's true rates, and the share of its results on which the two tests agree."
-    sections = [
-        *_results(fit),
-        Section("Figures", figures),
-        Section("Methods", [_method(fit)]),
-        Section("Studies", [long_table(frame, caption, keys)]),
-    ]
-    return Document(title(fit), [*sections, *_notes(fit)])
-
-
-def tables(fit: LatentClassFit, prevalence: Sequence[float]) -> dict[str, Table]:
-    main = _main(fit)
-    wide = {"comparison": fit.comparison(), "study_estimates": fit.study_estimates()}
-    return {
-        "estimates": Table(estimates_frame(main).set_axis(list(main)), keys="{row}.{column}"),
-        **{k: Table(v, keys=wide_keys(v.columns, f"{k}.{{row}}")) for k, v in wide.items()},
-        "reference": Table(fit.reference_accuracy(), keys="reference_accuracy.{row}.{column}"),
-        "notes": Table(pd.DataFrame({"note": [_method(fit), *fit.notes]})),
-    }
+    def tables(self, prevalence: Sequence[float] = ()) -> dict[str, Table]:
+        fit = self.result
+        main = _main(fit)
+        wide = {"comparison": fit.comparison(), "study_estimates": fit.study_estimates()}
+        return {
+            "estimates": Table(estimates_frame(main).set_axis(list(main)), keys="{row}.{column}"),
+            **{k: Table(v, keys=wide_keys(v.columns, f"{k}.{{row}}")) for k, v in wide.items()},
+            "reference": Table(fit.reference_accuracy(), keys="reference_accuracy.{row}.{column}"),
+            "notes": Table(pd.DataFrame({"note": [_method(fit), *fit.notes]})),
+        }
 
 
 def _main(fit: LatentClassFit) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from pydta.measures.estimate import UNDEFINED, Estimate
 from pydta.measures.moments import MARGINS
 from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.accuracy.simpler import fullest
-from pydta.models.registry import KINDS, resolve
+from pydta.models.registry import KINDS, fitter_named
 from pydta.models.single_study.two_by_two import TwoByTwo, two_by_two
 
 EXACT = "One study, exact limits"
@@ -53,7 +53,7 @@ def analyse(studies: Studies, options: Mapping[str, Any], by: str | None = None)
     name, given = options["model"], {k: v for k, v in options.items() if k != "model"}
     if by is not None:
         given["mods"] = f"~ C(`{by}`)"
-    fitter = partial(resolve(f"{KINDS[name].module}:{name}"), studies)
+    fitter = partial(fitter_named(name), studies)
     try:
         return Analysis(studies, fullest(fitter, **given))
     except FitError as error:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from pydta.data.groups import heading_of
 from pydta.measures.moments import MARGINS
 from pydta.models.accuracy.fit import AccuracyFit
-from pydta.models.accuracy.plots import groups, quadas, sroc
+from pydta.models.accuracy.plots import quadas, sroc
 from pydta.models.reviews.analysis import sizes
 from pydta.models.reviews.result import Group, Review
 from pydta.plots import rows
@@ -56,7 +56,7 @@ def summaries(
     first = ", ".join(map(heading_of, review.settings["by"]))
     notes = ["Diamonds: summaries of two or more studies. Squares: single studies."]
     header = [first, "Studies", "Participants"]
-    digits = groups.decimals(*(v for group in chosen for v in group.main.rates().values()))
+    digits = rows.decimals(*(v for group in chosen for v in group.main.rates().values()))
     return rows.draw(table, header, scales, notes, ax, min(digits, 3), percent=percent)
 
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -18,12 +17,10 @@ from pydta.data.cells import as_text
 from pydta.data.groups import group_name, natural_levels
 from pydta.data.pooling import MIXED
 from pydta.data.studies import Studies
-from pydta.files import PathLike
 from pydta.measures.clinical import checked_prevalences, counts_per_1000
 from pydta.measures.estimate import Estimate, estimate_columns
 from pydta.measures.prevalence import observed_prevalence
-from pydta.models.registry import SERVICES, resolve
-from pydta.models.result import Result
+from pydta.models.result import Savable, Views
 from pydta.models.reviews.analysis import Analysis, sizes
 from pydta.models.reviews.splits import Split
 
@@ -68,17 +65,24 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Review(Result):
+class Review(Savable):
     """Every group of a review, fitted. Make one with `pydta.review`."""
 
     studies: Studies
     groups: tuple[Group, ...]
     _settings: Mapping[str, Any]
 
-    if TYPE_CHECKING:
+    def views(self) -> Views[Any]:
+        from pydta.models.reviews.views import ReviewViews
 
-        @property
-        def plot(self) -> ReviewPlots: ...
+        return ReviewViews(self)
+
+    @property
+    def plot(self) -> ReviewPlots:
+        """The figures, each a method that takes `ax=`."""
+        from pydta.models.reviews.plots import ReviewPlots
+
+        return ReviewPlots(self)
 
     @property
     def fits(self) -> Mapping[Any, Any]:
@@ -117,15 +121,15 @@ class Review(Result):
 
         TP, FN, FP and TN are per 1000 people tested. `certainty` is empty, for GRADE.
         """
-        return _frame(self._findings(prevalence))
+        return _frame(self.finding_rows(prevalence))
 
     def subgroups(self) -> pd.DataFrame:
         """Each level of each column of `subgroups`. `p` tests that the levels do not differ."""
-        return _frame(self._subgroups())
+        return _frame(self.subgroup_rows())
 
     def sensitivity_analyses(self) -> pd.DataFrame:
         """Each group without the studies of `without`. `p` compares those with the others."""
-        return _frame(self._sensitivity_analyses())
+        return _frame(self.sensitivity_rows())
 
     def tidy(self) -> pd.DataFrame:
         rows = (
@@ -135,11 +139,7 @@ class Review(Result):
         )
         return pd.DataFrame(rows)
 
-    def save(self, path: PathLike) -> Path:
-        """Write a `.pydta` file for `pydta.load`, with every fit."""
-        return resolve(SERVICES["save"])(self, path)
-
-    def _findings(self, prevalence: ArrayLike | None = None) -> list[Row]:
+    def finding_rows(self, prevalence: ArrayLike | None = None) -> list[Row]:
         rows = []
         for group, value in product(self.groups, self.prevalences(prevalence)):
             counts = counts_per_1000(prevalence=value, **group.main.rates())
@@ -148,7 +148,7 @@ class Review(Result):
             rows.append(Row(group, group.main.studies, group.main, None, cells))
         return rows
 
-    def _subgroups(self) -> list[Row]:
+    def subgroup_rows(self) -> list[Row]:
         return [
             Row(
                 group,
@@ -164,7 +164,7 @@ class Review(Result):
             for level, studies, rates in split.levels()
         ]
 
-    def _sensitivity_analyses(self) -> list[Row]:
+    def sensitivity_rows(self) -> list[Row]:
         rows = []
         for group in (group for group in self.groups if group.without):
             cells = {"without": None, **_cells(group.main), "p": np.nan}

@@ -13,13 +13,13 @@ from pydta.data.account import NOT_USED, Role
 from pydta.data.groups import masks_of
 from pydta.data.model_frame import model_frame, table_of_studies
 from pydta.data.quadas import BIAS, HIGH
-from pydta.data.reading import READING_OPTIONS, to_read
+from pydta.data.reading import READING_OPTIONS, Data, to_read
 from pydta.data.studies import Studies, as_studies, threshold_of
 from pydta.data.table import Table, rows_meeting, split_condition
 from pydta.errors import InputError, check_choice
 from pydta.measures.clinical import checked_prevalences
 from pydta.models.accuracy.quadas import judgements, odd_judgements, quadas_columns
-from pydta.models.registry import KINDS, resolve
+from pydta.models.registry import fitter_named
 from pydta.models.reviews import splits
 from pydta.models.reviews.analysis import analyse
 from pydta.models.reviews.result import Group, Review
@@ -34,7 +34,7 @@ Columns = str | Sequence[str]
 
 
 def review(
-    data: Any,
+    data: Data,
     by: Columns = (),
     *,
     subgroups: Columns = (),
@@ -50,30 +50,24 @@ def review(
     Two studies, or more that the model cannot fit, have sensitivity and specificity without
     their correlation. One study has its exact limits.
 
-    Parameters
-    ----------
-    data
-        Studies, a DataFrame with TP, FP, FN and TN, or the path of a file.
-    by
-        The columns whose values make the groups, such as ["test", "age_group"].
-    subgroups
-        Columns to compare within each group, by meta-regression.
-    without
-        One sensitivity analysis for each entry, which names rows as `where` does:
-        {"design": "case-control", "year<": 2000}. If the data have QUADAS judgements, another
-        leaves out the studies at high risk of bias in any domain.
-    prevalence
-        One or more, for the findings per 1000. By default, the studies' median.
-    threshold
-        The column that states each row's threshold. By default, the one that is so named.
-    quadas
-        Maps QUADAS domains to columns, as in {"rob_PS": "D1"}, if their names do not say.
-        Only these are then used.
-    model, **options
-        The model of each group with its options, such as `level`, and those of `pydta.read`.
+    Parameters:
+        data: Studies, a DataFrame with TP, FP, FN and TN, or the path of a file.
+        by: The columns whose values make the groups, such as ["test", "age_group"].
+        subgroups: Columns to compare within each group, by meta-regression.
+        without: One sensitivity analysis for each entry, which names rows as `where` does:
+            {"design": "case-control", "year<": 2000}. If the data have QUADAS judgements, another
+            leaves out the studies at high risk of bias in any domain.
+        prevalence: One or more, for the findings per 1000. By default, the studies' median.
+        threshold: The column that states each row's threshold. By default, the one that is so
+            named.
+        quadas: Maps QUADAS domains to columns, as in {"rob_PS": "D1"}, if their names do not say.
+            Only these are then used.
+        model, **options: The model of each group with its options, such as `level`, and those of
+            `pydta.read`.
 
-    Examples
-    --------
+    Returns:
+        Every group's fit, and the review's tables.
+
     >>> import pydta
     >>> whole = pydta.review(pydta.example("coeliac").where(test=["IgA-DGP", "IgG-EMA"]), "test")
     >>> whole.findings(0.01)[["test", "studies", "model"]].values.tolist()
@@ -140,7 +134,7 @@ def _group(
 
 def _model_options(model: str, given: Mapping[str, Any]) -> dict[str, Any]:
     check_choice("model", model, MODELS)
-    parameters = signature(resolve(f"{KINDS[model].module}:{model}")).parameters
+    parameters = signature(fitter_named(model)).parameters
     defaults = {name: each.default for name, each in parameters.items() if name not in _OF_ONE_FIT}
     for name in sorted(given.keys() - defaults.keys()):
         raise InputError(

@@ -23,7 +23,10 @@ _MARKS = {
 
 def findings_table(review: Review, prevalence: Sequence[float] = (), brief: bool = False) -> Table:
     """`brief` leaves out the findings per 1000, so that it fits a terminal."""
-    found, step = review._findings(prevalence or None), len(review.prevalences(prevalence or None))
+    found, step = (
+        review.finding_rows(prevalence or None),
+        len(review.prevalences(prevalence or None)),
+    )
     threshold = review.settings["threshold"] not in (None, *review.settings["by"])
     lines = {}
     for index, row in enumerate(found):
@@ -45,7 +48,7 @@ def findings_table(review: Review, prevalence: Sequence[float] = (), brief: bool
 
 
 def subgroups_table(review: Review) -> Table:
-    found, lines = review._subgroups(), {}
+    found, lines = review.subgroup_rows(), {}
     for index, row in enumerate(found):
         key = f"subgroups.{index}"
         first = _starts(found, index)
@@ -61,7 +64,7 @@ def subgroups_table(review: Review) -> Table:
 
 
 def sensitivity_table(review: Review) -> Table:
-    found, lines = review._sensitivity_analyses(), {}
+    found, lines = review.sensitivity_rows(), {}
     for index, row in enumerate(found):
         key = f"sensitivity_analyses.{index}"
         line = _naming(row) if _starts(found, index) else dict.fromkeys(_naming(row), "")

@@ -11,13 +11,14 @@ from pydta.document.blocks import Block, Document, Section, Table, notes_section
 from pydta.document.numbers import fill
 from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.accuracy.quadas import quadas_columns
-from pydta.models.accuracy.views.methods import choice_text, interval_phrase
-from pydta.models.registry import KINDS, resolve
+from pydta.models.accuracy.views.methods import choice_text, description, interval_phrase
+from pydta.models.accuracy.views.parts import forest_figures, quality_figures
+from pydta.models.result import Views
 from pydta.models.reviews import tables as printed
 from pydta.models.reviews.analysis import EXACT, NO_CORRELATION
 from pydta.models.reviews.result import Group, Review, Row
 from pydta.models.reviews.review import HIGH_RISK
-from pydta.report.parts import attempt, figure, forest_figures, quality_figures, wide_keys
+from pydta.report.parts import attempt, figure, wide_keys
 from pydta.report.references import with_references
 
 _TITLE = "Review of diagnostic test accuracy"
@@ -25,99 +26,111 @@ _PANELS_A_FIGURE, _ROWS_A_FIGURE = 16, 36
 MOST_GROUPS_DRAWN = 60
 
 
-def summary(review: Review) -> Document:
-    sections = [
-        Section("", [_overview(review)]),
-        Section("Summary of findings", [printed.findings_table(review, brief=True)]),
-        *_analyses(review),
-        *notes_section(review.notes),
-    ]
-    return Document(_TITLE, sections)
+class ReviewViews(Views[Review]):
+    takes = ("prevalence",)
 
+    def summary(self) -> Document:
+        review = self.result
+        sections = [
+            Section("", [_overview(review)]),
+            Section("Summary of findings", [printed.findings_table(review, brief=True)]),
+            *_analyses(review),
+            *notes_section(review.notes),
+        ]
+        return Document(_TITLE, sections)
 
-def report(review: Review, prevalence: Sequence[float] = ()) -> Document:
-    findings: list[Block] = [_overview(review), printed.findings_table(review, prevalence)]
-    if not (len(prevalence) or review.settings["prevalence"]):
-        findings.append(
-            "The prevalence is the median of the studies' own, as an illustration. State the one "
-            "in which the test will be used."
-        )
-    sections = [
-        Section("Summary of findings", findings),
-        *_analyses(review),
-        Section("Methods", with_references(methods(review))),
-        *_figure_sections(review),
-        *notes_section(review.notes),
-    ]
-    return Document(_TITLE, sections)
+    def report(self, prevalence: Sequence[float] = (), by: str | None = None) -> Document:
+        review = self.result
+        findings: list[Block] = [_overview(review), printed.findings_table(review, prevalence)]
+        if not (len(prevalence) or review.settings["prevalence"]):
+            findings.append(
+                "The prevalence is the median of the studies' own, as an illustration. State the "
+                "one in which the test will be used."
+            )
+        sections = [
+            Section("Summary of findings", findings),
+            *_analyses(review),
+            Section("Methods", with_references(self.methods())),
+            *_figure_sections(review),
+            *notes_section(review.notes),
+        ]
+        return Document(_TITLE, sections)
 
+    def content(self) -> dict[str, object]:
+        review = self.result
 
-def content(review: Review) -> dict[str, Any]:
-    def plain(rows: Sequence[Row]) -> list[dict[str, Any]]:
-        return [{"values": row.group.values, **row.cells} for row in rows]
+        def plain(rows: Sequence[Row]) -> list[dict[str, Any]]:
+            return [{"values": row.group.values, **row.cells} for row in rows]
 
-    return {
-        "findings": plain(review._findings()),
-        "subgroups": plain(review._subgroups()),
-        "sensitivity_analyses": plain(review._sensitivity_analyses()),
-    }
+        return {
+            "findings": plain(review.finding_rows()),
+            "subgroups": plain(review.subgroup_rows()),
+            "sensitivity_analyses": plain(review.sensitivity_rows()),
+        }
 
+    def tables(self, prevalence: Sequence[float] = ()) -> Mapping[str, Table]:
+        review = self.result
+        frames = {
+            "findings": review.findings(prevalence or None),
+            "subgroups": review.subgroups(),
+            "sensitivity_analyses": review.sensitivity_analyses(),
+        }
+        given = [*review.settings["by"], "prevalence", "level"]
+        found = {
+            name: Table(frame, keys=wide_keys(frame.columns.difference(given), f"{name}.{{row}}"))
+            for name, frame in frames.items()
+            if len(frame)
+        }
+        notes = pd.DataFrame({"note": [self.methods(), *review.notes]}, dtype=object)
+        return found | {
+            "studies": Table(review.studies.to_frame().astype(object)),
+            "notes": Table(notes),
+        }
 
-def tables(review: Review, prevalence: Sequence[float] = ()) -> Mapping[str, Table]:
-    frames = {
-        "findings": review.findings(prevalence or None),
-        "subgroups": review.subgroups(),
-        "sensitivity_analyses": review.sensitivity_analyses(),
-    }
-    given = [*review.settings["by"], "prevalence", "level"]
-    found = {
-        name: Table(frame, keys=wide_keys(frame.columns.difference(given), f"{name}.{{row}}"))
-        for name, frame in frames.items()
-        if len(frame)
-    }
-    notes = pd.DataFrame({"note": [methods(review), *review.notes]}, dtype=object)
-    return found | {
-        "studies": Table(review.studies.to_frame().astype(object)),
-        "notes": Table(notes),
-    }
-
-
-def methods(review: Review) -> str:
-    """The paragraph that says what was fitted to which groups."""
-    settings = review.settings
-    models = [group.main.model for group in review.groups]
-    fits = [group.main.fit for group in review.groups if isinstance(group.main.fit, AccuracyFit)]
-    by = " and ".join(heading_of(name).lower() for name in settings["by"])
-    parts = [f"We analysed the studies separately for each {by}." if by else ""]
-    parts.append(choice_text(review.studies, settings["threshold"], settings["by"]))
-    if fits:
-        fit = min(fits, key=lambda fit: fit.settings.get("covariance") == "diagonal")
-        model = resolve(KINDS[fit.settings["model"]].description)(fit)
-        parts += [f"We pooled them with {model}", f"{interval_phrase(fit)}."]
-    if count := models.count(NO_CORRELATION):
+    def methods(self) -> str:
+        """The paragraph that says what was fitted to which groups."""
+        review = self.result
+        settings = review.settings
+        models = [group.main.model for group in review.groups]
+        fits = [
+            group.main.fit for group in review.groups if isinstance(group.main.fit, AccuracyFit)
+        ]
+        by = " and ".join(heading_of(name).lower() for name in settings["by"])
+        parts = [f"We analysed the studies separately for each {by}." if by else ""]
+        parts.append(choice_text(review.studies, settings["threshold"], settings["by"]))
+        if fits:
+            fit = min(fits, key=lambda fit: fit.settings.get("covariance") == "diagonal")
+            model = description(fit)
+            parts += [f"We pooled them with {model}", f"{interval_phrase(fit)}."]
+        if count := models.count(NO_CORRELATION):
+            parts.append(
+                f"In {_groups(count)} with too few studies to estimate it, the correlation of "
+                "sensitivity and specificity was left out (Takwoingi 2017)."
+            )
+        if count := models.count(EXACT):
+            parts.append(
+                f"For {_groups(count)} with one study we give its exact limits (Clopper and "
+                "Pearson 1934)."
+            )
+        if settings["subgroups"]:
+            columns = " and on ".join(heading_of(name).lower() for name in settings["subgroups"])
+            parts.append(
+                f"Subgroups were compared by meta-regression on {columns}, one at a time, with a "
+                "test of sensitivity and specificity together."
+            )
+        left_out = dict.fromkeys(name for group in review.groups for name in group.without)
+        if names := [
+            f"{n} in any domain (Whiting 2011)" if n == HIGH_RISK else n for n in left_out
+        ]:
+            parts.append(
+                f"Sensitivity analyses left out the studies with {'; and with '.join(names)}."
+            )
         parts.append(
-            f"In {_groups(count)} with too few studies to estimate it, the correlation of "
-            "sensitivity and specificity was left out (Takwoingi 2017)."
+            "Results per 1000 take the prevalence as known. Each study's own sensitivity and "
+            f"specificity have Wilson intervals (Wilson 1927). "
+            f"The analysis used pydta {__version__}."
         )
-    if count := models.count(EXACT):
-        parts.append(
-            f"For {_groups(count)} with one study we give its exact limits (Clopper and Pearson "
-            "1934)."
-        )
-    if settings["subgroups"]:
-        columns = " and on ".join(heading_of(name).lower() for name in settings["subgroups"])
-        parts.append(
-            f"Subgroups were compared by meta-regression on {columns}, one at a time, with a "
-            "test of sensitivity and specificity together."
-        )
-    left_out = dict.fromkeys(name for group in review.groups for name in group.without)
-    if names := [f"{n} in any domain (Whiting 2011)" if n == HIGH_RISK else n for n in left_out]:
-        parts.append(f"Sensitivity analyses left out the studies with {'; and with '.join(names)}.")
-    parts.append(
-        "Results per 1000 take the prevalence as known. Each study's own sensitivity and "
-        f"specificity have Wilson intervals (Wilson 1927). The analysis used pydta {__version__}."
-    )
-    return " ".join(filter(None, parts))
+        return " ".join(filter(None, parts))
 
 
 def _groups(count: int) -> str:

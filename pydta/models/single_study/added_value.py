@@ -15,7 +15,8 @@ from pydta.data import subjects
 from pydta.data.formula.terms import Formula, learn, parse
 from pydta.data.frequencies import one_row_each, participant_rows
 from pydta.data.model_frame import missing_in, model_frame
-from pydta.data.reading import Reading, open_table
+from pydta.data.outcomes import either_name
+from pydta.data.reading import Data, Reading, open_table
 from pydta.data.table import Table as Source
 from pydta.document.blocks import Block, Document, Section, Table, notes_section
 from pydta.document.numbers import fill
@@ -23,6 +24,7 @@ from pydta.engine.basis import dependent_column
 from pydta.errors import FitError, InputError, check_fraction, check_whole
 from pydta.measures.empirical import bootstrap_generator, percentiles
 from pydta.measures.estimate import Estimate, estimates_frame
+from pydta.models.result import Views
 from pydta.models.single_study.logistic import Logistic, fit_logistic
 from pydta.models.single_study.marker_quantiles import Quantiles, by_quantile, likelihood_ratio
 from pydta.models.single_study.named import NamedResult, count_subjects, records_table
@@ -124,10 +126,23 @@ class AddedValue(NamedResult):
         excess = table["term"].map({"c_without": old, "c_with": new, "c_change": new - old})
         return table.assign(corrected=table["estimate"] - excess, draws_used=len(optimism))
 
-    if TYPE_CHECKING:
+    @property
+    def design(self) -> pd.DataFrame:
+        """The coded terms of the model with the marker, as x1, x2, ..., and the `truth`."""
+        names = [f"x{i}" for i in range(1, self._x.shape[1])]
+        return pd.DataFrame(self._x[:, 1:], columns=names).assign(truth=self._y.astype(int))
 
-        @property
-        def plot(self) -> CurvePlots: ...
+    def views(self) -> Views[Any]:
+        from pydta.models.single_study.views import CurveViews
+
+        return CurveViews(self)
+
+    @property
+    def plot(self) -> CurvePlots:
+        """The figures, each a method that takes `ax=`."""
+        from pydta.models.single_study.plots import CurvePlots
+
+        return CurvePlots(self)
 
     @property
     def _curves(self) -> tuple[Roc, ...]:
@@ -180,9 +195,10 @@ class AddedValue(NamedResult):
 def added_value(
     truth: str,
     marker: str,
-    data: Any,
+    data: Data,
     *,
     mods: str | None = None,
+    truth_positive: object = None,
     positive: object = None,
     count: str | bool | None = None,
     quantiles: int | None = 4,
@@ -192,15 +208,22 @@ def added_value(
 ) -> AddedValue:
     """Compare logit P(condition) = `mods` with the same model plus `marker`, on the same rows.
 
-    `marker` is a column of `data`, or terms after a tilde, as in "~ log(crp) + bnp". `quantiles`
-    is the number of groups for odds ratios by quantile of one numeric marker. `risk_thresholds`
-    bound the risk bands for reclassification. DeLong's test is not offered: between nested
-    models it is invalid. In R: `glm(family = binomial)` and `anova(test = "LRT")`.
+    In R: `glm(family = binomial)` and `anova(test = "LRT")`.
+
+    Parameters:
+        marker, mods: A column, or terms as in "~ log(crp) + bnp"; and the terms of both models.
+        quantiles: The number of groups, for odds ratios by quantile of one numeric marker.
+        risk_thresholds: The bounds of the risk bands for reclassification.
+        truth, data, truth_positive, positive, count, level, **reading: As in `pydta.roc`.
+
+    Returns:
+        Both models and their comparison. Between nested models, DeLong's test would be invalid.
 
     >>> rows = pd.DataFrame({"ill": [1, 1, 1, 1, 0, 0, 0, 0], "x": [3, 4, 5, 6, 1, 2, 3, 5]})
     >>> float(added_value("ill", "x", rows).improvement["c_with"])
     0.8125
     """
+    positive = either_name(positive, "truth_positive", truth_positive)
     check_fraction("level", level)
     if quantiles is not None:
         check_whole("quantiles", quantiles, 2, 20)

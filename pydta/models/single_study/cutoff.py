@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from pydta.arrays import Array
 from pydta.data.outcomes import dichotomise
@@ -18,6 +19,7 @@ from pydta.measures.cutoff_rule import Rule
 from pydta.measures.empirical import percentiles, running
 from pydta.measures.estimate import Estimate
 from pydta.measures.proportion import proportion_interval
+from pydta.models.result import Views
 from pydta.models.single_study.named import NamedResult
 from pydta.models.single_study.two_by_two import TwoByTwo, two_by_two
 
@@ -111,6 +113,25 @@ class Cutoff(NamedResult):
     def _blocks(self, prefix: str = "") -> list[Block]:
         text = fill("Cut-off: {label}, by {rule}.", label=self._label(prefix), rule=self.rule)
         return [text, *self.table._blocks(join(prefix, "table"))]
+
+    def is_positive(self, marker: ArrayLike) -> Array:
+        """Whether each of the curve's marker values is positive at this cut-off."""
+        return np.isin(marker, self._curve._tally.values[: self._position])
+
+    def views(self) -> Views[Any]:
+        from pydta.models.single_study.views import CurveViews
+
+        return CurveViews(self)
+
+    @property
+    def curve(self) -> Roc:
+        """The curve that this is a point of."""
+        return self._curve
+
+    @property
+    def criterion(self) -> Rule:
+        """The rule that chose the point, with its target."""
+        return self._rule
 
     def _summary(self) -> Document:
         return Document("Cut-off", [Section("", self._blocks()), *notes_section(self.notes)])

@@ -2,38 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from pydta.choices import CurveCi
 from pydta.data.table import Table as Rows
-from pydta.document.blocks import Block, Document, Figure, Section, Table, notes_section
-from pydta.files import PathLike
+from pydta.document.blocks import Block, Document, Section, Table, notes_section
 from pydta.measures.estimate import Estimate
-from pydta.models.registry import SERVICES, resolve
-from pydta.models.result import Result
+from pydta.models.contract import Provenance
+from pydta.models.result import Result, Savable, Views
 from pydta.models.single_study.added_value import AddedValue, added_value
 from pydta.models.single_study.pooled_comparison import PooledComparison
 from pydta.models.single_study.roc import Roc, roc
 from pydta.models.single_study.roc_comparison import RocComparison
+from pydta.report.parts import figure
+
+if TYPE_CHECKING:
+    from pydta.models.single_study.plots import MarkersPlots
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Markers(Result):
+class Markers(Savable):
     """The first marker in detail, and each pair's difference in area."""
 
     curves: tuple[Roc, ...]
     partial: tuple[str, Estimate] | None
     comparisons: tuple[RocComparison, ...]
     added_value: AddedValue | None
-    _rows: Rows
+    rows: Rows
     _settings: Mapping[str, Any]
 
     @cached_property
@@ -47,15 +49,25 @@ class Markers(Result):
         adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)).clip(max=1)
         return frame.assign(p=p, p_holm=adjusted)
 
+    @property
+    def plot(self) -> MarkersPlots:
+        """The figures, each a method that takes `ax=`."""
+        from pydta.models.single_study.plots import MarkersPlots
+
+        return MarkersPlots(self)
+
+    @property
+    def provenance(self) -> Provenance:
+        return self.curves[0].provenance
+
+    def views(self) -> Views[Any]:
+        return MarkersViews(self)
+
     def tidy(self) -> pd.DataFrame:
         frames = [curve.tidy().assign(marker=curve.name) for curve in self.curves]
         return pd.concat(frames, ignore_index=True)
 
-    def save(self, path: PathLike, *, rows: bool = False) -> Path:
-        """Write a `.pydta` file for `pydta.load`. The subjects' rows are stored only if `rows`."""
-        return resolve(SERVICES["save"])(self, path, rows)
-
-    def _parts(self) -> dict[str, Result]:
+    def parts(self) -> dict[str, Result]:
         """The results that it is made of, by name."""
         parts: dict[str, Result] = {curve.name: curve for curve in self.curves}
         for (first, second), each in zip(
@@ -64,55 +76,57 @@ class Markers(Result):
             parts[f"{first} against {second}"] = each
         return parts | ({"added value": self.added_value} if self.added_value else {})
 
-    def _content(self) -> Mapping[str, Any]:
-        content = dict(self.curves[0]._content())
-        if self.partial:
-            content["partial_auc"] = self.partial[1]
-        if len(self.curves) == 2:
-            content["comparison"] = self.comparisons[0]._content()
-        if self.comparisons:
-            content["markers"] = {curve.name: _headline(curve) for curve in self.curves}
-            content["comparisons"] = self.pairs
-        if self.added_value:
-            content["added_value"] = self.added_value._content()
+
+class MarkersViews(Views[Markers]):
+    def content(self) -> Mapping[str, Any]:
+        content = dict(self.result.curves[0].views().content())
+        if self.result.partial:
+            content["partial_auc"] = self.result.partial[1]
+        if len(self.result.curves) == 2:
+            content["comparison"] = self.result.comparisons[0].views().content()
+        if self.result.comparisons:
+            content["markers"] = {curve.name: _headline(curve) for curve in self.result.curves}
+            content["comparisons"] = self.result.pairs
+        if self.result.added_value:
+            content["added_value"] = self.result.added_value.views().content()
         return content
 
-    def _tables(self, prevalence: Sequence[float] = ()) -> Mapping[str, Table]:
-        tables = {"estimates": Table(self.tidy()), "cutoffs": Table(self.curves[0].table)}
-        if self.comparisons:
-            limits = pd.DataFrame([each.to_dict() for each in self.pairs["difference"]])
-            tables["comparisons"] = Table(self.pairs.drop(columns="difference").join(limits))
-        notes = [note for curve in self.curves for note in curve.notes]
+    def tables(self, prevalence: Sequence[float] = ()) -> Mapping[str, Table]:
+        tables = {
+            "estimates": Table(self.result.tidy()),
+            "cutoffs": Table(self.result.curves[0].table),
+        }
+        if self.result.comparisons:
+            limits = pd.DataFrame([each.to_dict() for each in self.result.pairs["difference"]])
+            tables["comparisons"] = Table(self.result.pairs.drop(columns="difference").join(limits))
+        notes = [note for curve in self.result.curves for note in curve.notes]
         return tables | {"notes": Table(pd.DataFrame({"note": notes}, dtype=object))}
 
-    def _call(self) -> tuple[str, Mapping[str, Any]]:
-        return self.curves[0]._call()
+    def summary(self) -> Document:
+        return self._document(lambda part: part.views().summary())
 
-    def _summary(self) -> Document:
-        return self._document("_summary")
+    def report(self, prevalence: Sequence[float] = (), by: str | None = None) -> Document:
+        return self._document(lambda part: part.views().report())
 
-    def _report(self) -> Document:
-        return self._document("_report")
-
-    def _document(self, kind: str) -> Document:
-        first = getattr(self.curves[0], kind)()
+    def _document(self, show: Callable[[Result], Document]) -> Document:
+        first = show(self.result.curves[0])
         sections = list(first.sections)
-        if self.partial:
-            listed = self.curves[0]._listed(dict([self.partial]))
+        if self.result.partial:
+            listed = self.result.curves[0]._listed(dict([self.result.partial]))
             sections.insert(1, Section("Partial area", [listed]))
-        others: list[Any] = [*self.comparisons] if len(self.curves) == 2 else []
-        if len(self.curves) > 2:
+        others: list[Result] = [*self.result.comparisons] if len(self.result.curves) == 2 else []
+        if len(self.result.curves) > 2:
             sections += self._comparison_sections()
         leading: list[Section] = []
-        for other in filter(None, [*others, self.added_value]):
-            part = getattr(other, kind)()
+        for other in filter(None, [*others, self.result.added_value]):
+            part = show(other)
             place = leading if isinstance(other, PooledComparison) else sections
             place += [Section(s.heading or part.title, s.blocks) for s in part.sections]
         return Document(first.title, [*leading, *sections])
 
     def _comparison_sections(self) -> list[Section]:
-        areas = [(c.name, c.n_diseased, c.n_healthy, _headline(c)) for c in self.curves]
-        by = self.curves[0].subgroups and self.curves[0].subgroups.by
+        areas = [(c.name, c.n_diseased, c.n_healthy, _headline(c)) for c in self.result.curves]
+        by = self.result.curves[0].subgroups and self.result.curves[0].subgroups.by
         within = f" Areas and differences are pooled over each {by}'s own." if by else ""
         headings = ["First", "Second", "Difference in AUC", "p", "Holm p"]
         blocks: list[Block] = [
@@ -120,13 +134,13 @@ class Markers(Result):
                 pd.DataFrame(areas, columns=["Marker", "With the condition", "Without it", "AUC"])
             ),
             Table(
-                self.pairs.set_axis(headings, axis=1),
+                self.result.pairs.set_axis(headings, axis=1),
                 "Each pair, in the subjects who have both. Holm's p allows for their number."
                 + within,
             ),
-            Figure(lambda: self.plot.roc().figure, "The markers' curves."),
+            figure(self.result.plot.roc, "The markers' curves."),
         ]
-        notes = dict.fromkeys(note for each in self.comparisons for note in each.notes)
+        notes = dict.fromkeys(note for each in self.result.comparisons for note in each.notes)
         return [Section("Comparison of the markers", blocks), *notes_section(list(notes))]
 
 

@@ -10,7 +10,8 @@ import pandas as pd
 from scipy.special import betainc, chdtrc
 
 from pydta.choices import PairedInterval
-from pydta.data.reading import Reading
+from pydta.data.outcomes import either_name
+from pydta.data.reading import Data, Reading
 from pydta.data.subjects import complete_rows, lacking, status, subject_table
 from pydta.document.blocks import Document, Section, Table, notes_section
 from pydta.errors import InputError, check_choice, check_fraction
@@ -80,8 +81,9 @@ def compare_tests(
     truth: Any = None,
     first: Any = None,
     second: Any = None,
-    data: Any = None,
+    data: Data | None = None,
     *,
+    truth_positive: object = None,
     positive: object = None,
     result_positive: object = None,
     count: Any = None,
@@ -91,17 +93,24 @@ def compare_tests(
     level: float = 0.95,
     **reading: Unpack[Reading],
 ) -> PairedTests:
-    """Differences in sensitivity and specificity between two tests, with McNemar's test.
+    """Compare two tests on the same subjects.
 
-    Give each subject's `truth` and two results, as values or as columns of `data`; `positive`
-    and `result_positive` name the positive labels. Or give the counts in `diseased` and
-    `healthy`: both positive, only the first, only the second, both negative. The `interval` is
-    "score" (Tango's, which agrees with the test) or "newcombe".
     In R: `mcnemar.test(correct = FALSE)` and `epiR::epi.conf(ctype = "prop.paired")`.
+
+    Parameters:
+        truth, first, second: Each subject's status and two results, as values or columns of `data`.
+        result_positive: The label of a positive result, unless results are 0/1 or boolean.
+        diseased, healthy: Or the counts: both positive, only the first, only the second, neither.
+        interval: "score" (Tango's, which agrees with the test) or "newcombe".
+        data, truth_positive, positive, count, level, **reading: As in `pydta.roc`.
+
+    Returns:
+        The differences in sensitivity and specificity, with McNemar's test.
 
     >>> print(compare_tests(diseased=(30, 12, 5, 3), healthy=(4, 6, 9, 81)).sensitivity.difference)
     0.140 (-0.023 to 0.300)
     """
+    positive = either_name(positive, "truth_positive", truth_positive)
     check_fraction("level", level)
     check_choice("interval", interval, get_args(PairedInterval))
     given = {"truth": truth, "first": first, "second": second}

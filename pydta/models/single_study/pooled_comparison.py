@@ -44,6 +44,11 @@ class PooledComparison(RocComparison):
         return wide_frame(self._records, _AREAS)
 
     @property
+    def groups(self) -> dict[str, RocComparison]:
+        """The comparison within each group."""
+        return dict(self._groups)
+
+    @property
     def _records(self) -> list[dict[str, Any]]:
         return [
             {"group": label, **{name: getattr(each, name) for name in _AREAS}}

@@ -14,14 +14,16 @@ import pandas as pd
 from pydta.arrays import Array, frozen
 from pydta.choices import AreaDifferenceCi, AucCi, CurveCi, Direction
 from pydta.data import subjects
-from pydta.data.outcomes import DIRECTIONS
-from pydta.data.reading import Reading
+from pydta.data.frequencies import each_person
+from pydta.data.outcomes import DIRECTIONS, either_name
+from pydta.data.reading import Data, Reading
 from pydta.errors import InputError, check_choice, check_fraction
 from pydta.measures import empirical
 from pydta.measures.cutoff_rule import Rule
 from pydta.measures.empirical import Tally
 from pydta.measures.estimate import Estimate, estimates_frame
 from pydta.measures.roc_score import Area, height_interval
+from pydta.models.result import Views
 from pydta.models.single_study.cutoff import Cutoff, choose, cutoff_table
 from pydta.models.single_study.named import NamedResult
 from pydta.models.single_study.pooled_comparison import compare_within
@@ -194,10 +196,27 @@ class Roc(NamedResult):
             return compare_within(self, other, own, ci)
         return compare(self, other, paired, ci)
 
-    if TYPE_CHECKING:
+    def views(self) -> Views[Any]:
+        from pydta.models.single_study.views import RocViews
 
-        @property
-        def plot(self) -> RocPlots: ...
+        return RocViews(self)
+
+    @property
+    def plot(self) -> RocPlots:
+        """The figures, each a method that takes `ax=`."""
+        from pydta.models.single_study.plots import RocPlots
+
+        return RocPlots(self)
+
+    @property
+    def subjects(self) -> pd.DataFrame:
+        """The `truth` and `marker` of each subject with both, and any `group` of `by` from 1."""
+        usable = np.flatnonzero(~np.isnan(self._truth + 0 * np.sign(self._marker)))
+        each = usable[each_person(self._weights[usable])]
+        frame = pd.DataFrame({"truth": self._truth[each].astype(int), "marker": self._marker[each]})
+        return (
+            frame if self._grouping is None else frame.assign(group=self._grouping.codes[each] + 1)
+        )
 
     def tidy(self) -> pd.DataFrame:
         return estimates_frame({"auc": self.auc, "auc_hanley_mcneil": self.auc_hanley_mcneil})
@@ -236,8 +255,9 @@ class Roc(NamedResult):
 def roc(
     truth: Any,
     marker: Any,
-    data: Any = None,
+    data: Data | None = None,
     *,
+    truth_positive: object = None,
     positive: object = None,
     direction: Direction = "higher",
     cutoff: str | float | Mapping[str, float] = "youden",
@@ -250,20 +270,27 @@ def roc(
     seed: int = 0,
     **reading: Unpack[Reading],
 ) -> Roc:
-    """The empirical ROC curve and its area, P(X₁ > X₀) + P(X₁ = X₀) / 2.
+    """The empirical ROC curve. In R: `pROC::roc` and `ci.auc`.
 
-    `truth`, `marker` and `by` hold one value a subject, or name columns of `data`, a DataFrame
-    or a file, which takes the options of `pydta.read`. `count` says how many subjects each row
-    stands for. `positive` is the label of the condition, unless `truth` is 0/1 or boolean.
-    `direction` says whether "higher" or "lower" values are positive, and is never changed.
-    `cutoff` is the rule for the summary, plots and subgroups: as in `Roc.cutoff`, with a target
-    written as `{"sensitivity": 0.9}`. `ci` is "score", "wald" (DeLong's interval), "logit" (the
-    same on the logit scale) or "bootstrap" (stratified percentiles).
-    In R: `pROC::roc` and `ci.auc`.
+    Parameters:
+        truth, marker, by: One value a subject, or columns of `data`. `by` makes subgroups.
+        data, **reading: A DataFrame or a file, and the options of `pydta.read`.
+        truth_positive, positive: The label of the condition, unless the truth is 0/1 or boolean.
+            `positive` means the same.
+        direction: Whether "higher" or "lower" values are positive. It is never changed.
+        cutoff, prevalence: The rule for the summary, plots and subgroups, as in `Roc.cutoff`. A
+            target is written as {"sensitivity": 0.9}.
+        count: The column that says how many subjects each row stands for, or False if none does.
+        ci, level: "score", "wald" (DeLong's), "logit" (DeLong's on that scale) or "bootstrap".
+        draws, seed: For the bootstrap, which takes stratified percentiles.
+
+    Returns:
+        The curve and its area, P(X₁ > X₀) + P(X₁ = X₀) / 2.
 
     >>> roc([1, 1, 1, 1, 0, 0, 0, 0], [3, 4, 5, 6, 1, 2, 3, 5]).auc.estimate
     0.8125
     """
+    positive = either_name(positive, "truth_positive", truth_positive)
     check_fraction("level", level)
     check_choice("direction", direction, DIRECTIONS)
     check_choice("ci", ci, INTERVALS)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ from pydta.errors import FitError, InputError
 from pydta.measures.empirical import z_test
 from pydta.measures.estimate import Estimate, wald
 from pydta.measures.roc_score import area_difference
+from pydta.models.result import Views
 from pydta.models.single_study.named import NamedResult
 
 if TYPE_CHECKING:
@@ -37,10 +38,22 @@ class RocComparison(NamedResult):
     p: float
     _curves: tuple[Roc, Roc]
 
-    if TYPE_CHECKING:
+    @property
+    def curves(self) -> tuple[Roc, Roc]:
+        """The two curves, on the subjects that are compared."""
+        return self._curves
 
-        @property
-        def plot(self) -> CurvePlots: ...
+    def views(self) -> Views[Any]:
+        from pydta.models.single_study.views import CurveViews
+
+        return CurveViews(self)
+
+    @property
+    def plot(self) -> CurvePlots:
+        """The figures, each a method that takes `ax=`."""
+        from pydta.models.single_study.plots import CurvePlots
+
+        return CurvePlots(self)
 
     def _summary(self) -> Document:
         rows = [(c.name, c.n_diseased, c.n_healthy, c.auc) for c in self._curves]

@@ -20,6 +20,7 @@ from pydta.measures.estimate import UNDEFINED, Estimate
 from pydta.measures.pooling import cochran_q
 from pydta.measures.roc_score import Area
 from pydta.measures.score import proportion
+from pydta.models.result import Views
 from pydta.models.single_study.named import NamedResult, records_table, wide_frame
 from pydta.models.single_study.pooled_auc import pooled_auc
 
@@ -86,10 +87,22 @@ class Subgroups(NamedResult):
         """The curve of each subgroup that has both classes."""
         return {curve.name: curve for curve in self._curves}
 
-    if TYPE_CHECKING:
+    def views(self) -> Views[Any]:
+        from pydta.models.single_study.views import CurveViews
 
-        @property
-        def plot(self) -> CurvePlots: ...
+        return CurveViews(self)
+
+    @property
+    def plot(self) -> CurvePlots:
+        """The figures, each a method that takes `ax=`."""
+        from pydta.models.single_study.plots import CurvePlots
+
+        return CurvePlots(self)
+
+    @property
+    def whole(self) -> Roc:
+        """The curve of all subjects together."""
+        return self._whole
 
     def tidy(self) -> pd.DataFrame:
         return self.table

@@ -61,12 +61,18 @@ def sample_size(
     interval: PlannedInterval = "wilson",
     level: float = 0.95,
 ) -> SampleSize:
-    """The fewest subjects whose interval, upper minus lower limit, is at most `width`.
+    """The fewest subjects that give a narrow enough interval.
 
-    `sensitivity`, `specificity` and `auc` are the values expected, and `prevalence` is the share
-    of those enrolled who have the condition. `interval` is "wilson", "clopper-pearson" or "wald",
-    which is Buderer's n = z² p (1 - p) / (width / 2)², as in `epiR::epi.ssdxsesp`. The AUC takes
-    Hanley and McNeil's variance.
+    Parameters:
+        width, level: The greatest upper minus lower limit, at this confidence level.
+        sensitivity, specificity, auc: The values expected. The AUC has Hanley and McNeil's
+            variance.
+        prevalence: The share of those enrolled who have the condition.
+        interval: "wilson", "clopper-pearson" or "wald", which is Buderer's n = z² p (1 - p) /
+            (width / 2)², as in `epiR::epi.ssdxsesp`.
+
+    Returns:
+        The numbers with and without the condition, for each measure.
 
     >>> sample_size(sensitivity=0.9, width=0.1, prevalence=0.2).total
     705

@@ -16,7 +16,7 @@ from pydta.data.table import MAX_COUNT
 from pydta.document.blocks import Block, Document, Figure, Section, notes_section
 from pydta.document.numbers import fill, join
 from pydta.errors import InputError, check_choice, check_fraction
-from pydta.measures.clinical import complement, post_test, predictive_values
+from pydta.measures.clinical import Point, complement
 from pydta.measures.estimate import Estimate, estimate_columns
 from pydta.measures.score import difference, proportion, ratio
 from pydta.models.single_study.named import NamedResult, records_table
@@ -141,12 +141,14 @@ class TwoByTwo(_Counted):
 
     def predictive_values(self, prevalence: ArrayLike) -> pd.DataFrame:
         """PPV and NPV by Bayes's rule at each prevalence, which is treated as known."""
-        return predictive_values(cast(Any, self), prevalence)
+        return Point.predictive_values(cast(Any, self), prevalence)
 
-    if TYPE_CHECKING:
+    @property
+    def plot(self) -> TwoByTwoPlots:
+        """The figures, each a method that takes `ax=`."""
+        from pydta.models.single_study.plots import TwoByTwoPlots
 
-        @property
-        def plot(self) -> TwoByTwoPlots: ...
+        return TwoByTwoPlots(self)
 
     def _summary(self) -> Document:
         sections = [Section("", self._blocks()), *notes_section(self.notes)]
@@ -182,14 +184,18 @@ def two_by_two(  # type: ignore[misc]
     ratio_interval: RatioInterval = "score",
     level: float = 0.95,
 ) -> TwoByTwo | Agreement:
-    """Sensitivity, specificity, predictive values and ratios, each with an interval.
+    """The accuracy of one test in one study. In R: `epiR::epi.tests` and `epiR::epi.2by2`.
 
-    Proportions take `interval`, "wilson" or "clopper-pearson". Ratios take `ratio_interval`,
-    "score" or "wald" (on the log scale); a table with a zero cell always takes "score", and no
-    count is ever corrected. The relative risk is PPV / (1 - NPV) in the sample. `prevalence`
-    puts the predictive values at a stated prevalence. `reference=False` gives percent agreement
-    instead. `equivocal` counts the results that are neither positive nor negative, among those
-    with and without the condition. In R: `epiR::epi.tests` and `epiR::epi.2by2`.
+    Parameters:
+        tp, fp, fn, tn: The counts, which are never corrected.
+        prevalence: Of the predictive values; by default the sample's.
+        reference: False gives percent agreement, for a comparator that is no reference standard.
+        equivocal: The results that are neither, among those with and without the condition.
+        interval, level: Of proportions, "wilson" or "clopper-pearson"; and the confidence level.
+        ratio_interval: "score", or "wald" on the log scale. A zero cell always takes "score".
+
+    Returns:
+        Each measure with its interval. The relative risk is PPV / (1 - NPV) in the sample.
 
     >>> print(two_by_two(90, 20, 10, 180).sensitivity)
     0.900 (0.826 to 0.945)
@@ -238,7 +244,7 @@ def two_by_two(  # type: ignore[misc]
     )
     ppv, npv = share(tp, tp + fp), share(tn, tn + fn)
     if prevalence is not None:
-        after = post_test(cast(Any, ratios), prevalence)
+        after = Point.post_test(cast(Any, ratios), prevalence)
         ppv, npv = after.positive, complement(after.negative)
         notes += (
             fill(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,13 @@ import pandas as pd
 
 from pydta.document.blocks import Block, Document, Figure, Section, Table, notes_section
 from pydta.document.numbers import Number, Text
-from pydta.models.result import Result
+from pydta.models.result import Views
+from pydta.models.single_study.added_value import AddedValue
 from pydta.models.single_study.cutoff import Cutoff
 from pydta.models.single_study.named import count_subjects, records_table
 from pydta.models.single_study.roc import Roc
+from pydta.models.single_study.roc_comparison import RocComparison
+from pydta.models.single_study.roc_subgroups import Subgroups
 
 _MOST_ROWS = 100
 _METHODS = {
@@ -26,19 +29,25 @@ _COLUMNS = {"sensitivity": "Sensitivity", "specificity": "Specificity", "ppv": "
 _COLUMNS |= {"lr_positive": "LR+", "lr_negative": "LR−", "youden": "Youden"}
 
 
-def summary(curve: Roc) -> Document:
-    return _document(curve, full=False)
+class RocViews(Views[Roc]):
+    def summary(self) -> Document:
+        return _document(self.result, full=False)
+
+    def report(self, prevalence: Sequence[float] = (), by: str | None = None) -> Document:
+        return _document(self.result, full=True)
 
 
-def report(result: Result) -> Document:
-    if isinstance(result, Roc):
-        return _document(result, full=True)
-    if isinstance(result, Cutoff):
-        drawn = figures(result._curve, result)
-    else:
-        drawn = Section("Curves", [_figure(result.plot.roc, "The ROC curves, with their areas.")])
-    short = result._summary()
-    return Document(short.title, [*short.sections, drawn])
+class CurveViews(Views[Cutoff | RocComparison | Subgroups | AddedValue]):
+    """The report of what is derived from curves is its summary with those curves."""
+
+    def report(self, prevalence: Sequence[float] = (), by: str | None = None) -> Document:
+        if isinstance(result := self.result, Cutoff):
+            drawn = figures(result.curve, result)
+        else:
+            caption = "The ROC curves, with their areas."
+            drawn = Section("Curves", [_figure(result.plot.roc, caption)])
+        short = self.summary()
+        return Document(short.title, [*short.sections, drawn])
 
 
 def _document(curve: Roc, full: bool) -> Document:

@@ -15,7 +15,7 @@ from pydta.data.model_frame import merge_spellings
 from pydta.data.names import is_total, listing
 from pydta.data.origin import after_take, read_by
 from pydta.data.pooling import Pooled, total_notes
-from pydta.data.reading import open_table
+from pydta.data.reading import Data, open_table
 from pydta.data.rules import switch, where_option
 from pydta.data.stages import (
     MOST_STAGES,
@@ -104,7 +104,7 @@ class StagingTables:
 
 
 def read_staging(
-    data: Any,
+    data: Data,
     *,
     study: str | None = None,
     truth: str | None = None,
@@ -122,7 +122,15 @@ def read_staging(
     ignore: Sequence[str] | None = None,
     assume: Mapping[str, bool] | None = None,
 ) -> StagingTables:
-    """Read counts or participants from a file, a DataFrame or an array; see `pydta.staging`."""
+    """Read counts or participants from a file, a DataFrame or an array.
+
+    Parameters:
+        data, study, truth, result, count, stages, results, first, pool: As in `pydta.staging`.
+        where, sheet, encoding, columns, rounding, ignore, assume: As in `pydta.read`.
+
+    Returns:
+        Each study's table of results against true stages.
+    """
     if first is not None:
         check_choice("first", first, get_args(FirstInName))
     orders = {"stages": stages, "results": results}
@@ -184,7 +192,7 @@ def read_staging(
 
 
 def _from_array(
-    data: Any, stages: list[str] | None, results: list[str] | None
+    data: Data, stages: list[str] | None, results: list[str] | None
 ) -> tuple[pd.DataFrame, list[list[str] | None]]:
     try:
         counts = np.asarray(data, dtype=float)

@@ -16,7 +16,7 @@ from pydta.errors import FitError, InputError, check_choice
 from pydta.measures.estimate import UNDEFINED, Estimate
 from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.accuracy.tables.bivariate import bivariate
-from pydta.models.registry import KINDS, resolve
+from pydta.models.registry import fitter_named
 from pydta.models.staging.data import StagingTables
 from pydta.models.staging.measures import StagingMatrix
 
@@ -51,9 +51,7 @@ class Dichotomy:
     @cached_property
     def bivariate(self) -> AccuracyFit:
         """The bivariate model of those tables, with the same covariates and integration."""
-        fitter = (
-            resolve(f"{KINDS['bayes'].module}:bayes") if "priors" in self._options else bivariate
-        )
+        fitter = fitter_named("bayes") if "priors" in self._options else bivariate
         return fitter(self.studies, pool=True, **self._options)
 
     def beside(self) -> dict[str, Estimate]:

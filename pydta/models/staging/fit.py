@@ -12,11 +12,13 @@ import pandas as pd
 
 from pydta.arrays import Array
 from pydta.data.names import listing
+from pydta.data.reading import Data
 from pydta.engine.integration import SAMPLING
 from pydta.errors import InputError
 from pydta.measures.estimate import Estimate
 from pydta.measures.quantities import Measure
 from pydta.models.likelihood_ratio import spans
+from pydta.models.result import Views
 from pydta.models.staging.covariance import pieces_in
 from pydta.models.staging.data import StagingTables
 from pydta.models.staging.measures import outcome_cells
@@ -36,10 +38,17 @@ class StagingFit(StagingPoint):
     A logit such as "T2|T3" is log P(result T2 | stage T3) / P(baseline | stage T3).
     """
 
-    if TYPE_CHECKING:
+    def views(self) -> Views[Any]:
+        from pydta.models.staging.views import StagingViews
 
-        @property
-        def plot(self) -> StagingPlots: ...
+        return StagingViews(self)
+
+    @property
+    def plot(self) -> StagingPlots:
+        """The figures, each a method that takes `ax=`."""
+        from pydta.models.staging.plots import StagingPlots
+
+        return StagingPlots(self)
 
     @property
     def baselines(self) -> dict[str, str]:
@@ -87,7 +96,7 @@ class StagingFit(StagingPoint):
         moved.matrix("typical")
         return moved
 
-    def refit(self, data: Any = None, **changes: Any) -> StagingFit:
+    def refit(self, data: Data | None = None, **changes: Any) -> StagingFit:
         """The same model with other options or data."""
         unset = {"pairs": (), "rank": None} if "covariance" in changes else {}
         return super().refit(data, **unset | changes)
@@ -102,7 +111,7 @@ class StagingFit(StagingPoint):
 
     def compare_covariances(self, kinds: Sequence[str] = COMPARED) -> pd.DataFrame:
         """Each structure's AIC, and its likelihood-ratio test against this fit if nested."""
-        own, rows = self.settings["covariance"], {}
+        own, rows = self.options["covariance"], {}
         for kind in dict.fromkeys([*([kinds] if isinstance(kinds, str) else kinds), own]):
             fit = self if kind == own else self.refit(covariance=kind)
             row = {name: getattr(fit, name) for name in ("df_model", "llf", "aic", "bic")}
@@ -122,7 +131,7 @@ class StagingFit(StagingPoint):
         ).reset_index()
 
     def _model_options(self) -> dict[str, Any]:
-        selected = {"pairs": self.pairs} if self._settings["covariance"] == "selected" else {}
+        selected = {"pairs": self.pairs} if self.options["covariance"] == "selected" else {}
         return super()._model_options() | selected
 
     def _reported_values(self) -> Mapping[str, Any]:
@@ -175,7 +184,7 @@ class StagingFit(StagingPoint):
             notes.append(f"The covariance is on its boundary: {what}. The truth need not be there.")
         if (sd > _WIDE_SD).any():
             advice = 'Few studies have that result; covariance="common" is steadier'
-            if self._settings.get("nagq") == 1:
+            if self.options.get("nagq") == 1:
                 advice = "Laplace's approximation is poor there; leave nagq out"
             notes.append(
                 f"The standard deviation of {listing(names[sd > _WIDE_SD], 12)} is above "
@@ -191,7 +200,7 @@ class StagingFit(StagingPoint):
             )
         if not _nested(self, larger):
             return None
-        notes, kinds = [], {fit.settings["covariance"] for fit in (self, larger)}
+        notes, kinds = [], {fit.options["covariance"] for fit in (self, larger)}
         if larger.estimation.varies and (not self.estimation.varies or "low-rank" in kinds):
             notes.append("The smaller model is on the boundary, so this p-value is approximate.")
         if "selected" in kinds:

@@ -1,7 +1,6 @@
 """The plots of a staging fit, as `fit.plot`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import matplotlib as mpl
 import numpy as np
@@ -11,10 +10,12 @@ from matplotlib.patches import Patch, Rectangle
 
 from pydta.arrays import Array
 from pydta.errors import InputError, check_choice
+from pydta.models.bayesian.plots import PriorPlots
 from pydta.models.staging.fit import StagingFit
 from pydta.models.staging.measures import outcome_cells
 from pydta.models.staging.point import KINDS, Prevalence
 from pydta.plots import style
+from pydta.plots.methods import Plots
 from pydta.plots.style import Panels, literal
 
 MOST_STUDIES = 200
@@ -31,12 +32,7 @@ _OUTCOMES = {
 }
 
 
-@dataclass(frozen=True)
-class StagingPlots:
-    """Each method draws on `ax` or a new figure, and returns the Axes; the Figure for panels."""
-
-    fit: StagingFit
-
+class StagingPlots(Plots[StagingFit]):
     def heatmap(self, kind: str | None = None, ax: Axes | Panels | None = None) -> Axes | Figure:
         """One matrix with its intervals. By default all three, or the typical on a single `ax`."""
         single = isinstance(ax, Axes)
@@ -142,3 +138,7 @@ def _bars(ax: Axes, shares: Array, colours: Sequence[str]) -> None:
     ax.set(xlim=(0, 1), ylim=(len(shares) - 0.4, -0.6))
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
+
+
+class BayesStagingPlots(StagingPlots, PriorPlots[StagingFit]):
+    """The same, with `priors`."""

@@ -1,6 +1,6 @@
 """What a staging fit says at one value of the covariates."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, TypeAlias
@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.special import expit
 
 from pydta.arrays import Array, frozen
+from pydta.choices import FirstInName, StagingCovariance
 from pydta.data.model_frame import categorical_levels, covariate_values, values_label
 from pydta.data.names import listing
 from pydta.data.stages import Scale
@@ -19,7 +20,8 @@ from pydta.inference.profile import Profile
 from pydta.measures.estimate import Estimate, critical_value, estimate_columns, estimates_frame
 from pydta.measures.quantities import Inference
 from pydta.models.base import Fit
-from pydta.models.staging.data import StagingTables
+from pydta.models.specification import IntegralOptions
+from pydta.models.staging.data import Order, StagingTables
 from pydta.models.staging.design import StagingDesign
 from pydta.models.staging.dichotomy import Dichotomy, all_cuts, dichotomy
 from pydta.models.staging.measures import StagingMatrix, outcome_cells
@@ -33,15 +35,32 @@ KINDS = {
 Prevalence: TypeAlias = Mapping[Any, float] | pd.Series | list[float] | Array | None
 
 
+class StagingOptions(IntegralOptions):
+    """The options of `pydta.staging`."""
+
+    mods: str | None
+    study: str | None
+    truth: str | None
+    result: str | None
+    count: str | bool | None
+    stages: Order
+    results: Order
+    first: FirstInName | None
+    pool: bool
+    covariance: StagingCovariance | None
+    pairs: Sequence[Sequence[str]]
+    rank: int | None
+    baseline: object
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class StagingPoint(Fit):
+class StagingPoint(Fit[StagingDesign, StagingOptions]):
     """Matrices have the test results as rows and the true stages as columns, which sum to 1.
 
     A method's `kind` is "typical", "averaged" or "pooled". `prevalence` weights the true stages,
     by default as among all participants; the intervals take it as fixed.
     """
 
-    layout: StagingDesign
     _given: Mapping[str, Any] = field(default_factory=dict)
 
     @property
@@ -189,7 +208,7 @@ class StagingPoint(Fit):
 
     def _inference_for(self, weights: Array) -> Inference:
         """Stages that few studies have leave fewer degrees of freedom, as by Satterthwaite."""
-        if self._settings["ci"] != "adjusted":
+        if self.options["ci"] != "adjusted":
             return self.inference()
         each = np.maximum(self._studies_by_stage - len(self.design_row), 1)
         return self.inference(df=min(weights.sum() ** 2 / (weights**2 / each).sum(), self._df))

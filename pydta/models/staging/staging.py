@@ -5,7 +5,7 @@ from typing import Any, Unpack, get_args
 
 from pydta.choices import CiMethod, FirstInName, StagingCovariance
 from pydta.data.pooling import mixture_notes
-from pydta.data.reading import Reading, unpacked
+from pydta.data.reading import Data, Reading, unpacked
 from pydta.errors import InputError, check_choice, check_whole
 from pydta.inference.estimation import Estimation, Part
 from pydta.models.specification import Specification, fit_model
@@ -13,12 +13,13 @@ from pydta.models.staging.covariance import pieces_of, select, together
 from pydta.models.staging.data import Order, StagingTables, pooling_notes, read_staging
 from pydta.models.staging.design import staging_design
 from pydta.models.staging.fit import StagingFit
+from pydta.models.staging.point import StagingOptions
 
 _READING = ("study", "truth", "result", "count", "stages", "results", "first")
 
 
 def staging(
-    data: Any,
+    data: Data,
     mods: str | None = None,
     *,
     study: str | None = None,
@@ -47,40 +48,28 @@ def staging(
     correction is made. R has no function for it; `pydta.crosscheck` fits it as a Poisson model
     in glmmTMB.
 
-    Parameters
-    ----------
-    data
-        A DataFrame or file of counts or participants, or an array (studies, results, stages).
-    mods
-        Study-level covariates, as in "~ year". Each logit gets its own coefficients.
-    study, truth, result, count
-        The columns, if they lack the usual names. `count=False` makes each row a participant.
-    stages, results
-        The true stages and the test results, from lowest to highest, if their names do not say.
-        Or the stage that each label stands for, as in {"early": "T1-2"}.
-    first
-        In wide column names such as "T1_T2", whether "truth" or "result" comes first.
-    pool
-        Whether to add up rows of one cell that may count people twice.
-    covariance
-        "zero", "common", "diagonal", "selected", "block", "low-rank" or "unstructured". The
-        default is "diagonal", but "unstructured" for 2x2 tables, as in `pydta.bivariate`.
-    pairs
-        Covariances to add to the diagonal, as in [("T3|T2", "T2|T3")]: result|true stage.
-    rank
-        The number of factors of "low-rank"; 1 by default.
-    baseline
-        One result as the baseline of every stage. By default each stage's correct result.
-    nagq
-        Gauss-Hermite nodes; 1 is Laplace. By default, adaptive quadrature until the fit stops
-        moving, or importance sampling from `seed` past four dimensions.
-    level, ci, replicates
-        As in `bivariate`.
-    **reading
-        `sheet`, `encoding`, `where` and `columns`, as in `pydta.read`.
+    Parameters:
+        data: A DataFrame or file of counts or participants, or an array (studies, results, stages).
+        mods: Study-level covariates, as in "~ year". Each logit gets its own coefficients.
+        study, truth, result, count: The columns, if they lack the usual names. `count=False` makes
+            each row a participant.
+        stages, results: The true stages and the test results, from lowest to highest, if their
+            names do not say. Or the stage that each label stands for, as in {"early": "T1-2"}.
+        first: In wide column names such as "T1_T2", whether "truth" or "result" comes first.
+        pool: Whether to add up rows of one cell that may count people twice.
+        covariance: "zero", "common", "diagonal", "selected", "block", "low-rank" or "unstructured".
+            The default is "diagonal", but "unstructured" for 2x2 tables, as in `pydta.bivariate`.
+        pairs: Covariances to add to the diagonal, as in [("T3|T2", "T2|T3")]: result|true stage.
+        rank: The number of factors of "low-rank"; 1 by default.
+        baseline: One result as the baseline of every stage. By default each stage's correct result.
+        nagq: Gauss-Hermite nodes; 1 is Laplace. By default, adaptive quadrature until the fit stops
+            moving, or importance sampling from `seed` past four dimensions.
+        level, ci, replicates: As in `bivariate`.
+        **reading: The options of `pydta.read`.
 
-    Examples
-    --------
+    Returns:
+        The fit, with the typical, averaged and pooled matrices.
+
     >>> import pydta
     >>> fit = pydta.staging(pydta.example("eus"))
     >>> print(fit.dichotomize("T3").sensitivity)
@@ -89,8 +78,10 @@ def staging(
     return fit_model("staging", **locals())
 
 
-def specify(data: Any, pool: bool = False, **options: Any) -> Specification:
-    reading = {name: options.pop(name, None) for name in _READING}
+def specify(data: Data, bounded: bool = False, **options: Unpack[StagingOptions]) -> Specification:
+    settings: dict[str, Any] = dict(options)
+    reading = {name: settings.pop(name, None) for name in _READING}
+    pool = settings.pop("pool", False)
     covariance, pairs, rank = options["covariance"], options["pairs"], options["rank"]
     check_whole("seed", options["seed"], 0, 2**32 - 1)
     data, shared = unpacked(data)
@@ -115,15 +106,13 @@ def specify(data: Any, pool: bool = False, **options: Any) -> Specification:
         if covariance != "low-rank":
             raise InputError('rank= applies to covariance="low-rank".')
 
-    if covariance == "selected" and options.get("bounded") and not pairs:
+    if covariance == "selected" and bounded and not pairs:
         raise InputError("A Bayesian fit selects no covariances. Name them in pairs=.")
 
-    design = staging_design(
-        data, options["mods"], options["baseline"], options.get("bounded", False)
-    )
+    design = staging_design(data, options["mods"], options["baseline"], bounded)
     pieces, notes = pieces_of(design, covariance, pairs, rank or 1)
     models = [design.model(piece, options["nagq"], options["seed"]) for piece in pieces]
-    settings = options | {"covariance": covariance, "pairs": tuple(map(tuple, pairs))}
+    settings |= {"covariance": covariance, "pairs": tuple(map(tuple, pairs))}
     pooled = mixture_notes(dict(design.tables.covariates), design.coding.formula.variables)
     notes = [*design.tables.notes, *design.notes, *pooling_notes(design.tables), *pooled, *notes]
     order = tuple(design.terms), tuple(design.names)

@@ -10,9 +10,9 @@ from pydta.document.blocks import Block, Document, Figure, Section, Table, notes
 from pydta.document.numbers import Text, fill, join, numbers_in
 from pydta.inference.methods import INTERVAL_NAMES
 from pydta.measures.estimate import Estimate, estimates_in
-from pydta.models.overview import likelihood_phrase, title
 from pydta.models.staging.fit import StagingFit
 from pydta.models.staging.point import KINDS
+from pydta.models.views import PlainViews, likelihood_phrase
 from pydta.report.parts import wide_keys
 
 _OUTCOMES = {
@@ -24,93 +24,99 @@ _OUTCOMES = {
 _MOST_STUDIES_DRAWN = 100
 
 
-def content(fit: StagingFit) -> dict[str, Any]:
-    names = (
-        "stages results baselines values typical averaged pooled prevalence df_model integration "
-        "integration_error"
-    )
-    found = {name: getattr(fit, name) for name in names.split()}
-    if fit.tables.scale.matched:
-        found["accuracy"] = {kind: fit.outcomes(kind) for kind in KINDS}
-    return found | {
-        "study_count": len(fit.tables),
-        "intervals": fit.tidy(),
-        "dichotomies": [{"stage": c.stage, "result": c.result, **c.beside()} for c in fit.cuts()],
-        "predictive_values": fit.predictive_values().reset_index(),
-        "prediction": fit.prediction().reset_index(),
-    }
+class StagingViews(PlainViews[StagingFit]):
+    def summary(self) -> Document:
+        fit = self.result
+        matrices = [
+            _cells(fit, fit.intervals(kind), f"For {text}", "intervals", index * fit.typical.size)
+            for index, (kind, text) in enumerate(KINDS.items())
+        ]
+        sections = [
+            Section("", [_headline(fit)]),
+            Section("P(test result | true stage)", matrices),
+            *_accuracy(fit),
+            Section("Sensitivity and specificity", _cuts(fit)),
+            *([Section("Coefficients", [_coefficients(fit)])] if fit.values else []),
+            *notes_section(fit.notes),
+        ]
+        return Document(fit.model_title, sections)
 
-
-def tables(fit: StagingFit, prevalence: Sequence[float]) -> dict[str, Table]:
-    frames = {
-        "intervals": fit.tidy(),
-        "dichotomies": fit.dichotomies(),
-        "predictive_values": fit.predictive_values().reset_index(),
-        "prediction": fit.prediction().reset_index(),
-    }
-    found = {
-        name: Table(frame, keys=f"{name}.{{row}}.{{column}}") for name, frame in frames.items()
-    }
-    cuts, coefficients = frames["dichotomies"], fit.coefficients()
-    between = fit.cov_re.reset_index(names="effect").set_axis(fit.cov_re.index)
-    return found | {
-        "dichotomies": Table(cuts, keys=wide_keys(cuts.columns, "dichotomies.{row}")),
-        "coefficients": Table(coefficients, keys="coefficients.{row}.{column}"),
-        "covariance": Table(between, keys="cov_re.{row}.{column}"),
-        "counts": _counts(fit),
-        "notes": Table(pd.DataFrame({"note": [_method(fit), *fit.notes]})),
-    }
-
-
-def summary(fit: StagingFit) -> Document:
-    matrices = [
-        _cells(fit, fit.intervals(kind), f"For {text}", "intervals", index * fit.typical.size)
-        for index, (kind, text) in enumerate(KINDS.items())
-    ]
-    sections = [
-        Section("", [_headline(fit)]),
-        Section("P(test result | true stage)", matrices),
-        *_accuracy(fit),
-        Section("Sensitivity and specificity", _cuts(fit)),
-        *([Section("Coefficients", [_coefficients(fit)])] if fit.values else []),
-        *notes_section(fit.notes),
-    ]
-    return Document(title(fit), sections)
-
-
-def report(fit: StagingFit) -> Document:
-    plot, scale = fit.plot, fit.tables.scale
-    figures = [_figure(plot.heatmap, "The three staging matrices. Each column sums to 1.")]
-    if scale.matched:
-        figures.append(
-            _figure(plot.accuracy, "Under-, correct and overstaging in a typical study.")
+    def report(self, prevalence: Sequence[float] = (), by: str | None = None) -> Document:
+        fit = self.result
+        plot, scale = fit.plot, fit.tables.scale
+        figures = [_figure(plot.heatmap, "The three staging matrices. Each column sums to 1.")]
+        if scale.matched:
+            figures.append(
+                _figure(plot.accuracy, "Under-, correct and overstaging in a typical study.")
+            )
+        if len(fit.tables) <= _MOST_STUDIES_DRAWN:
+            figures.append(
+                _figure(plot.studies, "The observed results of each study, by true stage.")
+            )
+        new = f"Median and {fit.level * 100:g}% range of the true probabilities"
+        given = "For a typical study, at " + _weights(fit) + ". Each row sums to 1."
+        spread = pd.DataFrame(
+            {"Logit": fit.cov_re.index, "SD": np.sqrt(np.diag(fit.cov_re))}, fit.cov_re.index
         )
-    if len(fit.tables) <= _MOST_STUDIES_DRAWN:
-        figures.append(_figure(plot.studies, "The observed results of each study, by true stage."))
-    new = f"Median and {fit.level * 100:g}% range of the true probabilities"
-    given = "For a typical study, at " + _weights(fit) + ". Each row sums to 1."
-    spread = pd.DataFrame(
-        {"Logit": fit.cov_re.index, "SD": np.sqrt(np.diag(fit.cov_re))}, fit.cov_re.index
-    )
-    head, *rest = summary(fit).sections
-    sections = [
-        Section(
-            "P(true stage | test result)",
-            [_cells(fit, fit.predictive_values(), given, "predictive_values")],
-        ),
-        Section("A new study", [_cells(fit, fit.prediction(), new, "prediction")]),
-        Section(
-            "Model",
-            [
-                _method(fit),
-                _coefficients(fit, "Logits, named as result|true stage"),
-                Table(spread, "Between-study standard deviations", "sd.{row}"),
-                Table(fit.integration, "Integration, with the error of the log-likelihood"),
+        head, *rest = self.summary().sections
+        sections = [
+            Section(
+                "P(true stage | test result)",
+                [_cells(fit, fit.predictive_values(), given, "predictive_values")],
+            ),
+            Section("A new study", [_cells(fit, fit.prediction(), new, "prediction")]),
+            Section(
+                "Model",
+                [
+                    _method(fit),
+                    _coefficients(fit, "Logits, named as result|true stage"),
+                    Table(spread, "Between-study standard deviations", "sd.{row}"),
+                    Table(fit.integration, "Integration, with the error of the log-likelihood"),
+                ],
+            ),
+            Section("Counts", [_counts(fit)]),
+        ]
+        return Document(fit.model_title, [head, Section("Figures", figures), *rest, *sections])
+
+    def own_content(self) -> dict[str, object]:
+        fit = self.result
+        names = (
+            "stages results baselines values typical averaged pooled prevalence df_model "
+            "integration integration_error"
+        )
+        found = {name: getattr(fit, name) for name in names.split()}
+        if fit.tables.scale.matched:
+            found["accuracy"] = {kind: fit.outcomes(kind) for kind in KINDS}
+        return found | {
+            "study_count": len(fit.tables),
+            "intervals": fit.tidy(),
+            "dichotomies": [
+                {"stage": c.stage, "result": c.result, **c.beside()} for c in fit.cuts()
             ],
-        ),
-        Section("Counts", [_counts(fit)]),
-    ]
-    return Document(title(fit), [head, Section("Figures", figures), *rest, *sections])
+            "predictive_values": fit.predictive_values().reset_index(),
+            "prediction": fit.prediction().reset_index(),
+        }
+
+    def tables(self, prevalence: Sequence[float] = ()) -> dict[str, Table]:
+        fit = self.result
+        frames = {
+            "intervals": fit.tidy(),
+            "dichotomies": fit.dichotomies(),
+            "predictive_values": fit.predictive_values().reset_index(),
+            "prediction": fit.prediction().reset_index(),
+        }
+        found = {
+            name: Table(frame, keys=f"{name}.{{row}}.{{column}}") for name, frame in frames.items()
+        }
+        cuts, coefficients = frames["dichotomies"], fit.coefficients()
+        between = fit.cov_re.reset_index(names="effect").set_axis(fit.cov_re.index)
+        return found | {
+            "dichotomies": Table(cuts, keys=wide_keys(cuts.columns, "dichotomies.{row}")),
+            "coefficients": Table(coefficients, keys="coefficients.{row}.{column}"),
+            "covariance": Table(between, keys="cov_re.{row}.{column}"),
+            "counts": _counts(fit),
+            "notes": Table(pd.DataFrame({"note": [_method(fit), *fit.notes]})),
+        }
 
 
 def _figure(plot: Callable[[], Any], caption: str) -> Figure:

@@ -11,12 +11,14 @@ from typing import Any, Unpack
 from pydta.arrays import Array
 from pydta.data.origin import Origin, call_of
 from pydta.data.participants import as_table
-from pydta.data.reading import Reading, to_read
+from pydta.data.reading import Data, Reading, to_read
 from pydta.data.table import Table
 from pydta.errors import FitError, InputError
 from pydta.files import PathLike
+from pydta.models.audit import data_checksum
 from pydta.models.base import Fit
-from pydta.models.registry import KINDS, SERVICES, fitted_model, resolve
+from pydta.models.registry import KINDS, fitted_model
+from pydta.models.result import Savable
 from pydta.models.reviews.result import Review
 from pydta.models.single_study.markers import Markers, markers
 from pydta.models.specification import specify
@@ -44,15 +46,16 @@ _DAMAGE = (
 _SECTIONS = ("settings", "options", "data", "withheld", "notes", "at", "estimation", "posterior")
 
 
-def save(result: Fit | Review | Markers, path: PathLike, rows: bool = False) -> Path:
+def save(result: Savable, path: PathLike, rows: bool = False) -> Path:
     check_target(path)
     if isinstance(result, Review):
         content = {"review": stored_review(result, _stored_fit)}
     elif isinstance(result, Markers):
         content = {
-            "markers": {"settings": result.settings} | _stored_data({"data": result._rows}, rows)
+            "markers": {"settings": result.settings} | _stored_data({"data": result.rows}, rows)
         }
     else:
+        assert isinstance(result, Fit)
         content = _stored_fit(result, rows)
     arrays: dict[str, Array] = {}
     return write_archive(
@@ -61,7 +64,8 @@ def save(result: Fit | Review | Markers, path: PathLike, rows: bool = False) -> 
 
 
 def _stored_fit(fit: Fit, rows: bool = False) -> dict[str, Any]:
-    data, notes = _stored_data(fit._arguments(), rows), fit._notes
+    contract = fit.contract
+    data, notes = _stored_data(contract.inputs, rows), contract.notes
     if data["withheld"]:
         # Notes on the data name rows. They are made again from the rows that `load` is given.
         notes = tuple(note for note in notes if note not in fit.layout.notes)
@@ -69,10 +73,10 @@ def _stored_fit(fit: Fit, rows: bool = False) -> dict[str, Any]:
         fit.inference()  # The draws are made on first use, and are stored with the estimates.
     return {
         "settings": fit.settings,
-        "options": fit._model_options(),
+        "options": contract.options,
         **data,
         "notes": notes,
-        "at": fit._reported_values(),
+        "at": contract.reported,
         "estimation": stored_estimation(fit.estimation),
         "posterior": stored_posterior(fit.estimation),
     }
@@ -84,24 +88,25 @@ def _stored_data(arguments: Mapping[str, Any], rows: bool) -> dict[str, Any]:
     if isinstance(table := data["data"], Table) and not rows:
         del data["data"]
         source = table.source if isinstance(table.source, Origin) else Origin.of("", "")
-        withheld = {"checksum": _checksum(table), "file": source.file, "sha256": source.sha256}
+        withheld = {"checksum": data_checksum(table), "file": source.file, "sha256": source.sha256}
     return {"data": data, "withheld": withheld}
 
 
-def load(path: PathLike, data: Any = None, **reading: Unpack[Reading]) -> Any:
+def load(
+    path: PathLike, data: Data | None = None, **reading: Unpack[Reading]
+) -> Fit | Review | Markers:
     """Open a fit that `fit.save` wrote. Nothing is estimated again, and no stored code is run.
 
     The model is rebuilt and its likelihood is evaluated at the stored estimates. A file that does
     not give its stored likelihood is refused.
 
-    Parameters
-    ----------
-    path
-        A `.pydta` file.
-    data
-        The participants' rows, as a DataFrame or a path, if the fit was saved without them.
-    **reading
-        The options of `pydta.read`, as they were given for the fit.
+    Parameters:
+        path: A `.pydta` file.
+        data: The participants' rows, as a DataFrame or a path, if the fit was saved without them.
+        **reading: The options of `pydta.read`, as they were given for the fit.
+
+    Returns:
+        The result as it was saved.
     """
     try:
         document, arrays = read_archive(path)
@@ -152,7 +157,7 @@ def _data(stored: Mapping[str, Any], given: Any, path: PathLike) -> dict[str, An
         )
     roles = (stored["settings"].get(role) for role in ("study", "truth", "result"))
     table = as_table(given, filter(None, roles))
-    if _checksum(table) != withheld["checksum"]:
+    if data_checksum(table) != withheld["checksum"]:
         raise InputError(
             f"These are not the rows that {path} was fitted to: their checksum differs. Give the "
             f"same rows and columns, in the same order and form.{origin}"
@@ -181,12 +186,8 @@ def _rebuilt(stored: Mapping[str, Any], data: Mapping[str, Any], path: PathLike)
     if (posterior := stored["posterior"]) is not None:
         estimation = with_posterior(estimation, posterior)
     fit = specification.result(layout, estimation, added | stored["settings"], notes)
-    rebuilt = fit._model_options()
+    rebuilt = fit.contract.options
     for option in rebuilt.keys() & stored["options"].keys():
         if repr(rebuilt[option]) not in (repr(stored["options"][option]), repr(options[option])):
             raise FitError(f"its settings and its model disagree on {option}")
-    return fit._reporting(stored["at"]) if stored["at"] else fit
-
-
-def _checksum(table: Table) -> str:
-    return resolve(SERVICES["checksum"])(table)
+    return fit.contract.reporting(stored["at"]) if stored["at"] else fit

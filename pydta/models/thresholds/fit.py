@@ -13,9 +13,16 @@ from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from pydta.arrays import Array
+from pydta.choices import (
+    Direction,
+    Distribution,
+    RandomEffects,
+    ThresholdCovariance,
+    Transform,
+)
 from pydta.data.account import Account
 from pydta.data.model_frame import covariate_values
-from pydta.data.reading import unpacked
+from pydta.data.reading import Data, unpacked
 from pydta.data.studies import Studies
 from pydta.engine.integration import LAPLACE
 from pydta.engine.optimise import evaluate
@@ -29,7 +36,9 @@ from pydta.measures.moments import MARGINS
 from pydta.measures.quantities import Inference, Measure, in_units
 from pydta.measures.roc_score import Area
 from pydta.models.base import Fit
+from pydta.models.result import Views
 from pydta.models.single_study.pooled_auc import pooled_auc
+from pydta.models.specification import IntegralOptions
 from pydta.models.thresholds.choice import Aim, ThresholdChoice, best_measure
 from pydta.models.thresholds.curve import ThresholdCurve
 from pydta.models.thresholds.design import ThresholdDesign
@@ -49,21 +58,47 @@ UNPLACED_SE = 30.0  # On the scale of free cut points, a larger error means no i
 _Method = TypeVar("_Method", bound=Inference)
 
 
+class ThresholdOptions(IntegralOptions):
+    """The options of `pydta.thresholds`."""
+
+    mods: str | None
+    threshold: str | None
+    direction: Direction | None
+    rule: str | None
+    transform: Transform
+    distribution: Distribution
+    random: RandomEffects | None
+    covariance: ThresholdCovariance
+    repair: bool
+    study: str | None
+    truth: str | None
+    marker: str | None
+    truth_positive: object
+    count: str | bool | None
+    cutoffs: int | Sequence[float] | None
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class ThresholdFit(Fit):
+class ThresholdFit(Fit[ThresholdDesign, ThresholdOptions]):
     """A fitted model of a marker's distribution in the diseased and the non-diseased.
 
     Accuracy is that of the typical (median) study. With covariates it is at `curve.values`: each
     category's first level and each number's mean. `given()` gives the curve anywhere else.
     """
 
-    layout: ThresholdDesign
     _reported: Mapping[str, Any] = field(default_factory=dict)
 
-    if TYPE_CHECKING:
+    def views(self) -> Views[Any]:
+        from pydta.models.thresholds.views import ThresholdViews
 
-        @property
-        def plot(self) -> ThresholdPlots: ...
+        return ThresholdViews(self)
+
+    @property
+    def plot(self) -> ThresholdPlots:
+        """The figures, each a method that takes `ax=`."""
+        from pydta.models.thresholds.plots import ThresholdPlots
+
+        return ThresholdPlots(self)
 
     @property
     def studies(self) -> Studies:
@@ -259,7 +294,7 @@ class ThresholdFit(Fit):
         sides = (tables.totals[..., None] - below, below)[:: self.curve.marker.sign]
         return np.concatenate(sides).T.astype(np.int64)
 
-    def refit(self, data: Any = None, **changes: Any) -> Self:
+    def refit(self, data: Data | None = None, **changes: Any) -> Self:
         given = self.layout.given
         if given is not None and data is None:
             return super().refit(given["data"], **{"tables": given["tables"]} | changes)
@@ -324,7 +359,7 @@ class ThresholdFit(Fit):
     @cached_property
     def _curve_inference(self) -> Inference:
         """The coefficients belong to the fitted distribution, but accuracy does not."""
-        return self._allowing_for_tails(self.inference(), self._settings["ci"])
+        return self._allowing_for_tails(self.inference(), self.options["ci"])
 
     def _inference_of(self, replicates: Estimation, ci: str) -> Wald:
         return self._allowing_for_tails(super()._inference_of(replicates, ci), ci)

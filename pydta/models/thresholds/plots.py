@@ -1,6 +1,5 @@
 """The plots of a fit to several thresholds, as `fit.plot`."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,8 +14,10 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 from pydta.arrays import Array
 from pydta.errors import InputError
 from pydta.measures.moments import MARGINS
+from pydta.models.bayesian.plots import PriorPlots
 from pydta.models.thresholds.fit import ThresholdFit
 from pydta.plots import style
+from pydta.plots.methods import Plots
 from pydta.plots.style import Panels, literal
 
 MOST_STUDIES = 100
@@ -34,12 +35,7 @@ _LABEL: dict[str, Any] = {
 }
 
 
-@dataclass(frozen=True)
-class ThresholdPlots:
-    """Each method draws on `ax` or a new figure, and returns the Axes; the Figure for panels."""
-
-    fit: ThresholdFit
-
+class ThresholdPlots(Plots[ThresholdFit]):
     def accuracy(self, ax: Panels | None = None) -> Figure:
         """Sensitivity and specificity against the threshold, with the studies and bands."""
         fit, bands, observed = self.fit, self.fit.curve.bands(), self.fit.fitted()
@@ -171,9 +167,13 @@ class ThresholdPlots:
 
     @property
     def _marker_name(self) -> str:
-        marker = self.fit.settings["marker"]
+        marker = self.fit.options["marker"]
         return "Threshold" if marker is None else literal(f"Threshold of {marker}", 26, 2)
 
     @property
     def _place(self) -> str:
         return f"The model's curve is at {self.fit.curve.label}." if self.fit.curve.values else ""
+
+
+class BayesThresholdPlots(ThresholdPlots, PriorPlots[ThresholdFit]):
+    """The same, with `priors`."""

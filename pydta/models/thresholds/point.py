@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from pydta.arrays import Array
@@ -22,7 +20,7 @@ _RATIOS = {"lr_positive": (1, 0, 0, -1), "lr_negative": (0, 1, -1, 0), "dor": (1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ThresholdPoint:
+class ThresholdPoint(clinical.Point):
     """Accuracy in the typical (median) study, where the test is read at `threshold`.
 
     `new_study` gives the inference whose parameters end with a new study's effects, if studies
@@ -90,18 +88,6 @@ class ThresholdPoint:
     @property
     def averaged_specificity(self) -> Estimate:
         return self._averages[1]
-
-    def post_test(self, prevalence: float) -> clinical.PostTest:
-        """The probability of disease after each result."""
-        return clinical.post_test(self, prevalence)
-
-    def predictive_values(self, prevalence: ArrayLike) -> pd.DataFrame:
-        """PPV and NPV with limits, one row a prevalence."""
-        return clinical.predictive_values(self, prevalence)
-
-    def per_1000(self, prevalence: ArrayLike) -> pd.DataFrame:
-        """GRADE's summary of findings: the four outcomes among 1000 people tested."""
-        return clinical.per_1000(self, prevalence)
 
     def __repr__(self) -> str:
         beyond = ", outside the studies' range" if self.extrapolated else ""

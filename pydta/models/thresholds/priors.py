@@ -1,16 +1,23 @@
 """The priors of the model of several thresholds, which do not depend on the marker's units."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pydta.arrays import Array
 from pydta.inference.model import Model
 from pydta.inference.posterior.prior import Prior
-from pydta.models.accuracy.priors import usual_clauses
-from pydta.models.bayesian.priors import Priors, Stated, regression
+from pydta.models.bayesian.fit import BayesFit
+from pydta.models.bayesian.priors import Priors, Stated, regression, usual_clauses
 from pydta.models.thresholds.design import ThresholdDesign
+from pydta.models.thresholds.fit import ThresholdFit
+
+if TYPE_CHECKING:
+    from pydta.models.thresholds.plots import BayesThresholdPlots
 
 _ORDINAL_SPAN = 4.0
 
@@ -71,3 +78,12 @@ def thresholds(design: ThresholdDesign, models: Sequence[Model], priors: Priors)
     if len(model.effects) > 2 and model.structure.size:
         clauses.append("the between-study SDs of log scales had scale {slope_sd}")
     return Stated([prior], usual_clauses([prior], means > 2) + clauses)
+
+
+class BayesThresholdFit(BayesFit, ThresholdFit):
+    @property
+    def plot(self) -> BayesThresholdPlots:
+        """The figures, each a method that takes `ax=`."""
+        from pydta.models.thresholds.plots import BayesThresholdPlots
+
+        return BayesThresholdPlots(self)

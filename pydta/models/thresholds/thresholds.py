@@ -16,7 +16,7 @@ from pydta.choices import (
 )
 from pydta.data.formula.terms import Formula, parse
 from pydta.data.names import matching
-from pydta.data.reading import Reading, open_table, to_read, unpacked
+from pydta.data.reading import Data, Reading, open_table, to_read, unpacked
 from pydta.data.studies import Studies, numbered_studies
 from pydta.data.tables_at import Markers
 from pydta.errors import InputError, check_choice
@@ -24,7 +24,7 @@ from pydta.models.specification import Specification, fit_model
 from pydta.models.thresholds import checks
 from pydta.models.thresholds.data import ThresholdTables, threshold_tables
 from pydta.models.thresholds.design import ThresholdDesign
-from pydta.models.thresholds.fit import FOR_PARTICIPANTS, ThresholdFit
+from pydta.models.thresholds.fit import FOR_PARTICIPANTS, ThresholdFit, ThresholdOptions
 from pydta.models.thresholds.marker_scale import MarkerScale
 from pydta.models.thresholds.participants import marker_tables, with_tables
 
@@ -38,7 +38,7 @@ _CHOICES = {
 
 
 def thresholds(
-    data: Any,
+    data: Data,
     mods: str | None = None,
     *,
     threshold: str | None = None,
@@ -68,44 +68,33 @@ def thresholds(
     In each study and group the transformed marker has a location and a scale, which are random
     across studies. The counts between a study's thresholds are multinomial.
 
-    Parameters
-    ----------
-    data
-        One 2x2 table a row, with its study and threshold; or with `marker`, one participant a row.
-    mods
-        Study-level covariates of both groups' locations, as in "~ assay".
-    threshold
-        The column of thresholds, if its name does not say so.
-    direction
-        Whether "higher" or "lower" values are positive. By default, as the thresholds' signs say,
-        or else "higher".
-    rule
-        For a whole score: ">=", ">", "<=" or "<", or a column that has each row's.
-    transform
-        "log" for concentrations, "identity" for scores, "box-cox", or free "ordinal" cut points.
-    distribution
-        Of the transformed marker: "logistic", "normal" or "weibull".
-    random
-        "location-scale", or Hoyer's "location". By default scales are random where five or more
-        studies report several thresholds.
-    covariance
-        "block" correlates the two locations, and the two scales. "linked" correlates the two
-        locations, and each with its own group's scale. Or "unstructured", "diagonal" or "zero".
-    repair
-        Change FN or TN where a study's total differs by one between its rows, with a note.
-    study, truth, marker, truth_positive, count
-        The participants' columns, the label of the diseased, and a column that counts each row.
-    cutoffs
-        The thresholds at which participants are counted, or how many at most.
-    tables
-        Further studies that give tables, beside those that give participants.
-    nagq, level, ci, replicates, seed
-        As in `bivariate`.
-    **reading
-        `sheet`, `encoding`, `where`, `columns` and `rounding`, as in `pydta.read`.
+    Parameters:
+        data: One 2x2 table a row, with its study and threshold; or with `marker`, one participant a
+            row.
+        mods: Study-level covariates of both groups' locations, as in "~ assay".
+        threshold: The column of thresholds, if its name does not say so.
+        direction: Whether "higher" or "lower" values are positive. By default, as the thresholds'
+            signs say, or else "higher".
+        rule: For a whole score: ">=", ">", "<=" or "<", or a column that has each row's.
+        transform: "log" for concentrations, "identity" for scores, "box-cox", or free "ordinal" cut
+            points.
+        distribution: Of the transformed marker: "logistic", "normal" or "weibull".
+        random: "location-scale", or Hoyer's "location". By default scales are random where five or
+            more studies report several thresholds.
+        covariance: "block" correlates the two locations, and the two scales. "linked" correlates
+            the two locations, and each with its own group's scale. Or "unstructured", "diagonal" or
+            "zero".
+        repair: Change FN or TN where a study's total differs by one between its rows, with a note.
+        study, truth, marker, truth_positive, count: The participants' columns, the label of the
+            diseased, and a column that counts each row.
+        cutoffs: The thresholds at which participants are counted, or how many at most.
+        tables: Further studies that give tables, beside those that give participants.
+        nagq, level, ci, replicates, seed: As in `bivariate`.
+        **reading: The options of `pydta.read`.
 
-    Examples
-    --------
+    Returns:
+        The summary curve, which `at` reads at any threshold.
+
     >>> import pydta
     >>> fit = pydta.thresholds(pydta.example("simulated_thresholds"))
     >>> print(fit.at(threshold=25).sensitivity)
@@ -114,12 +103,14 @@ def thresholds(
     return fit_model("thresholds", **locals())
 
 
-def specify(data: Any, tables: Any = None, **options: Any) -> Specification:
+def specify(
+    data: Data, tables: Any = None, bounded: bool = False, **options: Unpack[ThresholdOptions]
+) -> Specification:
     if options["marker"] is not None:
         options["direction"] = options["direction"] or "higher"
-    for name, kind in _CHOICES.items():
-        if name != "direction" or options[name] is not None:
-            check_choice(name, options[name], get_args(kind))
+    for name, value in options.items():
+        if name in _CHOICES and (name != "direction" or value is not None):
+            check_choice(name, value, get_args(_CHOICES[name]))
     if options["random"] is not None:
         check_choice("random", options["random"], get_args(RandomEffects))
     if not isinstance(options["mods"], str | None):
@@ -132,13 +123,13 @@ def specify(data: Any, tables: Any = None, **options: Any) -> Specification:
     options["direction"] = counted.direction
     counted = _with_covariates(counted, formula, options)
     scale = _scale(counted, options["transform"])
-    if scale.is_ordinal and not options.get("bounded"):
+    if scale.is_ordinal and not bounded:
         scale = replace(scale, unplaced=tuple(counted.unplaced.tolist()))
     random, fallback = checks.random_effects(counted, options["random"])
     if len(scale.levels) == 1:
         fallback = ["Every study has the same threshold, so this is the bivariate model."]
     design = ThresholdDesign.of(counted, scale, random, formula, markers, given)
-    if not options.get("bounded"):
+    if not bounded:
         checks.check_enough_studies(design, options["covariance"])
     elif options["covariance"] == "linked":
         raise InputError('A Bayesian fit has no prior for "linked". Use covariance="unstructured".')
@@ -147,7 +138,7 @@ def specify(data: Any, tables: Any = None, **options: Any) -> Specification:
     return Specification(ThresholdFit, design, [model], notes, options)
 
 
-def _from_tables(data: Any, tables: Any, options: dict[str, Any]) -> ThresholdTables:
+def _from_tables(data: Data, tables: Any, options: ThresholdOptions) -> ThresholdTables:
     for name, value in (options | {"tables": tables}).items():
         if name in (*FOR_PARTICIPANTS, "tables") and name != "study" and value is not None:
             raise InputError(f"{name} applies to participants' rows. Give marker= or --marker too.")
@@ -164,7 +155,7 @@ def _from_tables(data: Any, tables: Any, options: dict[str, Any]) -> ThresholdTa
 
 
 def _from_participants(
-    data: Any, tables: Any, options: dict[str, Any]
+    data: Data, tables: Any, options: ThresholdOptions
 ) -> tuple[ThresholdTables, Markers, dict[str, Any]]:
     """Also the rows, and the data as they were given."""
     if isinstance(unpacked(data).data, Studies):
@@ -174,12 +165,12 @@ def _from_participants(
     inclusive = ">=" if options["direction"] == "higher" else "<="
     if options["rule"] not in (None, inclusive):
         raise InputError(f"For participants the threshold is positive, so rule is {inclusive!r}.")
-    roles = options["study"] or "study", options["truth"] or "truth", options["marker"]
+    roles = options["study"] or "study", options["truth"] or "truth", str(options["marker"])
     table = open_table(data, list(map(str, roles)))
-    markers = Markers.read(
-        table, *roles, options["truth_positive"], options["count"], "truth_positive"
+    markers = Markers.read(table, *roles, options["truth_positive"], options["count"])
+    studies = marker_tables(
+        markers, options["cutoffs"], options["direction"] or "higher", options["transform"]
     )
-    studies = marker_tables(markers, options["cutoffs"], options["direction"], options["transform"])
     if tables is not None:
         tables, numbers = numbered_studies(tables)
         studies = with_tables(studies, _checked(tables, numbers, options["threshold"], options))
@@ -187,16 +178,16 @@ def _from_participants(
 
 
 def _checked(
-    studies: Studies, numbers: Any, column: Any, options: dict[str, Any]
+    studies: Studies, numbers: Any, column: Any, options: ThresholdOptions
 ) -> ThresholdTables:
     variables = parse(options["mods"]).variables if options["mods"] else ()
     adjusted = [name for each in variables for name in matching(each, list(studies.covariates))]
-    direction, rule, repair = (options[name] for name in ("direction", "rule", "repair"))
+    direction, rule, repair = options["direction"], options["rule"], options["repair"]
     return threshold_tables(studies, numbers, column, direction, rule, repair, adjusted)
 
 
 def _with_covariates(
-    tables: ThresholdTables, formula: Formula | None, options: dict[str, Any]
+    tables: ThresholdTables, formula: Formula | None, options: ThresholdOptions
 ) -> ThresholdTables:
     if formula is None:
         return tables

@@ -16,16 +16,16 @@ from pydta.measures.estimate import Estimate, estimate_columns, estimates_frame
 from pydta.measures.moments import MARGINS
 from pydta.measures.point import MEASURES
 from pydta.measures.prevalence import observed_prevalence
-from pydta.models.overview import (
+from pydta.models.thresholds.fit import ThresholdFit
+from pydta.models.thresholds.free_tails import TailsProfile
+from pydta.models.thresholds.point import ThresholdPoint
+from pydta.models.views import (
+    PlainViews,
     coefficient_table,
     criteria,
     interval_heading,
     likelihood_phrase,
-    title,
 )
-from pydta.models.thresholds.fit import ThresholdFit
-from pydta.models.thresholds.free_tails import TailsProfile
-from pydta.models.thresholds.point import ThresholdPoint
 from pydta.report.parts import figure, long_table, wide_keys, with_limits
 
 _ROWS = MEASURES | {
@@ -57,89 +57,93 @@ _TAILS = (
 )
 
 
-def content(fit: ThresholdFit) -> dict[str, Any]:
-    found: dict[str, Any] = {
-        **_sizes(fit),
-        "values": fit.curve.values,
-        "random": fit.layout.random,
-        "integration_error": fit.integration_error,
-        "auc": fit.auc,
-        "accuracy": _nested(fit.accuracy(), "threshold", MARGINS),
-        "points": [_point_content(fit, point) for point in fit.reported_points],
-        "coefficients": fit.coefficients().set_index("term"),
-        **_between(fit),
-    }
-    if _has_curve(fit):
-        choice = fit.reported_choice
-        own = {"rule": choice.rule, "threshold": choice.threshold, "at_edge": choice.at_edge}
-        found["optimal"] = _point_content(fit, choice.point) | own
-    if fit.layout.markers is not None:
-        found |= {"study_auc": fit.study_auc(), "pooled_auc": fit.pooled_auc}
-    return found
+class ThresholdViews(PlainViews[ThresholdFit]):
+    def summary(self) -> Document:
+        fit = self.result
+        sections = [
+            Section("", [_opening(fit)]),
+            *_results(fit, detailed=False),
+            Section("Model", _model(fit)),
+            *notes_section(fit.notes),
+        ]
+        return Document(fit.model_title, sections)
 
+    def report(self, prevalence: Sequence[float] = (), by: str | None = None) -> Document:
+        fit = self.result
+        from pydta.models.thresholds.plots import MOST_STUDIES
 
-def summary(fit: ThresholdFit) -> Document:
-    sections = [
-        Section("", [_opening(fit)]),
-        *_results(fit, detailed=False),
-        Section("Model", _model(fit)),
-        *notes_section(fit.notes),
-    ]
-    return Document(title(fit), sections)
+        plot = fit.plot
+        figures: list[Figure] = [
+            figure(plot.accuracy, "Sensitivity and specificity against the threshold."),
+            figure(plot.sroc, "The summary ROC curve, with thresholds marked."),
+        ]
+        data: list[Block] = [long_table(_fitted(fit).frame, "Observed and fitted.", _FITTED_KEYS)]
+        if fit.layout.study_count <= MOST_STUDIES:
+            data.insert(0, figure(plot.studies, "Observed against fitted accuracy in each study."))
+        sections = [
+            Section("", [_opening(fit)]),
+            Section("Figures", figures),
+            *_results(fit, detailed=True),
+            Section("Model", [_method(fit), *_model(fit)]),
+            *notes_section(fit.notes),
+            Section("Studies", data),
+        ]
+        return Document(fit.model_title, sections)
 
+    def own_content(self) -> dict[str, object]:
+        fit = self.result
+        found: dict[str, Any] = {
+            **_sizes(fit),
+            "values": fit.curve.values,
+            "random": fit.layout.random,
+            "integration_error": fit.integration_error,
+            "auc": fit.auc,
+            "accuracy": _nested(fit.accuracy(), "threshold", MARGINS),
+            "points": [_point_content(fit, point) for point in fit.reported_points],
+            "coefficients": fit.coefficients().set_index("term"),
+            **_between(fit),
+        }
+        if _has_curve(fit):
+            choice = fit.reported_choice
+            own = {"rule": choice.rule, "threshold": choice.threshold, "at_edge": choice.at_edge}
+            found["optimal"] = _point_content(fit, choice.point) | own
+        if fit.layout.markers is not None:
+            found |= {"study_auc": fit.study_auc(), "pooled_auc": fit.pooled_auc}
+        return found
 
-def report(fit: ThresholdFit) -> Document:
-    from pydta.models.thresholds.plots import MOST_STUDIES
-
-    plot = fit.plot
-    figures: list[Figure] = [
-        figure(plot.accuracy, "Sensitivity and specificity against the threshold."),
-        figure(plot.sroc, "The summary ROC curve, with thresholds marked."),
-    ]
-    data: list[Block] = [long_table(_fitted(fit).frame, "Observed and fitted.", _FITTED_KEYS)]
-    if fit.layout.study_count <= MOST_STUDIES:
-        data.insert(0, figure(plot.studies, "Observed against fitted accuracy in each study."))
-    sections = [
-        Section("", [_opening(fit)]),
-        Section("Figures", figures),
-        *_results(fit, detailed=True),
-        Section("Model", [_method(fit), *_model(fit)]),
-        *notes_section(fit.notes),
-        Section("Studies", data),
-    ]
-    return Document(title(fit), sections)
-
-
-def tables(fit: ThresholdFit, prevalence: Sequence[float]) -> dict[str, Table]:
-    main = {"auc": fit.auc} if _has_curve(fit) else {}
-    if _has_curve(fit):
-        main["optimal.threshold"] = fit.reported_choice.threshold
-    if fit.layout.markers is not None:
-        main["pooled_auc"] = fit.pooled_auc
-    points = _points(fit)
-    rows = [{"threshold": p.threshold, **estimate_columns(_measures(p))} for p in points.values()]
-    at = pd.DataFrame(rows, list(points)).assign(
-        extrapolated=[p.extrapolated for p in points.values()]
-    )
-    accuracy, between = fit.accuracy(), fit.cov_re.reset_index(names="effect")
-    prevalence = prevalence or _prevalences(fit)
-    findings = pd.concat([_findings(p, key, prevalence) for key, p in points.items()])
-    found = {
-        "estimates": Table(estimates_frame(main).set_axis(list(main)), keys="{row}.{column}"),
-        "points": Table(
-            at, keys=wide_keys(at.columns, "{row}") | {"threshold": "{row}.threshold.estimate"}
-        ),
-        "accuracy": Table(accuracy, keys=wide_keys(accuracy.columns, "accuracy.{row}")),
-        "per_1000": Table(findings, keys=_FINDINGS_KEYS),
-        "coefficients": Table(
-            fit.coefficients().set_axis(fit.params.index), keys="coefficients.{row}.{column}"
-        ),
-        "covariance": Table(between.set_axis(fit.cov_re.index), keys="cov_re.{row}.{column}"),
-        "studies": _fitted(fit),
-    }
-    if fit.layout.markers is not None:
-        found["study_auc"] = Table(fit.study_auc(), keys="study_auc.{row}.{column}")
-    return found | {"notes": Table(pd.DataFrame({"note": [_method(fit), *fit.notes]}))}
+    def tables(self, prevalence: Sequence[float] = ()) -> dict[str, Table]:
+        fit = self.result
+        main = {"auc": fit.auc} if _has_curve(fit) else {}
+        if _has_curve(fit):
+            main["optimal.threshold"] = fit.reported_choice.threshold
+        if fit.layout.markers is not None:
+            main["pooled_auc"] = fit.pooled_auc
+        points = _points(fit)
+        rows = [
+            {"threshold": p.threshold, **estimate_columns(_measures(p))} for p in points.values()
+        ]
+        at = pd.DataFrame(rows, list(points)).assign(
+            extrapolated=[p.extrapolated for p in points.values()]
+        )
+        accuracy, between = fit.accuracy(), fit.cov_re.reset_index(names="effect")
+        prevalence = prevalence or _prevalences(fit)
+        findings = pd.concat([_findings(p, key, prevalence) for key, p in points.items()])
+        found = {
+            "estimates": Table(estimates_frame(main).set_axis(list(main)), keys="{row}.{column}"),
+            "points": Table(
+                at, keys=wide_keys(at.columns, "{row}") | {"threshold": "{row}.threshold.estimate"}
+            ),
+            "accuracy": Table(accuracy, keys=wide_keys(accuracy.columns, "accuracy.{row}")),
+            "per_1000": Table(findings, keys=_FINDINGS_KEYS),
+            "coefficients": Table(
+                fit.coefficients().set_axis(fit.params.index), keys="coefficients.{row}.{column}"
+            ),
+            "covariance": Table(between.set_axis(fit.cov_re.index), keys="cov_re.{row}.{column}"),
+            "studies": _fitted(fit),
+        }
+        if fit.layout.markers is not None:
+            found["study_auc"] = Table(fit.study_auc(), keys="study_auc.{row}.{column}")
+        return found | {"notes": Table(pd.DataFrame({"note": [_method(fit), *fit.notes]}))}
 
 
 def _has_curve(fit: ThresholdFit) -> bool:
@@ -160,7 +164,7 @@ def _opening(fit: ThresholdFit) -> str:
         "to {highest:g}, of {diseased:,} diseased and {healthy:,} non-diseased participants. "
         "{direction} values are positive. Fitted by {method}",
         source=fit.studies.source,
-        direction=fit.settings["direction"].title(),
+        direction=fit.layout.tables.direction.title(),
         method=likelihood_phrase(fit),
         **_sizes(fit),
     )
@@ -233,7 +237,7 @@ def _results(fit: ThresholdFit, detailed: bool) -> list[Section]:
             "Extrapolated: no study has a threshold this far out." if point.extrapolated else ""
         )
         blocks: list[Block] = [_listed(fit, rows, caption)]
-        if not sections and fit.settings["ci"] != "wald" and not point.inference.is_posterior:
+        if not sections and fit.options["ci"] != "wald" and not point.inference.is_posterior:
             blocks.append(_wald_line(fit, point, key))
         if detailed or fit.reported_prevalence:
             blocks += _clinical(point, key, _prevalences(fit))
@@ -319,7 +323,7 @@ def _between(fit: ThresholdFit) -> dict[str, Any]:
 
 def _model(fit: ThresholdFit) -> list[Block]:
     design, between = fit.layout, _between(fit)
-    distribution = _DISTRIBUTIONS[fit.settings["distribution"]]
+    distribution = _DISTRIBUTIONS[fit.options["distribution"]]
     text = f"In each group, {_SCALES[design.scale.transform]} is {distribution}."
     if isinstance(fit.curve.inference, TailsProfile):
         text += " The intervals above also allow for lighter or heavier tails."

@@ -29,9 +29,9 @@ def plan(review: Review) -> Plan:
     plans = {name: _brief(adapter_plan(analysis.fit)) for name, analysis in analyses}
     whole = combined(plans)
     tables = {
-        "findings": review._findings(),
-        "subgroups": review._subgroups(),
-        "sensitivity_analyses": review._sensitivity_analyses(),
+        "findings": review.finding_rows(),
+        "subgroups": review.subgroup_rows(),
+        "sensitivity_analyses": review.sensitivity_rows(),
     }
     counted = {name: [_cells(row) for row in rows] for name, rows in tables.items() if rows}
     calls = {**whole.calls, _COUNTS: RCall("review:count_tables", {"tables": counted}, own=True)}

@@ -8,8 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pydta.data.frequencies import each_person
-from pydta.models.single_study.roc import MOST_EXPORTED_CUTOFFS
+from pydta.models.single_study.added_value import AddedValue
+from pydta.models.single_study.cutoff import Cutoff
+from pydta.models.single_study.paired_tests import PairedTests
+from pydta.models.single_study.pooled_comparison import PooledComparison
+from pydta.models.single_study.roc import MOST_EXPORTED_CUTOFFS, Roc
+from pydta.models.single_study.roc_comparison import RocComparison
+from pydta.models.single_study.roc_subgroups import Subgroups
+from pydta.models.single_study.sample_size import SampleSize
+from pydta.models.single_study.two_by_two import TwoByTwo
 from pydta.parity.calls import Answer, RCall
 from pydta.parity.checks import Check, Plan, Reference, not_run
 from pydta.parity.dispatch import model_of
@@ -85,7 +92,7 @@ def _pick(fit: Any, *names: str) -> dict[str, Any]:
     return {name: fit.settings[name] for name in names if fit.settings.get(name) is not None}
 
 
-def _table(fit: Any) -> Questions:
+def _table(fit: TwoByTwo) -> Questions:
     args = {"counts": [fit.tp, fit.fp, fit.fn, fit.tn]}
     args |= _pick(fit, "equivocal", "interval", "ratio_interval", "level", "prevalence")
     if fit.settings["reference"]:
@@ -94,31 +101,33 @@ def _table(fit: Any) -> Questions:
     return {"base R": (RCall("single_table:agreement", args), fit)}
 
 
-def _paired(fit: Any) -> Questions:
+def _paired(fit: PairedTests) -> Questions:
     args = {"diseased": fit.diseased, "healthy": fit.healthy, **_pick(fit, "interval", "level")}
     return {"epiR": (RCall("single_table:paired", args), fit)}
 
 
-def _sample_size(fit: Any) -> Questions:
+def _sample_size(fit: SampleSize) -> Questions:
     args = {name: value for name, value in fit.settings.items() if name != "model"}
     ours = {row.measure: row.diseased + row.healthy for row in fit.table.itertuples()}
     return {"epiR": (RCall("single_table:needed", args), ours)}
 
 
-def _rows(curve: Any) -> pd.DataFrame:
-    truth, marker, weights = curve._rows()
-    each = each_person(weights)
-    return pd.DataFrame({"truth": truth[each].astype(int), "marker": marker[each]})
+def _rows(curve: Roc) -> pd.DataFrame:
+    return curve.subjects[["truth", "marker"]]
 
 
-def _curve(fit: Any) -> Questions:
+def _curve(fit: Roc) -> Questions:
     table = fit.table
     rows = np.unique(np.linspace(0, len(table) - 1, _MOST_POINTS).astype(int))
     ours = {"auc": fit.auc, "hanley_mcneil_se": fit.auc_hanley_mcneil.se, "p": fit.p}
     ours |= {"cutoffs": len(table), "curve": table.iloc[rows]}
-    for name in ("specificity", "sensitivity"):
-        ours[f"partial_by_{name}"] = fit.partial_auc(**{name: (0.8, 1)}, draws=0).estimate
-    args = {"data": _rows(fit), "rows": rows + 1, "given": int(fit._weights.sum())}
+    ours["partial_by_specificity"] = fit.partial_auc(specificity=(0.8, 1), draws=0).estimate
+    ours["partial_by_sensitivity"] = fit.partial_auc(sensitivity=(0.8, 1), draws=0).estimate
+    args = {
+        "data": _rows(fit),
+        "rows": rows + 1,
+        "given": fit.n_diseased + fit.n_healthy + fit.n_missing,
+    }
     args |= _pick(fit, "direction", "ci", "level", "draws")
     questions = {"pROC": (RCall("single_roc:whole", args), ours), **_cutoff(fit.cutoff())}
     if len(table) <= MOST_EXPORTED_CUTOFFS + 1:
@@ -127,27 +136,24 @@ def _curve(fit: Any) -> Questions:
     return questions if fit.subgroups is None else questions | _subgroups(fit.subgroups)
 
 
-def _cutoff(fit: Any) -> Questions:
-    rule, sens, spec = fit._rule, fit.sensitivity.estimate, fit.specificity.estimate
+def _cutoff(fit: Cutoff) -> Questions:
+    rule, sens, spec = fit.criterion, fit.sensitivity.estimate, fit.specificity.estimate
     prevalence = rule.prevalence or fit.table.prevalence.estimate
     ours = {"sensitivity": sens, "specificity": spec, "youden": sens + spec - 1}
     ours["gap"] = abs(sens - spec)
     ours["cost"] = rule.value * prevalence * (1 - sens) + (1 - prevalence) * (1 - spec)
-    args = {"data": _rows(fit._curve), **vars(rule), **_pick(fit._curve, "direction")}
+    args = {"data": _rows(fit.curve), **vars(rule), **_pick(fit.curve, "direction")}
     return {"pROC, cut-off": (RCall("single_roc:chosen", args), ours), **_table(fit.table)}
 
 
-def _subgroups(fit: Any) -> Questions:
-    whole = fit._whole
-    member = whole._grouping.codes >= 0
-    member = np.flatnonzero(member)[each_person(whole._weights[member])]
-    truth, marker, _ = whole._rows(member)
-    called = np.isin(marker, whole._tally.values[: whole.cutoff()._position])
-    columns = {"truth": truth, "group": whole._grouping.codes[member] + 1, "called": called}
-    data = pd.DataFrame(columns).astype(int).assign(marker=marker)
+def _subgroups(fit: Subgroups) -> Questions:
+    whole = fit.whole
+    data = whole.subjects.query("group > 0").reset_index(drop=True)
+    data["called"] = whole.cutoff().is_positive(data["marker"]).astype(int)
+    data = data[["truth", "group", "called", "marker"]]
     areas = {str(i): curve.auc for i, curve in enumerate(fit.curves.values(), 1)}
     ours = {"groups": len(areas), "auc": areas, "p": fit.tests.set_index("measure")["p"]}
-    args = {"data": data, "groups": len(whole._grouping.labels)}
+    args = {"data": data, "groups": len(fit.table)}
     args |= _pick(whole, "direction", "ci", "level", "draws")
     pooled = {_POOLED: (RCall("single_roc:pooled_subgroups", args), fit)} if len(areas) > 1 else {}
     return {
@@ -157,33 +163,33 @@ def _subgroups(fit: Any) -> Questions:
     }
 
 
-def _comparison(fit: Any) -> Questions:
-    args = dict(zip(("first", "second"), map(_rows, fit._curves), strict=True))
-    args |= {"directions": [curve.settings["direction"] for curve in fit._curves]}
-    args |= {"intervals": [curve.settings["ci"] for curve in fit._curves]}
-    args |= {"draws": [curve.settings.get("draws", 0) for curve in fit._curves]}
+def _comparison(fit: RocComparison) -> Questions:
+    args = dict(zip(("first", "second"), map(_rows, fit.curves), strict=True))
+    args |= {"directions": [curve.settings["direction"] for curve in fit.curves]}
+    args |= {"intervals": [curve.settings["ci"] for curve in fit.curves]}
+    args |= {"draws": [curve.settings.get("draws", 0) for curve in fit.curves]}
     return {
         "pROC": (RCall("single_roc:comparison", args | _pick(fit, "paired", "level", "ci")), fit)
     }
 
 
-def _pooled_comparison(fit: Any) -> Questions:
+def _pooled_comparison(fit: PooledComparison) -> Questions:
     """R is given the subjects of each group that has both classes."""
     frames = [
         _rows(a).assign(second=_rows(b)["marker"], group=group)
-        for group, (a, b) in enumerate(each._curves for each in fit._groups.values())
+        for group, (a, b) in enumerate(each.curves for each in fit.groups.values())
     ]
     args = {"data": pd.concat(frames, ignore_index=True), **_pick(fit, "level")}
-    args["directions"] = [curve.settings["direction"] for curve in fit._curves]
-    args["intervals"] = [curve.settings["ci"] for curve in fit._curves]
-    args["draws"] = [curve.settings.get("draws", 0) for curve in fit._curves]
+    args["directions"] = [curve.settings["direction"] for curve in fit.curves]
+    args["intervals"] = [curve.settings["ci"] for curve in fit.curves]
+    args["draws"] = [curve.settings.get("draws", 0) for curve in fit.curves]
     return {_POOLED: (RCall("single_roc:pooled_comparison", args), fit)}
 
 
 @np.errstate(divide="ignore")
-def _added_value(fit: Any) -> Questions:
-    names = [f"x{i}" for i in range(1, fit._x.shape[1])]
-    data = pd.DataFrame(fit._x[:, 1:], columns=names).assign(truth=fit._y.astype(int))
+def _added_value(fit: AddedValue) -> Questions:
+    data = fit.design
+    names = list(data)[:-1]
     args = {"data": data, "base": names[: -fit.df], "marker": names[-fit.df :]}
     args |= {"given": len(data) + fit.n_missing, **_pick(fit, "level", "risk_thresholds")}
     exported = ("llf", "llf_without", "statistic", "df", "p", "improvement", "reclassification")

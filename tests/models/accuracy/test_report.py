@@ -10,8 +10,8 @@ import pytest
 import pydta
 from pydta.document.text import to_text
 from pydta.inference import replicates
-from pydta.models.accuracy.views.methods import methods
-from pydta.models.accuracy.views.report import coverage_sections, diagnostics_section, review
+from pydta.models.accuracy.views.report import coverage_sections, diagnostics_section
+from pydta.report.methods import methods
 
 COUNTS = (
     [50, 70, 45, 97, 20, 33, 18, 60],
@@ -68,7 +68,7 @@ def test_a_report_of_one_perfect_study_says_what_is_undefined(tmp_path):
 def test_each_test_has_its_own_findings_at_the_prevalence_given():
     data = studies(list("aabbccdd"), test=["CT", "MRI"] * 4, year=[2001] * 7 + [None])
     fit = pydta.reitsma(data, "~ test", paired="study", ci="wald")
-    text = " ".join(to_text(review(fit, [0.25])).split())
+    text = " ".join(to_text(fit.views().report([0.25])).split())
     assert (
         "MRI against CT" in text and "Cumulative analysis: not available. year is missing" in text
     )
@@ -125,7 +125,9 @@ def test_a_report_bootstraps_once_and_says_so(monkeypatch):
 
     monkeypatch.setattr(replicates, "refits", counted)
     table = pydta.example("pet").to_frame()[10:16].assign(year=range(2001, 2007))
-    section = diagnostics_section(pydta.bivariate(table, nagq=1, ci="bootstrap", replicates=100))
+    section = diagnostics_section(
+        pydta.bivariate(table, nagq=1, ci="bootstrap", replicates=100), slow=False
+    )
     refitted = [b for b in section.blocks if "with Wald intervals" in getattr(b, "caption", "")]
     for block in refitted:
         plt.close(block.draw())

@@ -11,8 +11,8 @@ from scipy.special import expit
 
 import pydta
 from pydta.measures.posterior_point import PosteriorPoint
-from pydta.models.accuracy.views.methods import methods
 from pydta.models.bayesian.views import sampling_sections
+from pydta.report.methods import methods
 from pydta.simulation.participants import simulate_participants
 
 TABLES = {"TP": [18, 30, 9], "FP": [3, 0, 8], "FN": [4, 12, 1], "TN": [40, 25, 61]}
@@ -51,7 +51,7 @@ def test_regions_hold_their_share_of_the_draws(fit):
 def test_it_is_reported_as_a_posterior(fit):
     assert "95% credible interval" in str(fit.summary()) and "R-hat" in str(fit.summary())
     assert "LKJ(2)" in methods(fit) and "confidence" not in methods(fit)
-    assert "Priors and sampling" in [section.heading for section in fit._report().sections]
+    assert "Priors and sampling" in [section.heading for section in fit.views().report().sections]
     content = json.loads(json.dumps(fit.to_dict(), allow_nan=False))
     assert content["divergences"] == 0 and content["llf"] is None
     assert pickle.loads(pickle.dumps(fit)).sensitivity == fit.sensitivity

@@ -86,8 +86,8 @@ def _models(fit: AccuracyFit, network: Network) -> tuple[Model, Model]:
 
     A design is the set of tests that a study reports.
     """
-    link = fit.settings.get("link", "logit")
-    rows = fit.layout.with_margin_effects(fit.settings["arm_effects"] == "correlated")  # type: ignore[attr-defined]
+    link = fit.options.get("link", "logit")
+    rows = fit.layout.with_margin_effects(fit.options["arm_effects"] == "correlated")  # type: ignore[attr-defined]
     design = np.unique(network.reports, axis=0, return_inverse=True)[1].ravel()[network.study]
     cell = pd.factorize(design * len(network.tests) + network.test)[0]
 

@@ -47,13 +47,13 @@ def _rates(fit: AccuracyFit, network: Network, seed: int) -> Array:
     """Sensitivity and specificity, (tests, 2, draws)."""
     check_whole("seed", seed, 0, 2**63)
     rng, inference = np.random.default_rng(seed), fit.inference()
-    if fit.settings["ci"] == "bootstrap" or inference.is_posterior:
+    if fit.options["ci"] == "bootstrap" or inference.is_posterior:
         params = inference.sample()
     else:
         values, axes = np.linalg.eigh(inference.cov)
         root = axes * np.sqrt(np.maximum(values, 0)) @ axes.T
         errors = rng.standard_normal((DRAWS, len(root))) @ root
-        if fit.settings["ci"] in ("t", "adjusted") and fit.estimation.varies:
+        if fit.options["ci"] in ("t", "adjusted") and fit.estimation.varies:
             df = fit.freedom().df
             errors *= np.sqrt(df / rng.chisquare(df, (DRAWS, 1)))
         params = inference.params + errors

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from pydta.arrays import Array
 from pydta.data.account import Account
 from pydta.data.participants import Participants
+from pydta.data.reading import Data
 from pydta.errors import FitError
 from pydta.inference.estimation import Estimation
 from pydta.measures.moments import MARGINS
@@ -24,7 +25,7 @@ from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.accuracy.participants.design import ParticipantDesign
 from pydta.models.accuracy.participants.point import ParticipantPoint
 from pydta.models.accuracy.participants.terms import mean_name
-from pydta.models.registry import KINDS, resolve
+from pydta.models.result import Views
 
 if TYPE_CHECKING:
     from pydta.models.accuracy.participants.plots import ParticipantPlots
@@ -44,9 +45,17 @@ class ParticipantFit(AccuracyFit):
 
     layout: ParticipantDesign
 
+    def views(self) -> Views[Any]:
+        from pydta.models.accuracy.participants.views import ParticipantViews
+
+        return ParticipantViews(self)
+
     @property
     def plot(self) -> ParticipantPlots:
-        return resolve(KINDS["ipd"].plots)(self)
+        """The figures, each a method that takes `ax=`."""
+        from pydta.models.accuracy.participants.plots import ParticipantPlots
+
+        return ParticipantPlots(self)
 
     @property
     def participants(self) -> Participants:
@@ -136,13 +145,13 @@ class ParticipantFit(AccuracyFit):
         changes = {"tables": tables, "effects": self.layout.effects} | changes
         return self.refit(people.table.take(chosen[people.study]), **changes)
 
-    def refit(self, data: Any = None, **changes: Any) -> Self:
+    def refit(self, data: Data | None = None, **changes: Any) -> Self:
         """The same model with other options, or on other rows. `tables` stay unless changed."""
         table, tables = self.layout.source
         return super().refit(table if data is None else data, **{"tables": tables} | changes)
 
     @cached_property
-    def _covariate_constraints(self) -> dict[str, Array]:
+    def covariate_constraints(self) -> dict[str, Array]:
         """A participant's covariate is tested within studies, and its study mean across them."""
         sources = [part for terms in self.layout.sample.terms for part in (terms.own, terms.shared)]
         numbers = [name for name in self.point.values if name not in self.layout.levels]
@@ -161,7 +170,7 @@ class ParticipantFit(AccuracyFit):
 
     def _own_notes(self) -> list[str]:
         notes = super()._own_notes()
-        if self._settings["effects"] is None and self.layout.effects == "within":
+        if self.options["effects"] is None and self.layout.effects == "within":
             notes.append(
                 f"With fewer than {STUDIES_FOR_ACROSS} studies, the covariates have within-study "
                 'effects only. effects="mixed" also fits a slope through the studies\' means.'

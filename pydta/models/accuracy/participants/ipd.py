@@ -9,8 +9,9 @@ import numpy as np
 from pydta.arrays import Array
 from pydta.choices import CiMethod, Covariance, CovariateEffects, Direction, Information, LinkName
 from pydta.data.formula.factors import STANDARDISING
+from pydta.data.outcomes import either_name
 from pydta.data.participants import as_table, further_tables, read_participants
-from pydta.data.reading import Reading
+from pydta.data.reading import Data, Reading
 from pydta.engine.families import binomial
 from pydta.engine.starts import BoundarySearch, local_maxima
 from pydta.errors import FitError, InputError, check_choice
@@ -18,6 +19,7 @@ from pydta.inference.estimation import Estimation, Part
 from pydta.inference.model import Model
 from pydta.measures.moments import MARGINS
 from pydta.models.accuracy.binomial import binomial_model, check_options, separation_notes
+from pydta.models.accuracy.options import ParticipantOptions
 from pydta.models.accuracy.participants.design import (
     EFFECTS,
     Column,
@@ -38,7 +40,7 @@ _RUNAWAY_SD = 4.0
 
 
 def ipd(
-    data: Any,
+    data: Data,
     *,
     study: str = "study",
     truth: str = "truth",
@@ -49,6 +51,7 @@ def ipd(
     mods: Covariates = None,
     slopes: Covariates = None,
     tables: Any = None,
+    result_positive: object = None,
     positive: object = None,
     truth_positive: object = None,
     threshold: float | None = None,
@@ -69,56 +72,51 @@ def ipd(
     where x̄_gi is the mean of x in that study and group, and (u_1i, u_0i) is normal. In R:
     `glmer(correct ~ 0 + group + group:(centred + mean) + (0 + group | study), family=binomial)`.
 
-    Parameters
-    ----------
-    data
-        A DataFrame or the path of a file, with one row a participant.
-    study, truth, result
-        The columns of the study, the true status and the test's result.
-    count
-        The column that says how many participants each row stands for; False if there is none.
-    covariates
-        Participants' columns, a formula such as "~ log(age) + sex", or
-        {"sensitivity": ..., "specificity": ...}.
-    effects
-        "within" (γW), "across" (γA), "mixed" (both) or "none". With covariates the default is
-        "mixed" from ten studies up, and "within" below that.
-    mods
-        Study-level covariates, in the same forms.
-    slopes
-        The covariates whose within-study effect varies at random between studies.
-    tables
-        Further studies that have only a 2x2 table. For γA they need the columns
-        `mean_age_diseased` and `mean_age_healthy`, or `mean_age`.
-    positive, truth_positive
-        The positive label of `result` and of `truth`, unless they hold 0/1 or booleans.
-    threshold, direction
-        For a marker: it is positive at the threshold and "higher", or at it and "lower".
-    covariance, link, nagq, laplace, level, ci, replicates, seed
-        As in `bivariate`.
-    **reading
-        `sheet`, `encoding`, `where` and `columns`, as in `pydta.read`.
+    Parameters:
+        data: A DataFrame or the path of a file, with one row a participant.
+        study, truth, result: The columns of the study, the true status and the test's result.
+        count: The column that says how many participants each row stands for; False if there is
+            none.
+        covariates: Participants' columns, a formula such as "~ log(age) + sex", or {"sensitivity":
+            ..., "specificity": ...}.
+        effects: "within" (γW), "across" (γA), "mixed" (both) or "none". With covariates the default
+            is "mixed" from ten studies up, and "within" below that.
+        mods: Study-level covariates, in the same forms.
+        slopes: The covariates whose within-study effect varies at random between studies.
+        tables: Further studies that have only a 2x2 table. For γA they need the columns
+            `mean_age_diseased` and `mean_age_healthy`, or `mean_age`.
+        result_positive, positive, truth_positive: The positive label of `result` and of `truth`,
+            unless they hold 0/1 or booleans.
+        threshold, direction: For a marker: it is positive at the threshold and "higher", or at it
+            and "lower".
+        covariance, link, nagq, laplace, level, ci, replicates, seed: As in `bivariate`.
+        **reading: The options of `pydta.read`.
 
-    Examples
-    --------
+    Returns:
+        The fit, at each category's first level and each number's mean.
+
     >>> import pydta
     >>> fit = ipd(pydta.example("simulated_ipd"), covariates=["age"])
     >>> fit.ecological_bias()["margin"].tolist()
     ['sensitivity', 'specificity']
     """
+    positive = either_name(positive, "result_positive", result_positive)
+    del result_positive
     return fit_model("ipd", **locals())
 
 
-def specify(data: Any, tables: Any = None, **options: Any) -> Specification:
+def specify(
+    data: Data, tables: Any = None, bounded: bool = False, **options: Unpack[ParticipantOptions]
+) -> Specification:
     check_options(**options)
     design = design_of(data, tables, options)
-    if not options.get("bounded"):
+    if not bounded:
         _check_enough_studies(design, options["covariance"])
     # Identical participants share a binomial row, whose coefficient a Bernoulli likelihood lacks.
     rows = design.rows
     merged = rows.group < len(design.sample.people.labels)
     constant = -float(binomial("logit").constant(rows.y[merged], rows.n[merged]))
-    model = binomial_model(rows, constant=constant, **options)
+    model = binomial_model(rows, constant=constant, bounded=bounded, **options)
     notes = (*design.notes, *separation_notes(model))
     return Specification(ParticipantFit, design, [model], notes, options)
 
@@ -145,7 +143,7 @@ def estimate(specification: Specification) -> Estimation:
     return Estimation.of(part, notes=tuple(doubts))
 
 
-def design_of(data: Any, tables: Any, options: Mapping[str, Any]) -> ParticipantDesign:
+def design_of(data: Data, tables: Any, options: Mapping[str, Any]) -> ParticipantDesign:
     """The design that the options of `ipd` describe, with every note on the data."""
     inner, outer, slopes = (formulas(options[n], n) for n in ("covariates", "mods", "slopes"))
     given = [name for formula in inner for name in formula.variables]

@@ -20,8 +20,9 @@ from pydta.measures.point import OperatingPoint
 from pydta.models.accuracy.participants.fit import ParticipantFit
 from pydta.models.accuracy.participants.terms import mean_name
 from pydta.models.accuracy.plots import groups
-from pydta.models.accuracy.plots.fit import FitPlots, Plot
+from pydta.models.accuracy.plots.fit import BayesFitPlots, FitPlots
 from pydta.plots import style
+from pydta.plots.methods import Plot
 
 _STEPS, _STEPS_BETWEEN_LIMITS = 41, 8
 _NEAR_ZERO = 1e-9
@@ -61,10 +62,9 @@ def _stating_values(plot: Any) -> Any:
     return draw
 
 
-class ParticipantPlots(FitPlots):
+class ParticipantPlots(FitPlots[ParticipantFit]):
     """Every plot of a fit, and `covariate`."""
 
-    fit: ParticipantFit
     sroc = Plot(_stating_values(FitPlots.sroc))
     lr_matrix = Plot(_stating_values(FitPlots.lr_matrix))
 
@@ -183,3 +183,7 @@ def _numbers(
         key["Studies"] = Line2D([], [], color=style.GREY, marker="o", mfc="none", linestyle="")
     elif not ax.lines:
         ax.text(0.5, 0.5, "Not in this margin's model", ha="center", transform=ax.transAxes)
+
+
+class BayesParticipantPlots(ParticipantPlots, BayesFitPlots):
+    """The same, with `priors`."""

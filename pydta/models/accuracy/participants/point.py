@@ -20,7 +20,7 @@ class ParticipantPoint(OperatingPoint):
 
     def per_1000(self, prevalence: ArrayLike) -> pd.DataFrame:
         """Findings per 1000 tested; `studies` and `participants` count this point's categories."""
-        return clinical.per_1000(replace(self, counts=self.category_counts()), prevalence)
+        return clinical.Point.per_1000(replace(self, counts=self.category_counts()), prevalence)
 
 
 class PosteriorParticipantPoint(PosteriorPoint, ParticipantPoint):

@@ -23,9 +23,8 @@ from pydta.data.participants import Participants, constant_within, repeat_notes
 from pydta.data.studies import Studies, pooling_notes
 from pydta.errors import FitError, InputError
 from pydta.measures.moments import MARGINS
+from pydta.models.accuracy.options import Covariates
 
-Names = str | Sequence[str] | None
-Covariates = Names | Mapping[str, Names]
 GROUPS = ("diseased", "healthy")
 PEOPLE = ("diseased", "non-diseased")
 

@@ -1,38 +1,127 @@
 """What participant-level fits add to a review's report and tables."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from pydta.document.blocks import Block, Section, Table
-from pydta.models.accuracy.fit import AccuracyFit
+import pandas as pd
+
+from pydta.document.blocks import Block, Document, Section, Table
+from pydta.errors import FitError
+from pydta.measures.estimate import estimates_in
 from pydta.models.accuracy.participants.fit import ParticipantFit
-from pydta.models.accuracy.participants.plots import plotted_covariates
-from pydta.models.accuracy.views import tables as review_tables
-from pydta.report.participant_summary import bias_sections, bias_table
+from pydta.models.accuracy.views import summary as fit_summary
+from pydta.models.accuracy.views.accuracy import AccuracyViews
 from pydta.report.parts import figure, long_table
 
 _MOST_COVARIATE_PLOTS = 6
 
 
-def tables(fit: AccuracyFit, prevalence: Sequence[float]) -> dict[str, Table]:
-    found = review_tables.tables(fit, prevalence)
-    if isinstance(fit, ParticipantFit):
-        found["studies"] = replace(found["studies"], frame=fit.study_means)
-        if len(bias := bias_table(fit)):
+# Rows times studies, past which leaving out each study in turn would hold up the report.
+_MOST_REFITTED_ROWS = 200_000
+_EFFECTS = {
+    "within": "their deviations from the mean of their study and disease group",
+    "across": "their means in each study and disease group",
+    "mixed": "their means in each study and disease group (across-study effects) and each "
+    "participant's deviation from those means (within-study effects)",
+}
+
+
+class ParticipantViews(AccuracyViews[ParticipantFit]):
+    def summary(self) -> Document:
+        return fit_summary.summary(self.result, bias_sections(self.result))
+
+    def own_content(self) -> Mapping[str, object]:
+        own = {"n_participants": len(self.result.participants)}
+        return {**super().own_content(), **own, "ecological_bias": bias_table(self.result)}
+
+    def tables(self, prevalence: Sequence[float] = ()) -> dict[str, Table]:
+        found = super().tables(prevalence)
+        found["studies"] = replace(found["studies"], frame=self.result.study_means)
+        if len(bias := bias_table(self.result)):
             found["ecological_bias"] = Table(bias, keys="ecological_bias.{row}.{column}")
-    return found
+        return found
+
+    def has_own_covariates(self) -> bool:
+        return bool(self.result.point.values)
+
+    def is_slow_to_refit(self) -> bool:
+        rows, studies = self.result.layout.rows, self.result.studies
+        large = len(rows.y) * len(studies) > _MOST_REFITTED_ROWS or max(rows.sizes) > 2
+        return large or super().is_slow_to_refit()
+
+    def covariate_sections(self) -> list[Section]:
+        from pydta.models.accuracy.participants.plots import plotted_covariates
+
+        fit = self.result
+        blocks: list[Block] = [
+            figure(partial(fit.plot.covariate, name), f"Accuracy against {name}.")
+            for name in plotted_covariates(fit)[:_MOST_COVARIATE_PLOTS]
+        ]
+        means = fit.study_means.drop(columns=fit.studies.to_frame().columns[1:])
+        if means.shape[1] > 1:
+            blocks.append(long_table(means, "Covariate means in each study and disease group."))
+        sections = bias_sections(fit)
+        if blocks:
+            sections.append(Section("Covariates", blocks))
+        return sections
+
+    def terms_text(self) -> str:
+        fit = self.result
+        design, people = fit.layout, fit.participants
+        text = (
+            f"The {len(people):,} participants in {len(people.labels):,} studies each gave one "
+            "Bernoulli outcome."
+        )
+        if design.sample.tables is not None:
+            text += " The other studies entered as 2×2 tables, at their covariate means."
+
+        def named(*kinds: str) -> str:
+            by_margin = [
+                ", ".join(
+                    dict.fromkeys(
+                        c.term for c in design.columns[2:] if c.margin == m and c.kind in kinds
+                    )
+                )
+                for m in (0, 1)
+            ]
+            if by_margin[0] == by_margin[1]:
+                return by_margin[0]
+            return "for sensitivity: {}; for specificity: {}".format(
+                *(t or "none" for t in by_margin)
+            )
+
+        if inner := named("within", "across"):
+            text += f" Participants' covariates ({inner}) entered as {_EFFECTS[design.effects]}."
+        if outer := named("study"):
+            text += f" The model had study-level covariates ({outer})."
+        if design.slopes:
+            varying = ", ".join(dict.fromkeys(column.term for column in design.slopes))
+            text += f" The within-study effect of {varying} varied at random between studies."
+        if fit.point.values:
+            text += f" Summaries are at {fit.point.label}, unless stated."
+        return text
 
 
-def covariate_sections(fit: ParticipantFit) -> list[Section]:
-    blocks: list[Block] = [
-        figure(partial(fit.plot.covariate, name), f"Accuracy against {name}.")
-        for name in plotted_covariates(fit)[:_MOST_COVARIATE_PLOTS]
-    ]
-    means = fit.study_means.drop(columns=fit.studies.to_frame().columns[1:])
-    if means.shape[1] > 1:
-        blocks.append(long_table(means, "Covariate means in each study and disease group."))
-    sections = bias_sections(fit)
-    if blocks:
-        sections.append(Section("Covariates", blocks))
-    return sections
+def bias_sections(fit: ParticipantFit) -> list[Section]:
+    found = bias_table(fit)
+    if not len(found):
+        return []
+    gaps = estimates_in(found, "difference")
+    frame = found[["margin", "term", "within", "across"]].rename(columns=str.capitalize)
+    heading = f"Across less within ({100 * fit.point.level:g}% interval)"
+    frame[heading] = gaps
+    names = {"Within": ".within", "Across": ".across", heading: ""}
+    if not fit.point.is_posterior:
+        frame["p"] = found["p"]
+        names["p"] = ".p"
+    caption = f"Effects on the {fit.links[0].name} scale, per unit. A difference is ecological bias"
+    keys = {column: f"ecological_bias.{{row}}{name}" for column, name in names.items()}
+    return [Section("Within and across studies", [Table(frame, caption, keys)])]
+
+
+def bias_table(fit: ParticipantFit) -> pd.DataFrame:
+    try:
+        return fit.ecological_bias()
+    except FitError:
+        return pd.DataFrame()

@@ -15,7 +15,7 @@ from pydta.measures.point import OperatingPoint
 from pydta.measures.prevalence import observed_prevalence
 from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.accuracy.plots import groups
-from pydta.plots import style
+from pydta.plots import rows, style
 
 _PERCENTS = np.array([0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 30, 50, 70, 80, 90, 95, 98, 99, 99.5, 99.9])
 _RATIOS = np.array([0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000])
@@ -53,7 +53,7 @@ def fagan(
             heights = [start, end] if abs(end) < _FAR / 2 else [np.nan] * 2
             (line,) = ax.plot([0, 1], heights, color=colour, ls=dashes, gid=name.lower())
             key.append((f"{name}: LR {_ratio_text(ratio)}", line))
-            percent = format(probability, f".{groups.decimals(probability) - 1}%")
+            percent = format(probability, f".{rows.decimals(probability) - 1}%")
             key.append((f"Post-test {percent}", Line2D([], [], linestyle="")))
             if np.isnan(heights[0]):
                 notes.append(

@@ -1,5 +1,6 @@
 """Four checks of a fit: residuals, normality, influence and outliers."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,9 @@ from scipy.special import chdtri, ndtri
 
 from pydta.arrays import Array
 from pydta.models.accuracy.fit import AccuracyFit
+from pydta.models.accuracy.plots import groups
+from pydta.models.classical import funnel_plot
+from pydta.models.classical.deeks import deeks
 from pydta.plots import style
 
 
@@ -110,3 +114,12 @@ def _positions(values: Array) -> Array:
 def _undefined(ax: Axes, reason: str) -> None:
     ax.set(xticks=[], yticks=[], xlabel="", ylabel="")
     ax.text(0.5, 0.5, f"Undefined:\n{reason}", ha="center", va="center", transform=ax.transAxes)
+
+
+def funnel(
+    fit: AccuracyFit, *, at: Mapping[str, Any] | None = None, ax: Axes | None = None
+) -> Axes:
+    """Deeks' funnel plot. With categories, of the studies at the levels `at`, or at the first."""
+    point = groups.chosen_point(fit, at)
+    test = deeks(groups.studies_at(fit, point), pool=True, level=point.level)
+    return funnel_plot.funnel(test, ax, groups.at_note(point) if len(fit.points) > 1 else "")

@@ -18,6 +18,7 @@ from pydta.errors import InputError, PydtaError, check_choice, check_whole
 from pydta.measures.moments import MARGINS
 from pydta.measures.point import OperatingPoint
 from pydta.models import refits
+from pydta.models.accuracy import refits as accrual
 from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.accuracy.plots import groups
 from pydta.models.accuracy.plots.quadas import SYMBOLS, symbols_key
@@ -50,10 +51,10 @@ def forest(
     estimates. `sort` is "sensitivity", "specificity" or a column. `page=(1, 2)` draws the first of
     two equal parts of a long plot. `ax` is two Axes.
     """
-    check_choice("interval", interval, groups.INTERVAL_NAMES)
+    check_choice("interval", interval, rows.INTERVAL_NAMES)
     data, fit = groups.studies_and_fit(subject)
     values = groups.observed(data, groups.level_of(fit), interval)
-    notes = [f"Squares: studies, with {groups.INTERVAL_NAMES[interval]} intervals."]
+    notes = [f"Squares: studies, with {rows.INTERVAL_NAMES[interval]} intervals."]
     shrunken: Sequence[Any] = [()] * len(values)
     if empirical_bayes:
         if fit is None:
@@ -112,14 +113,14 @@ def _page(table: list[Row], number: int, count: int) -> list[Row]:
 
 def leave_one_out(fit: AccuracyFit, *, ax: Panels | None = None) -> Figure:
     """The summary without each study in turn. `ax` is two Axes."""
-    frame = refits.leave_one_out(fit, refits.rates_only)
+    frame = refits.leave_one_out(fit, accrual.rates_only)
     table = [Row(*pair) for pair in zip(frame["study"], _margins(frame).tolist(), strict=True)]
     return _refits(fit, frame, table, ["Without"], ax)
 
 
 def cumulative(fit: AccuracyFit, by: str | None = None, *, ax: Panels | None = None) -> Figure:
     """The summary as studies accrue, by year or by the column `by`. `ax` is two Axes."""
-    return cumulative_rows(fit, refits.cumulative(fit, by, refits.rates_only), ax)
+    return cumulative_rows(fit, accrual.cumulative(fit, by, accrual.rates_only), ax)
 
 
 def cumulative_rows(fit: AccuracyFit, frame: pd.DataFrame, ax: Panels | None = None) -> Figure:

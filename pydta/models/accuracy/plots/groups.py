@@ -16,14 +16,12 @@ from pydta.data.groups import group_name, heading_of, masks_of
 from pydta.data.studies import Studies
 from pydta.errors import FitError, InputError, check_choice
 from pydta.measures.correction import add_correction
-from pydta.measures.estimate import Estimate
 from pydta.measures.moments import MARGINS
 from pydta.measures.point import OperatingPoint
 from pydta.measures.proportion import proportion_interval
 from pydta.models.accuracy.fit import AccuracyFit
-from pydta.plots import style
+from pydta.plots import rows, style
 
-INTERVAL_NAMES = {"wilson": "Wilson", "clopper-pearson": "Clopper–Pearson"}
 MOST_SUBGROUPS = 50
 Subject = AccuracyFit | Studies
 MOST_KEYED_GROUPS = 20
@@ -138,14 +136,8 @@ def chosen_point(fit: AccuracyFit, at: Mapping[str, Any] | None) -> OperatingPoi
     return fit.point if at is None else fit.at(at)
 
 
-def decimals(*values: Estimate) -> int:
-    """Two, or more where a proportion would round to exactly 0 or 1."""
-    gaps = [gap for value in values if (gap := min(value.estimate, 1 - value.estimate)) > 0]
-    return int(np.clip(np.ceil(-np.log10(min(gaps, default=1))), 2, 5))
-
-
 def fit_decimals(fit: AccuracyFit) -> int:
-    return decimals(*(value for p in fit.points for value in (p.sensitivity, p.specificity)))
+    return rows.decimals(*(value for p in fit.points for value in (p.sensitivity, p.specificity)))
 
 
 def interval_name(point: OperatingPoint) -> str:

@@ -118,7 +118,7 @@ def crosshair(
     ax: Axes | None = None,
 ) -> Axes:
     """The studies in ROC space, each with its two intervals. Options are as in `sroc`."""
-    check_choice("interval", interval, groups.INTERVAL_NAMES)
+    check_choice("interval", interval, rows.INTERVAL_NAMES)
     studies, fit = groups.studies_and_fit(subject)
     level, member = groups.level_of(fit), groups.coloured_groups(subject, color_by)[0]
     values = groups.observed(studies, level, interval)
@@ -130,7 +130,7 @@ def crosshair(
             look["rasterized"] = len(values) > style.MOST_VECTOR_MARKS
             ax.vlines(1 - spec[:, 0], sens[:, 1], sens[:, 2], gid="sensitivity-limits", **look)
             ax.hlines(sens[:, 0], 1 - spec[:, 2], 1 - spec[:, 1], gid="fpr-limits", **look)
-        name = f"{100 * level:g}% {groups.INTERVAL_NAMES[interval]} intervals"
+        name = f"{100 * level:g}% {rows.INTERVAL_NAMES[interval]} intervals"
         style.legend_in_corner(ax, key | {name: _sample(linewidth=0.6)})
         style.footnote(ax, notes)
     return ax

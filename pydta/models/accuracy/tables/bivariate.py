@@ -1,17 +1,18 @@
 """The bivariate binomial model."""
 
-from typing import Any, Unpack
+from typing import Unpack
 
 from pydta.choices import ArmEffects, CiMethod, Covariance, Information, LinkName
-from pydta.data.reading import Reading
+from pydta.data.reading import Data, Reading
 from pydta.models.accuracy.binomial import binomial_model, check_options, separation_notes
 from pydta.models.accuracy.fit import AccuracyFit
+from pydta.models.accuracy.options import BivariateOptions
 from pydta.models.accuracy.tables.design import Form, Mods, check_enough_studies, study_design
 from pydta.models.specification import Specification, fit_model
 
 
 def bivariate(
-    data: Any,
+    data: Data,
     mods: Mods = None,
     *,
     paired: str | None = None,
@@ -35,44 +36,33 @@ def bivariate(
     (link Se, link Sp) normal across studies. No continuity correction is made. In R:
     `glmer(cbind(right, wrong) ~ 0 + sens + spec + (0 + sens + spec | study), family=binomial)`.
 
-    Parameters
-    ----------
-    data
-        Studies, a DataFrame with TP, FP, FN and TN, or the path of a file.
-    mods
-        Covariates for both margins, as in "~ test", or {"sensitivity": ..., "specificity": ...}.
-    paired
-        The column that identifies a study; its rows, or arms, share a study effect.
-    arm_effects
-        With `paired`, each arm also has effects of its own, so that the difference between tests
-        varies between studies. Those on sensitivity and specificity are "independent" or
-        "correlated". "none" gives the models of the Cochrane Handbook.
-    variance_by
-        A column whose levels each get their own covariance: of the arm effects, if there are any.
-    direct
-        Keep only the studies that report more than one level of the first covariate.
-    pool
-        Pool rows even though a test or threshold varies within studies.
-    covariance
-        "unstructured", "diagonal" (no correlation) or "zero" (common effect).
-    link
-        "logit", "probit" or "cloglog", of sensitivity and specificity.
-    nagq
-        Adaptive quadrature nodes; 1 is Laplace. By default they rise until the fit stops moving.
-    laplace
-        With nagq=1 and a link other than the logit: "expected" information as in lme4, or
-        "observed" as in glmmTMB.
-    level, ci
-        The confidence level, and the kind of interval: "adjusted" (the profile likelihood, adjusted
-        for the number of studies), "wald" (as lme4 and Stata print), "t", "profile" or
-        "bootstrap" (parametric, percentile).
-    replicates, seed
-        For the bootstrap.
-    **reading
-        `sheet`, `encoding`, `where`, `columns` and `rounding`, as in `pydta.read`.
+    Parameters:
+        data: Studies, a DataFrame with TP, FP, FN and TN, or the path of a file.
+        mods: Covariates for both margins, as in "~ test", or {"sensitivity": ..., "specificity":
+            ...}.
+        paired: The column that identifies a study; its rows, or arms, share a study effect.
+        arm_effects: With `paired`, each arm also has effects of its own, so that the difference
+            between tests varies between studies. Those on sensitivity and specificity are
+            "independent" or "correlated". "none" gives the models of the Cochrane Handbook.
+        variance_by: A column whose levels each get their own covariance: of the arm effects, if
+            there are any.
+        direct: Keep only the studies that report more than one level of the first covariate.
+        pool: Pool rows even though a test or threshold varies within studies.
+        covariance: "unstructured", "diagonal" (no correlation) or "zero" (common effect).
+        link: "logit", "probit" or "cloglog", of sensitivity and specificity.
+        nagq: Adaptive quadrature nodes; 1 is Laplace. By default they rise until the fit stops
+            moving.
+        laplace: With nagq=1 and a link other than the logit: "expected" information as in lme4, or
+            "observed" as in glmmTMB.
+        level, ci: The confidence level, and the kind of interval: "adjusted" (the profile
+            likelihood, adjusted for the number of studies), "wald" (as lme4 and Stata print), "t",
+            "profile" or "bootstrap" (parametric, percentile).
+        replicates, seed: For the bootstrap.
+        **reading: The options of `pydta.read`.
 
-    Examples
-    --------
+    Returns:
+        The fit, whose measures are the typical study's.
+
     >>> import pydta
     >>> print(pydta.bivariate(pydta.example("pet")).sensitivity)
     0.716 (0.628 to 0.795)
@@ -80,10 +70,12 @@ def bivariate(
     return fit_model("bivariate", **locals())
 
 
-def specify(data: Any, **options: Any) -> Specification:
+def specify(
+    data: Data, bounded: bool = False, **options: Unpack[BivariateOptions]
+) -> Specification:
     check_options(**options)
     design = study_design(data, Form.bivariate(options["link"]), **options)
-    if not options.get("bounded"):
+    if not bounded:
         check_enough_studies(design, options["covariance"], 'covariance="{}"'.format)
-    model = binomial_model(design.rows, **options)
+    model = binomial_model(design.rows, bounded=bounded, **options)
     return Specification(AccuracyFit, design, [model], (*design.notes, *separation_notes(model)))

@@ -12,10 +12,12 @@ from pydta.data.formula.terms import INTERCEPT_ONLY, Coding, learn, level_name, 
 from pydta.data.model_frame import categorical_levels, covariate_values
 from pydta.data.names import abridged, listing
 from pydta.data.pooling import MIXED
+from pydta.data.reading import Data
 from pydta.data.studies import Studies, as_studies, pooling_notes
 from pydta.errors import FitError, InputError, check_choice
 from pydta.measures.moments import MARGINS
 from pydta.models.accuracy.normal import as_rows
+from pydta.models.accuracy.options import Mods
 from pydta.models.accuracy.rows import Rows, Setting
 from pydta.models.accuracy.tables.pairing import (
     check_one_row_a_test,
@@ -24,7 +26,6 @@ from pydta.models.accuracy.tables.pairing import (
     unequal_total_notes,
 )
 
-Mods = str | Mapping[str, str] | None
 _ARM_COVARIANCE = {"independent": "diagonal", "correlated": "unstructured", "none": "zero"}
 STUDIES_BEYOND_MEANS = {"unstructured": 2, "diagonal": 1, "zero": 0}
 
@@ -120,7 +121,7 @@ class StudyDesign:
 
 
 def study_design(
-    data: Any,
+    data: Data,
     form: Form,
     mods: Mods = None,
     paired: str | None = None,

@@ -1,13 +1,13 @@
 """The hierarchical summary ROC model of Rutter and Gatsonis."""
 
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 
 from pydta.arrays import Array
 from pydta.choices import ArmEffects, CiMethod, LinkName
-from pydta.data.reading import Reading
+from pydta.data.reading import Data, Reading
 from pydta.engine.basis import orthogonal
 from pydta.engine.integration import LAPLACE
 from pydta.engine.starts import BoundarySearch
@@ -17,6 +17,7 @@ from pydta.inference.model import Model
 from pydta.measures.moments import MARGINS
 from pydta.models.accuracy.binomial import binomial_model, check_options
 from pydta.models.accuracy.fit import AccuracyFit
+from pydta.models.accuracy.options import HsrocOptions
 from pydta.models.accuracy.rows import Rows
 from pydta.models.accuracy.tables.design import Form, Mods, Term, check_enough_studies, study_design
 from pydta.models.specification import Specification, fit_model
@@ -32,7 +33,7 @@ _SYMMETRIC = 'Fit a symmetric curve with mods={"shape": "~ 0"}, or use pydta.biv
 
 
 def hsroc(
-    data: Any,
+    data: Data,
     mods: Mods = None,
     *,
     paired: str | None = None,
@@ -51,16 +52,19 @@ def hsroc(
     """Fit the HSROC model (Rutter and Gatsonis 2001) by maximum likelihood.
 
     logit Se = (θ + α/2) exp(-β/2) and logit(1 - Sp) = (θ - α/2) exp(β/2), where each study's
-    accuracy α and threshold θ are independent and normal, and β is the shape. Without
-    covariates it is `pydta.bivariate` in other terms. `params` are "accuracy" (Λ), "threshold"
-    (Θ) and "shape" (β).
+    accuracy α and threshold θ are independent and normal, and β is the shape. Without covariates it
+    is `pydta.bivariate` in other terms.
 
-    `mods="~ test"` acts on accuracy and threshold. A mapping gives "accuracy", "threshold" and
-    "shape" their own formulas; {"shape": "~ 0"} makes the curve symmetric. Arm effects act
-    on accuracy and threshold. The other options are those of `pydta.bivariate`.
+    Parameters:
+        mods: "~ test" acts on accuracy and threshold. A mapping gives "accuracy", "threshold" and
+            "shape" their own formulas; {"shape": "~ 0"} makes the curve symmetric.
+        arm_effects: As in `pydta.bivariate`, but on accuracy and threshold.
+        data, paired, variance_by, direct, pool, link, nagq: As in `pydta.bivariate`.
+        level, ci, replicates, seed, **reading: As in `pydta.bivariate`.
 
-    Examples
-    --------
+    Returns:
+        The fit, whose `params` are "accuracy" (Λ), "threshold" (Θ) and "shape" (β).
+
     >>> import pydta
     >>> print(f"{pydta.hsroc(pydta.example('pet')).auc.estimate:.3f}")
     0.944
@@ -68,7 +72,7 @@ def hsroc(
     return fit_model("hsroc", **locals())
 
 
-def specify(data: Any, **options: Any) -> Specification:
+def specify(data: Data, bounded: bool = False, **options: Unpack[HsrocOptions]) -> Specification:
     check_options(covariance="diagonal", **options)
     if options["arm_effects"] == "correlated":
         raise InputError(
@@ -78,10 +82,10 @@ def specify(data: Any, **options: Any) -> Specification:
     design = study_design(data, _FORM, **options)
     rows = design.rows
     assert rows.scale is not None
-    if not options.get("bounded"):
+    if not bounded:
         check_enough_studies(design, "unstructured" if rows.scale.size else "diagonal", _simpler)
         _check_both_margins_vary(rows)
-    model = binomial_model(rows, covariance="diagonal", **options)
+    model = binomial_model(rows, covariance="diagonal", bounded=bounded, **options)
     if model.basis.side.any():
         raise FitError(
             "The SROC curve is undefined: the covariates predict some results perfectly. "

@@ -30,7 +30,7 @@ def check_one_threshold(
     studies: Studies, paired: str | None, covariates: Mapping[str, pd.Series]
 ) -> None:
     """Refuse rows that are one test of the same participants, at several thresholds."""
-    if not any(map(is_threshold, studies._covariate_names)):
+    if not any(map(is_threshold, studies.covariate_names)):
         return
     study = _codes(pd.Series(studies.labels) if paired is None else studies.column(paired))
     if study.max() + 1 == len(studies):

@@ -10,7 +10,7 @@ import numpy as np
 from pydta.arrays import Array
 from pydta.choices import ArmEffects, CiMethod, CorrectionControl, Covariance, ReitsmaMethod
 from pydta.data.names import listing
-from pydta.data.reading import Reading
+from pydta.data.reading import Data, Reading
 from pydta.data.studies import Studies
 from pydta.engine import lmm
 from pydta.engine.basis import Basis, orthogonal
@@ -22,6 +22,7 @@ from pydta.measures.moments import MARGINS
 from pydta.measures.point import OperatingPoint
 from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.accuracy.normal import transformed
+from pydta.models.accuracy.options import ReitsmaOptions
 from pydta.models.accuracy.tables.bivariate import bivariate
 from pydta.models.accuracy.tables.design import Form, Mods, check_enough_studies, study_design
 from pydta.models.correction import corrected
@@ -63,7 +64,7 @@ def _rates(point: OperatingPoint) -> Array:
 
 
 def reitsma(
-    data: Any,
+    data: Data,
     mods: Mods = None,
     *,
     method: ReitsmaMethod = "reml",
@@ -88,22 +89,17 @@ def reitsma(
     1/TP + 1/FN and 1/TN + 1/FP, and the true pairs are normal across studies. In R:
     `mada::reitsma`, whose log-likelihood, of the proportions, this also gives.
 
-    Parameters
-    ----------
-    method
-        "reml", "ml", "fixed" (common effect), "mm" (method of moments) or "vc" (variance
-        components). The last two have no likelihood.
-    correction, correction_control
-        What to add where there are zero cells: to "all" studies, to the "single" studies that
-        have one, or to "none".
-    alpha
-        Of Doebler's transform, alpha log p - (2 - alpha) log(1 - p), for sensitivity and for
-        specificity; 1 is the logit.
+    Parameters:
+        method: "reml", "ml", "fixed" (common effect), "mm" (method of moments) or "vc" (variance
+            components). The last two have no likelihood.
+        correction, correction_control: What to add where there are zero cells: to "all" studies, to
+            the "single" studies that have one, or to "none".
+        alpha: Of Doebler's transform, alpha log p - (2 - alpha) log(1 - p), for sensitivity and for
+            specificity; 1 is the logit.
 
-    The other options are those of `pydta.bivariate`.
+    Returns:
+        The fit, whose measures are the typical study's.
 
-    Examples
-    --------
     >>> import pydta
     >>> pydta.reitsma(pydta.example("pet")).converged
     True
@@ -111,7 +107,9 @@ def reitsma(
     return fit_model("reitsma", **locals())
 
 
-def specify(data: Any, allow_two: bool = False, **options: Any) -> Specification:
+def specify(
+    data: Data, allow_two: bool = False, **options: Unpack[ReitsmaOptions]
+) -> Specification:
     """`allow_two` fits a correlation that one study beyond the means cannot estimate, as R does."""
     method, ci, alpha = options["method"], options["ci"], options["alpha"]
     check_choice("method", method, METHODS)
@@ -143,9 +141,9 @@ def specify(data: Any, allow_two: bool = False, **options: Any) -> Specification
         y=y, n=weight, restricted=method == "reml", constant=float(jacobian), **fields
     )
     notes = (*design.notes, *notes, *_perfect_margin_notes(design.studies))
-    if allow_two:
-        options["allow_two"] = True  # So that a saved fit opens.
-    return Specification(ReitsmaFit, design, [model], notes, options | {"alpha": tuple(alpha)})
+    # allow_two is kept so that a saved fit opens.
+    settings = {**options, "alpha": tuple(alpha), **({"allow_two": True} if allow_two else {})}
+    return Specification(ReitsmaFit, design, [model], notes, settings)
 
 
 def estimate(specification: Specification) -> Estimation:

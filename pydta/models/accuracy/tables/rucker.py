@@ -1,7 +1,7 @@
 """Rücker and Schumacher's summary ROC curve."""
 
 from dataclasses import dataclass
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 
 from pydta.arrays import Array, frozen
 from pydta.choices import CorrectionControl
-from pydta.data.reading import Reading, to_read
+from pydta.data.reading import Data, Reading, to_read
 from pydta.document.blocks import Document
 from pydta.errors import check_fraction
 from pydta.measures.pooling import inverse_variance
@@ -52,7 +52,7 @@ class RuckerSchumacher(ReviewResult):
 
 
 def rucker_schumacher(
-    data: Any,
+    data: Data,
     *,
     weight: float | None = None,
     pool: bool = False,
@@ -62,10 +62,16 @@ def rucker_schumacher(
 ) -> RuckerSchumacher:
     """Average the studies' ROC curves, supposing that each chose its best cut-off.
 
-    If a study maximised λ Se + (1 - λ) Sp, its line in logit space has the slope
-    (1 - λ) / λ × FPR (1 - FPR) / (Se (1 - Se)). Intercepts and log slopes are averaged with the
-    precision of ln DOR. `weight` is λ; by default it is the one that gives the summary point of
-    `pydta.reitsma` a slope of 1. In R: `mada::rsSROC`.
+    If a study maximised λ Se + (1 - λ) Sp, its line in logit space has the slope (1 - λ) / λ × FPR
+    (1 - FPR) / (Se (1 - Se)). Intercepts and log slopes are averaged with the precision of ln DOR.
+    In R: `mada::rsSROC`.
+
+    Parameters:
+        weight: λ. By default, the one that gives the summary point of `pydta.reitsma` a slope of 1.
+        data, pool, correction, correction_control, **reading: As in `pydta.univariate`.
+
+    Returns:
+        The summary curve.
 
     >>> import pydta
     >>> rucker_schumacher(pydta.example("pet"), weight=0.5).slopes.shape

@@ -14,8 +14,9 @@ from pydta.measures.point import OperatingPoint
 from pydta.measures.prevalence import prevalence_quartiles
 from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.accuracy.plots.groups import interval_name
+from pydta.models.accuracy.views.parts import at, for_each_point
 from pydta.models.accuracy.views.summary import key_of
-from pydta.report.parts import at, figure, for_each_point
+from pydta.report.parts import figure
 
 _FROM_STUDIES = (
     "The prevalences below are the median and quartiles of the studies' own. They are "

@@ -10,11 +10,8 @@ from pydta.data.studies import Studies, threshold_of
 from pydta.inference.methods import INTERVAL_NAMES, PROFILED
 from pydta.measures.correction import add_correction
 from pydta.models.accuracy.fit import AccuracyFit
-from pydta.models.accuracy.participants.fit import ParticipantFit
 from pydta.models.accuracy.views.summary import estimation_phrase
-from pydta.models.bayesian import views as bayes
-from pydta.models.bayesian.fit import BayesFit
-from pydta.models.registry import KINDS, fitted_model, resolve
+from pydta.models.registry import fitted_model
 
 _EXCLUSION = re.compile("Chose |Left out|Direct comparisons only")
 _MOST_THRESHOLDS = 8
@@ -23,23 +20,14 @@ _COVARIANCES = {
     "diagonal": "were independent and normal across studies",
     "zero": "did not vary at random between studies (a common effect)",
 }
-_EFFECTS = {
-    "within": "their deviations from the mean of their study and disease group",
-    "across": "their means in each study and disease group",
-    "mixed": "their means in each study and disease group (across-study effects) and each "
-    "participant's deviation from those means (within-study effects)",
-}
 
 
-def methods(fit: AccuracyFit) -> str:
-    """The paragraph for a bivariate, Reitsma, HSROC, participant-level or Bayesian fit.
+def methods(fit: AccuracyFit, terms: str) -> str:
+    """`terms` is the sentence on the covariates."""
+    if fit.point.is_posterior:
+        from pydta.models.bayesian import views as bayes
 
-    >>> import pydta
-    >>> methods(pydta.bivariate(pydta.example("pet"))).startswith("We pooled 43 studies")
-    True
-    """
-    terms = _terms_text(fit) if isinstance(fit, ParticipantFit) else covariate_text(fit)
-    if isinstance(fit, BayesFit):
+        assert isinstance(fit, bayes.BayesFit)
         estimation = [bayes.estimation_text(fit)]
     else:
         estimation = [estimation_text(fit), interval_text(fit)]
@@ -53,7 +41,12 @@ def model_text(fit: AccuracyFit) -> str:
     start = f"We pooled {count:,} {'study' if count == 1 else 'studies'}"
     if tables != count:
         start += f" ({tables:,} 2×2 tables)"
-    return f"{start} with {resolve(KINDS[fitted_model(fit.settings)].description)(fit)}"
+    return f"{start} with {description(fit)}"
+
+
+def description(fit: AccuracyFit) -> str:
+    special = {"reitsma": reitsma_text, "hsroc": hsroc_text}
+    return special.get(fitted_model(fit.settings), binomial_text)(fit)
 
 
 def choice_text(studies: Studies, threshold: str | None, by: Sequence[str] = ()) -> str:
@@ -101,7 +94,7 @@ def _spread_text(fit: AccuracyFit) -> str:
 
 
 def link_text(fit: AccuracyFit) -> str:
-    alpha = fit.settings.get("alpha", (1, 1))
+    alpha = fit.options.get("alpha", (1, 1))
     if tuple(alpha) != (1, 1):
         return f"t-alpha (α = {alpha[0]:g} for sensitivity, {alpha[1]:g} for specificity)"
     return fit.links[0].name.replace("cloglog", "complementary log-log")
@@ -146,47 +139,13 @@ def covariate_text(fit: AccuracyFit) -> str:
     return " ".join(found)
 
 
-def _terms_text(fit: ParticipantFit) -> str:
-    design, people = fit.layout, fit.participants
-    text = (
-        f"The {len(people):,} participants in {len(people.labels):,} studies each gave one "
-        "Bernoulli outcome."
-    )
-    if design.sample.tables is not None:
-        text += " The other studies entered as 2×2 tables, at their covariate means."
-
-    def named(*kinds: str) -> str:
-        by_margin = [
-            ", ".join(
-                dict.fromkeys(
-                    c.term for c in design.columns[2:] if c.margin == m and c.kind in kinds
-                )
-            )
-            for m in (0, 1)
-        ]
-        if by_margin[0] == by_margin[1]:
-            return by_margin[0]
-        return "for sensitivity: {}; for specificity: {}".format(*(t or "none" for t in by_margin))
-
-    if inner := named("within", "across"):
-        text += f" Participants' covariates ({inner}) entered as {_EFFECTS[design.effects]}."
-    if outer := named("study"):
-        text += f" The model had study-level covariates ({outer})."
-    if design.slopes:
-        varying = ", ".join(dict.fromkeys(column.term for column in design.slopes))
-        text += f" The within-study effect of {varying} varied at random between studies."
-    if fit.point.values:
-        text += f" Summaries are at {fit.point.label}, unless stated."
-    return text
-
-
 def estimation_text(fit: AccuracyFit) -> str:
     errors = "the observed information of all parameters"
     if "method" in fit.settings:
         errors = "generalised least squares at the estimated covariance"
     text = f"The model was fitted by {estimation_phrase(fit)}; standard errors are from {errors}."
-    if fit.settings.get("nagq") == 1 and fit.settings.get("link", "logit") != "logit":
-        curvature = fit.settings.get("laplace", "expected")
+    if fit.options.get("nagq") == 1 and fit.options.get("link", "logit") != "logit":
+        curvature = fit.options.get("laplace", "expected")
         text += f" The Laplace approximation used the {curvature} information."
     if not fit.converged:
         text += " The optimiser did not converge."
@@ -206,20 +165,20 @@ def interval_phrase(fit: AccuracyFit) -> str:
         "Summary values describe the typical (median) study, with "
         f"{100 * fit.point.level:g}% {INTERVAL_NAMES[fit.settings['ci']]} {kind} intervals"
     )
-    if fit.settings["ci"] == "t":
+    if fit.options["ci"] == "t":
         df = dict.fromkeys(str(max(fit.layout.at(p.values).df, 1)) for p in fit.points)
         text += f" on {' or '.join(df)} degrees of freedom"
-    if fit.settings["ci"] in ("wald", "t"):
+    if fit.options["ci"] in ("wald", "t"):
         text += ", formed on the link scale for proportions and the log scale for ratios"
-    if fit.settings["ci"] == "adjusted":
+    if fit.options["ci"] == "adjusted":
         text += (
             ": likelihood-ratio limits, whose critical value allows for the number of studies as "
             "Student's t does in the normal linear model"
         )
-    if fit.settings["ci"] in PROFILED and fit.estimation.unrestricted is not fit.estimation:
+    if fit.options["ci"] in PROFILED and fit.estimation.unrestricted is not fit.estimation:
         text += ", from the full likelihood"
-    if fit.settings["ci"] == "bootstrap":
-        replicates, seed = fit.settings.get("replicates", 2000), fit.settings.get("seed", 0)
+    if fit.options["ci"] == "bootstrap":
+        replicates, seed = fit.options.get("replicates", 2000), fit.options.get("seed", 0)
         text += f" (percentiles of {replicates:,} parametric replicates, seed {seed})"
     return text
 
@@ -228,7 +187,7 @@ def interval_text(fit: AccuracyFit) -> str:
     text = interval_phrase(fit)
     text += ". Each study's own sensitivity and specificity have Wilson intervals (Wilson 1927)."
     if any(p.exact == (None, None) and p.study_count >= 3 for p in fit.points):
-        if fit.settings["ci"] in PROFILED:
+        if fit.options["ci"] in PROFILED:
             text += " Tests, prediction intervals and joint regions use the same likelihood ratio."
         else:
             text += " Joint regions for k studies use the 2·F(2, k − 2) quantile."
@@ -245,7 +204,7 @@ def interval_text(fit: AccuracyFit) -> str:
 def _correction_text(fit: AccuracyFit) -> str:
     if not add_correction(fit.studies.counts, 0, "none")[1].any():
         return "No continuity correction was needed."
-    everywhere = fit.settings["correction_control"] == "all"
+    everywhere = fit.options["correction_control"] == "all"
     return (
         f"Because of zero cells, {fit.settings['correction']:g} was added to each cell of "
         f"{'every study' if everywhere else 'the studies that had one'}."

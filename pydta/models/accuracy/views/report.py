@@ -20,79 +20,66 @@ from pydta.measures.estimate import number
 from pydta.measures.per_study import per_study
 from pydta.measures.point import MEASURES, OperatingPoint
 from pydta.measures.ratios import RATIOS
-from pydta.models import refits
+from pydta.models.accuracy import refits as accrual
 from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.accuracy.network import views as network
-from pydta.models.accuracy.participants.fit import ParticipantFit
-from pydta.models.accuracy.participants.views import covariate_sections
 from pydta.models.accuracy.plots.forest import cumulative_rows
 from pydta.models.accuracy.plots.groups import studies_at
 from pydta.models.accuracy.quadas import quadas_columns, quadas_summary
 from pydta.models.accuracy.views import summary as fit_summary
+from pydta.models.accuracy.views.accuracy import AccuracyViews
 from pydta.models.accuracy.views.clinical import clinical_section
-from pydta.models.accuracy.views.methods import methods
+from pydta.models.accuracy.views.parts import (
+    at,
+    for_each_point,
+    forest_figures,
+    quality_figures,
+    revman_keys,
+)
 from pydta.models.bayesian import views as bayes
 from pydta.models.bayesian.fit import BayesFit
 from pydta.models.classical.deeks import deeks
 from pydta.models.classical.funnel_plot import funnel
 from pydta.models.classical.threshold import threshold_effect
-from pydta.models.overview import title
-from pydta.report.parts import (
-    MOST_ROWS,
-    at,
-    attempt,
-    figure,
-    for_each_point,
-    forest_figures,
-    long_table,
-    quality_figures,
-    revman_keys,
-    with_limits,
-)
+from pydta.report.parts import MOST_ROWS, attempt, figure, long_table, with_limits
 from pydta.report.references import with_references
 
 # Fewer studies than this show no pattern in a funnel plot, a boxplot or a plot of residuals.
 FEWEST_FOR_PATTERNS = 10
 MOST_LEFT_OUT = 100
 MOST_TESTS_A_PLOT = 4
-# Rows times studies, past which leaving out each study in turn would hold up the report.
-MOST_REFITTED_ROWS = 200_000
 COVERAGE_REPLICATES = 400
 MOST_COVERAGE_TABLES = 120
 MOST_COVERAGE_WORK = 6_000  # Tables times the square of the number of parameters.
 _MARGINS = {name: MEASURES[name] for name in ("sensitivity", "specificity")}
 
 
-def review(fit: AccuracyFit, prevalence: Sequence[float] = (), by: str | None = None) -> Document:
-    """Results, figures, data, notes and methods. A part that is undefined says so.
-
-    `prevalence` replaces the studies' own quartiles under "Clinical use", and `by` gives the
-    forest plot subgroups.
-    """
+def report(
+    views: AccuracyViews[AccuracyFit], prevalence: Sequence[float], by: str | None
+) -> Document:
+    """Results, figures, data, notes and methods. A part that is undefined says so."""
+    fit = views.result
     sections = [
         Section("", [fit_summary.overview(fit)]),
         *notes_section(fit.notes),
         accuracy_section(fit),
         *fit_summary.comparison_sections(fit),
         *network.sections(fit, report=True),
-        *(covariate_sections(fit) if isinstance(fit, ParticipantFit) else ()),
-        Section("Methods", with_references(methods(fit))),
+        *views.covariate_sections(),
+        Section("Methods", with_references(views.methods())),
         *coverage_sections(fit),
         studies_section(fit, by),
         *quality_sections(fit),
-        heterogeneity_section(fit),
+        heterogeneity_section(fit, views.has_own_covariates()),
         clinical_section(fit, prevalence),
-        diagnostics_section(fit),
+        diagnostics_section(fit, views.is_slow_to_refit()),
         small_study_section(fit),
         *fit_summary.model_sections(fit),
         *(bayes.sampling_sections(fit) if isinstance(fit, BayesFit) else ()),
         revman_section(fit),
         data_section(fit),
     ]
-    return Document(f"Diagnostic test accuracy: {title(fit)}", sections)
-
-
-report = review
+    return Document(f"Diagnostic test accuracy: {fit.model_title}", sections)
 
 
 def accuracy_section(fit: AccuracyFit) -> Section:
@@ -117,7 +104,7 @@ def _drawn(fit: AccuracyFit) -> dict[str, Any]:
             with suppress(FitError):
                 outline = getattr(point, name)(points=9).head(8)
                 found[name] = outline[list(_MARGINS)].to_dict("list")
-                if fit.settings["ci"] in PROFILED:
+                if fit.options["ci"] in PROFILED:
                     # Every other point is the region's furthest along an axis.
                     sens, spec = found[name].values()
                     found[name] = {
@@ -195,7 +182,7 @@ def quality_sections(fit: AccuracyFit) -> list[Section]:
     return [Section("Study quality", attempt("QUADAS", build))]
 
 
-def heterogeneity_section(fit: AccuracyFit) -> Section:
+def heterogeneity_section(fit: AccuracyFit, whole_tables: bool) -> Section:
     def threshold(point: OperatingPoint) -> list[Block]:
         test = threshold_effect(studies_at(fit, point), pool=True)
         text = (
@@ -214,7 +201,7 @@ def heterogeneity_section(fit: AccuracyFit) -> Section:
             f"{number(test.correlation)} ({p_is(test.p)})."
         ]
 
-    if isinstance(fit, ParticipantFit) and fit.point.values:
+    if whole_tables:
         # The test uses whole studies, so it belongs to no participant's values.
         tests = attempt("Threshold effect", of_whole_tables)
         caption = "Bivariate boxplot of the whole tables."
@@ -228,13 +215,13 @@ def heterogeneity_section(fit: AccuracyFit) -> Section:
     return Section(short.heading, [*short.blocks, *tests, *plots])
 
 
-def diagnostics_section(fit: AccuracyFit) -> Section:
+def diagnostics_section(fit: AccuracyFit, slow: bool) -> Section:
     blocks = attempt("Residuals and influence", partial(residual_blocks, fit))
     if isinstance(fit, BayesFit):
         blocks += attempt("Each study's estimates", partial(bayes.study_blocks, fit))
     else:
         blocks += attempt("Empirical Bayes estimates", partial(shrinkage_blocks, fit))
-    if _is_slow_to_refit(fit):
+    if slow:
         blocks.append(
             "Refitting this model is slow, so leave_one_out() and cumulative() are not run here."
         )
@@ -242,12 +229,6 @@ def diagnostics_section(fit: AccuracyFit) -> Section:
         blocks += attempt("Leave-one-out analysis", partial(leave_one_out_blocks, fit))
         blocks += attempt("Cumulative analysis", partial(cumulative_blocks, fit))
     return Section("Diagnostics", blocks)
-
-
-def _is_slow_to_refit(fit: AccuracyFit) -> bool:
-    rows = fit.layout.rows
-    large = len(rows.y) * len(fit.studies) > MOST_REFITTED_ROWS or max(rows.sizes) > 2
-    return isinstance(fit, BayesFit) or (isinstance(fit, ParticipantFit) and large)
 
 
 def residual_blocks(fit: AccuracyFit) -> list[Block]:
@@ -305,13 +286,13 @@ def cumulative_blocks(fit: AccuracyFit) -> list[Block]:
         return ["The review is too large for a cumulative analysis here; use cumulative()."]
     # Fitted now, so that a missing year is reported here and not while the page is drawn.
     quick, remark = _for_refits(fit)
-    plot = partial(cumulative_rows, quick, refits.cumulative(quick, years[0], refits.rates_only))
+    plot = partial(cumulative_rows, quick, accrual.cumulative(quick, years[0], accrual.rates_only))
     return [figure(plot, f"The summary as the studies accrued{at(fit.point)}{remark}.")]
 
 
 def _for_refits(fit: AccuracyFit) -> tuple[AccuracyFit, str]:
     """The fit to repeat, and words for the caption. A bootstrap of each part would take minutes."""
-    if fit.settings["ci"] != "bootstrap":
+    if fit.options["ci"] != "bootstrap":
         return fit, ""
     return fit.refit(ci="wald"), ", with Wald intervals"
 

@@ -19,12 +19,11 @@ from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.accuracy.network import views as network
 from pydta.models.accuracy.network.pairs import in_brief
 from pydta.models.accuracy.notes import has_open_limit
-from pydta.models.overview import (
+from pydta.models.views import (
     coefficient_table,
     criteria,
     interval_heading,
     likelihood_phrase,
-    title,
 )
 from pydta.report.parts import with_limits
 
@@ -57,7 +56,7 @@ _HETEROGENEITY = {
 
 def estimation_phrase(fit: AccuracyFit) -> str:
     """Completes "Fitted by ..."."""
-    return _METHODS[fit.settings["method"]] if "method" in fit.settings else likelihood_phrase(fit)
+    return _METHODS[fit.options["method"]] if "method" in fit.settings else likelihood_phrase(fit)
 
 
 def summary(fit: AccuracyFit, after_model: Sequence[Section] = ()) -> Document:
@@ -72,12 +71,12 @@ def summary(fit: AccuracyFit, after_model: Sequence[Section] = ()) -> Document:
         heterogeneity_section(fit),
         *notes_section(fit.notes),
     ]
-    return Document(title(fit), sections)
+    return Document(fit.model_title, sections)
 
 
 def overview(fit: AccuracyFit) -> str:
     tp, fp, fn, tn = fit.studies.counts.sum(axis=0).tolist()
-    unit = "rows" if fit.settings.get("paired") else "study" if len(fit.studies) == 1 else "studies"
+    unit = "rows" if fit.options.get("paired") else "study" if len(fit.studies) == 1 else "studies"
     text = fill(
         "{source}: {n_studies:,} {unit}, {diseased:,} diseased and {healthy:,} non-diseased{once}. "
         "Fitted by {method}.",
@@ -132,7 +131,7 @@ def comparison_sections(fit: AccuracyFit, brief: bool = False) -> list[Section]:
         row = f"comparisons.{name}.{{row}}"
         keys = {interval_heading(fit): row, "p": f"{row}.p"}
         blocks.append(Table(table, _at(replace(fit.point, values=others)), keys))
-    if fit.layout.levels and fit.settings["ci"] in ("wald", "t", "bootstrap"):
+    if fit.layout.levels and fit.options["ci"] in ("wald", "t", "bootstrap"):
         blocks.append(
             "p is Wald's test on the link scale, so it can disagree with an interval on another "
             "scale when a rate is near 0 or 1."
@@ -165,7 +164,7 @@ def heterogeneity_section(fit: AccuracyFit) -> Section:
 
 
 def model_sections(fit: AccuracyFit) -> list[Section]:
-    tested = bool(fit.point.values) and fit.settings["ci"] in ("wald", "t", *PROFILED)
+    tested = bool(fit.point.values) and fit.options["ci"] in ("wald", "t", *PROFILED)
     blocks: list[Block] = [coefficient_table(fit, tested), _variation_table(fit)]
     if curves := [point for point in fit.points if not point.why_no_curve()]:
         blocks.append(_side_by_side(fit, curves, "hsroc", "HSROC parameter", _HSROC))

@@ -15,8 +15,8 @@ from pydta.measures.point import MEASURES, OperatingPoint
 from pydta.measures.prevalence import prevalence_quartiles
 from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.accuracy.network import views as network
-from pydta.models.accuracy.views.methods import methods
-from pydta.report.parts import revman_keys, wide_keys
+from pydta.models.accuracy.views.parts import revman_keys
+from pydta.report.parts import wide_keys
 
 
 def tables(fit: AccuracyFit, prevalence: Sequence[float] = ()) -> dict[str, Table]:
@@ -82,7 +82,7 @@ def tables(fit: AccuracyFit, prevalence: Sequence[float] = ()) -> dict[str, Tabl
     if fit.layout.levels:
         builders["comparisons"] = comparisons
     builders |= network.tables(fit)
-    found, notes = {}, [methods(fit), *fit.notes]
+    found, notes = {}, [fit.views().methods(), *fit.notes]
     for name, build in builders.items():
         try:
             found[name] = build()

@@ -44,7 +44,7 @@ def test_two_valued_columns(cells, positive):
         (["yes", "no"], None, "row 1, column 'test'.*Name the positive"),
         ([1, 2], None, "row 2"),
         (["pos", "neg", "neg", "unclear"], "pos", "row 4.*'unclear' is neither"),
-        (["pos", "neg"], "yes", "never has positive = 'yes'"),
+        (["pos", "neg"], "yes", "never has truth_positive = 'yes'"),
         ([None, None], None, "is empty"),
     ],
 )
@@ -149,7 +149,7 @@ def test_the_command_reads_a_file_as_saved_and_reports(tmp_path):
     path.write_text("My review\n\n" + saved.rename(columns=str.upper).to_csv(sep=";", decimal=","))
     options = ["ipd", str(path), "--covariate", "age", "--nagq", "1", "--at", "age=60.5"]
     refused = CliRunner().invoke(main, options)
-    assert refused.exit_code == 2 and "--positive" in refused.output
+    assert refused.exit_code == 2 and "--result-positive" in refused.output
     options += ["--effects", "mixed"]
     done = CliRunner().invoke(
         main, [*options, "--positive", "pos", "--json", "--report", str(page)]

@@ -295,7 +295,11 @@ def test_findings_per_1000_count_only_the_participants_of_the_category():
 def test_the_threshold_test_is_not_credited_to_a_participant_s_values():
     rows = ROWS.assign(smoker=np.where(np.arange(len(ROWS)) % 3, "no", "yes"))
     found = laplace(rows, ["smoker"], effects="within")
-    (text,) = (block for block in heterogeneity_section(found).blocks if isinstance(block, str))
+    (text,) = (
+        block
+        for block in heterogeneity_section(found, found.views().has_own_covariates()).blocks
+        if isinstance(block, str)
+    )
     assert "smoker" not in text
     assert f"{pydta.threshold_effect(found.studies).correlation:.3f}" in text
 

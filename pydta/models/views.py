@@ -1,8 +1,7 @@
 """The parts of a summary that every fit has, and the summary of a fit that has no other."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -10,16 +9,33 @@ import pandas as pd
 from pydta.document.blocks import Document, Section, Table, notes_section
 from pydta.document.numbers import Text, fill
 from pydta.inference.methods import INTERVAL_NAMES
+from pydta.models.base import Fit
+from pydta.models.result import Views
 
-if TYPE_CHECKING:
-    from pydta.models.base import Fit
+F = TypeVar("F", bound=Fit, covariant=True)
+
+
+class PlainViews(Views[F]):
+    """The views of a fit that has none of its own."""
+
+    def summary(self) -> Document:
+        return plain_summary(self.result)
+
+    def content(self) -> Mapping[str, object]:
+        fit, names = self.result, "params bse cov_re llf aic bic converged boundary optimizer"
+        shared = {name: getattr(fit, name) for name in names.split()}
+        size = {"cov_params": fit.cov_params(), "n_studies": len(fit.contract.data)}
+        return {**shared, **size, **self.own_content()}
+
+    def own_content(self) -> Mapping[str, object]:
+        return self.result.estimates()
 
 
 def plain_summary(fit: Fit) -> Document:
     opening = fill(
         "{source}: {n_studies:,} studies. Fitted by {method}.",
-        source=fit._data.source,
-        n_studies=len(fit._data),
+        source=fit.contract.data.source,
+        n_studies=fit.contract.study_count,
         method=likelihood_phrase(fit),
     )
     found = fit.estimates()
@@ -31,11 +47,7 @@ def plain_summary(fit: Fit) -> Document:
         Section("Model", model),
         *notes_section(fit.notes),
     ]
-    return Document(title(fit), sections)
-
-
-def title(fit: Fit) -> str:
-    return fit._kind.title if fit._kind else ""
+    return Document(fit.model_title, sections)
 
 
 def likelihood_phrase(fit: Fit) -> str:
@@ -68,7 +80,7 @@ def coefficient_table(fit: Fit, tested: bool) -> Table:
     if tested:
         inference = fit.inference()
         frame["p"] = [
-            np.nan if name in fit._lone_coefficients else inference.p_value(each.quantity)
+            np.nan if name in fit.contract.untested else inference.p_value(each.quantity)
             for name, each in fit._coefficient_measures.items()
         ]
     parts = {"Estimate": "estimate", "SE": "se", "Lower": "lower", "Upper": "upper", "p": "p"}

@@ -1,0 +1,79 @@
+"""The options of the models of sensitivity and specificity, as their functions document them."""
+
+from collections.abc import Mapping, Sequence
+from typing import TypedDict
+
+from pydta.choices import (
+    ArmEffects,
+    CorrectionControl,
+    Covariance,
+    CovariateEffects,
+    Direction,
+    Information,
+    LinkName,
+    ReitsmaMethod,
+)
+from pydta.models.specification import IntegralOptions, IntervalOptions
+
+Mods = str | Mapping[str, str] | None
+Names = str | Sequence[str] | None
+Covariates = Names | Mapping[str, Names]
+
+
+class TableOptions(TypedDict):
+    mods: Mods
+    paired: str | None
+    arm_effects: ArmEffects
+    variance_by: str | None
+    direct: bool
+    pool: bool
+
+
+class HsrocOptions(TableOptions, IntegralOptions):
+    link: LinkName
+
+
+class BivariateOptions(HsrocOptions):
+    covariance: Covariance
+    laplace: Information
+
+
+class ReitsmaOptions(TableOptions, IntervalOptions):
+    """The options of `pydta.reitsma`."""
+
+    method: ReitsmaMethod
+    correction: float
+    correction_control: CorrectionControl
+    covariance: Covariance
+    alpha: tuple[float, float]
+
+
+class ParticipantOptions(IntegralOptions):
+    """The options of `pydta.ipd`."""
+
+    study: str
+    truth: str
+    result: str
+    count: str | bool | None
+    covariates: Covariates
+    effects: CovariateEffects | None
+    mods: Covariates
+    slopes: Covariates
+    positive: object
+    truth_positive: object
+    threshold: float | None
+    direction: Direction
+    covariance: Covariance
+    link: LinkName
+    laplace: Information
+
+
+class AccuracyOptions(BivariateOptions, total=False):
+    """Those that any such fit may have."""
+
+    model: str
+    method: ReitsmaMethod
+    correction: float
+    correction_control: CorrectionControl
+    alpha: tuple[float, float]
+    effects: CovariateEffects | None

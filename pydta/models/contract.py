@@ -1,0 +1,90 @@
+"""What refitting, simulating, saving, reporting and cross-checking may ask of any result."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol, Self, TypeVar, runtime_checkable
+
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from pydta.arrays import Array
+from pydta.data.account import Account
+from pydta.measures.estimate import Estimate
+
+F = TypeVar("F")
+
+
+@runtime_checkable
+class Sourced(Protocol):
+    """Data that know where they came from."""
+
+    @property
+    def source(self) -> str: ...
+
+    @property
+    def account(self) -> Account: ...
+
+    def to_frame(self) -> pd.DataFrame: ...
+
+
+class StudyData(Sourced, Protocol):
+    """Data with a study's label on each row."""
+
+    @property
+    def labels(self) -> tuple[str, ...]: ...
+
+    @property
+    def covariates(self) -> pd.DataFrame: ...
+
+    def take(self, rows: ArrayLike, /) -> Self: ...
+
+    def __len__(self) -> int: ...
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """The public `function` that gives a result, if any, and its `arguments` with the data.
+
+    `accounts` has one for each table that was read.
+    """
+
+    function: str
+    arguments: Mapping[str, object]
+    accounts: Sequence[Account] = ()
+
+    @property
+    def sources(self) -> list[str]:
+        return [data.source for data in self.arguments.values() if isinstance(data, Sourced)]
+
+
+@dataclass(frozen=True)
+class Contract(Generic[F]):
+    """A fit's data and options, as the code that serves every model sees them.
+
+    Attributes:
+        data: What `refit` takes. A study may have several of its rows.
+        study_of_row: Numbers the independent study that each of those rows belongs to.
+        df: For Student's t: the studies, less the coefficients that each random effect has.
+        inputs: The data as the model's function was given them, by argument.
+        options: With these and `inputs`, `specify` gives the very models that were estimated.
+        notes: Those that `specify` made, before anything was estimated.
+        untested: The coefficients that rest on one study, and so have no limits.
+        reported: The values that this view of the fit was moved to.
+        reporting: Moves a fit to such values.
+        estimates_like: The main estimates, at the values where another fit reports its own.
+    """
+
+    data: StudyData
+    study_of_row: Array
+    df: int
+    inputs: Mapping[str, Any]
+    options: Mapping[str, Any]
+    notes: tuple[str, ...]
+    untested: Sequence[str]
+    reported: Mapping[str, Any]
+    reporting: Callable[[Mapping[str, Any]], F]
+    estimates_like: Callable[[F], dict[str, Estimate]]
+
+    @property
+    def study_count(self) -> int:
+        return int(self.study_of_row.max()) + 1

@@ -11,3 +11,11 @@ autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 default_role = "code"
 exclude_patterns = ["_build"]
+# Every public attribute is listed. Those that many results share stand once, with their base.
+autodoc_default_options = {
+    "members": True,
+    "undoc-members": True,
+    "inherited-members": "Result, Fit, BayesFit, AccuracyFit, Plots, BaseException, tuple",
+    "show-inheritance": True,
+}
+napoleon_use_ivar = True

@@ -1,6 +1,7 @@
 """The choices that options offer. Each check at run time takes its list from the type here."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal
 
 CiMethod = Literal["wald", "t", "profile", "adjusted", "bootstrap"]
 LinkName = Literal["logit", "probit", "cloglog"]
@@ -40,3 +41,8 @@ AreaDifferenceCi = Literal["score", "wald"]
 PairedInterval = Literal["score", "newcombe"]
 BulkModel = Literal["bivariate", "reitsma"]
 Rounding = Literal["nearest"]
+
+# Named values, whose types only the data or the model at hand can tell.
+Settings = Mapping[str, Any]
+CovariateValues = Mapping[str, Any]
+Conditions = Mapping[str, Any]

@@ -16,12 +16,12 @@ class NoCountsError(InputError):
     """No columns of the table hold the counts of 2x2 tables."""
 
 
-class NotOfThisFitError(InputError, AttributeError):
-    """An attribute that other fits of this class have. `hasattr` and `inspect` pass over it."""
-
-
 class FitError(PydtaError, ValueError):
     """The data are valid, but do not define this model or quantity."""
+
+
+class NotOfThisFitError(InputError, FitError, AttributeError):
+    """An attribute that other fits of this class have. `hasattr` and `inspect` pass over it."""
 
 
 class RUnavailableError(PydtaError):

@@ -30,7 +30,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
 
 
 def test_every_public_name_exists_and_is_in_the_reference():
-    reference = (ROOT / "docs/api.md").read_text(encoding="utf-8")
+    pages = [ROOT / "docs/api.md", *ROOT.glob("docs/api/*.md")]
+    reference = "".join(page.read_text(encoding="utf-8") for page in pages)
     for name in set(pydta.__all__) - {"__version__"}:
         assert getattr(pydta, name).__doc__
         assert re.search(rf"pydta\.{name}(\(\))?\n", reference), name

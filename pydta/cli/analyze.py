@@ -6,7 +6,7 @@ import click
 
 from pydta.cli.input import INPUT_NAMES, load_studies, studies_options
 from pydta.cli.model import fit_model, model_options
-from pydta.cli.options import repeatable, take
+from pydta.cli.options import OptionValues, repeatable, take
 from pydta.cli.output import FIT_OUTPUT_NAMES, emit, fit_output_options
 from pydta.errors import InputError, check_fraction
 
@@ -35,5 +35,5 @@ def command(by: str | None, prevalence: tuple[float, ...], **options: Any) -> No
     fit = fit_model(load_studies(**take(options, INPUT_NAMES)), **options)
     if by is not None:
         fit.studies.column(by)
-    shown: dict[str, Any] = {"by": by, "prevalence": prevalence}
+    shown: OptionValues = {"by": by, "prevalence": prevalence}
     emit(fit, outputs, **{name: value for name, value in shown.items() if value})

@@ -9,7 +9,7 @@ import click
 import pydta
 from pydta.choices import Sampler
 from pydta.cli.input import single_pairs
-from pydta.cli.options import choice, flag, group, numbers_of, repeatable
+from pydta.cli.options import OptionValues, choice, flag, group, numbers_of, repeatable
 from pydta.errors import InputError
 
 SAMPLING_NAMES = ("priors", "burn_in", "draws", "thin", "chains", "sampler")
@@ -27,7 +27,7 @@ bayes_options = group(
 )
 
 
-def fitter_of(model: str, options: dict[str, Any]) -> Callable[..., Any]:
+def fitter_of(model: str, options: OptionValues) -> Callable[..., Any]:
     """The model's function, or its posterior's. `options` are those typed, and are made its own."""
     bayes = options.pop("bayes", False)
     if not bayes and (extra := [name for name in SAMPLING_NAMES if name in options]):

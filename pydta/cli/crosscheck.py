@@ -9,7 +9,7 @@ import click
 
 from pydta.cli.input import INPUT_NAMES, load_studies, studies_options
 from pydta.cli.model import fit_model, model_options
-from pydta.cli.options import flag, given, output_file, take
+from pydta.cli.options import OptionValues, flag, given, output_file, take
 from pydta.cli.output import OUTPUT_NAMES, emit, output_options, save_option
 from pydta.data.reading import READING_OPTIONS
 from pydta.errors import InputError
@@ -88,7 +88,7 @@ def _live(oracle: tuple[str, ...], timeout: float, script: Path | None, **option
     return result
 
 
-def _published(studies: Any, figures: dict[str, Any], options: dict[str, Any]) -> Any:
+def _published(studies: object, figures: OptionValues, options: OptionValues) -> Any:
     from pydta.parity.published import check_published
 
     for name in sorted(options.keys() - {"level", "pool"}):

@@ -9,7 +9,7 @@ from typing import Any, get_args
 import click
 
 from pydta.choices import Rounding
-from pydta.cli.options import choice, group, repeatable
+from pydta.cli.options import OptionValues, choice, group, repeatable
 from pydta.data.examples import example as load_example
 from pydta.data.examples import find_example
 from pydta.data.io.grid import HeaderTest
@@ -87,7 +87,7 @@ count_options = group(
 )
 
 
-def take_count(options: dict[str, Any]) -> str | bool | None:
+def take_count(options: OptionValues) -> str | bool | None:
     """Remove the options of `count_options`, and return the `count` that they describe."""
     count, participants = options.pop("count"), options.pop("participants")
     if count and participants:
@@ -111,7 +111,7 @@ def load_table(
     example: str | None = None,
     *,
     expect: Collection[str] | HeaderTest = (),
-    **reading: Any,
+    **reading: object,
 ) -> Table:
     """The table that `table_options` describe; `expect` is as in `read_table`."""
     table = open_table(input_path(file, example), expect, **reading)

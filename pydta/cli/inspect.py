@@ -2,13 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 import click
 import numpy as np
 
 from pydta.cli.input import INPUT_NAMES, count_options, input_path, studies_options, take_count
-from pydta.cli.options import given, repeatable, take
+from pydta.cli.options import OptionValues, given, repeatable, take
 from pydta.data import subjects
 from pydta.data.account import Account
 from pydta.data.read import read
@@ -30,7 +29,7 @@ from pydta.report.account import account_blocks
 @repeatable("--marker", "COL", "For participants: a marker. Repeatable.", "markers")
 @count_options
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, not text.")
-def command(as_json: bool, markers: tuple[str, ...], **options: Any) -> None:
+def command(as_json: bool, markers: tuple[str, ...], **options: object) -> None:
     """Say what each column of FILE is taken for, and what becomes of each row.
 
     Try: pydta inspect --example coeliac
@@ -52,7 +51,7 @@ def command(as_json: bool, markers: tuple[str, ...], **options: Any) -> None:
 
 
 def _of_tables(
-    path: Path, roles: dict[str, str], count: str | bool | None, reading: dict[str, Any]
+    path: Path, roles: dict[str, str], count: str | bool | None, reading: OptionValues
 ) -> tuple[Account, list[str]]:
     """2x2 tables; or, where no columns hold their counts, the cells of larger ones."""
     try:
@@ -78,7 +77,7 @@ def _of_participants(
     roles: dict[str, str],
     markers: tuple[str, ...],
     count: str | bool | None,
-    reading: dict[str, Any],
+    reading: dict[str, object],
 ) -> tuple[Account, list[str]]:
     numbered = {"marker" + " " * place: name for place, name in enumerate(markers)}
     table, names = subjects.subject_table(

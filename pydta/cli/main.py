@@ -52,7 +52,7 @@ class _LazyGroup(click.Group):
         options["windows_expand_args"] = False
         return super().main(*args, **options)
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def invoke(self, ctx: click.Context) -> object:
         """Python and click end with status 1 on any error, which here means a failed check."""
         try:
             with protecting_inputs():

@@ -9,7 +9,7 @@ import click
 import pydta
 from pydta.choices import ArmEffects
 from pydta.cli.bayes import SAMPLING_NAMES, bayes_options, fitter_of
-from pydta.cli.options import choice, flag, given, group, numbers_of, repeatable
+from pydta.cli.options import OptionValues, choice, flag, given, group, numbers_of, repeatable
 from pydta.data.names import matching
 from pydta.data.studies import Studies
 from pydta.engine.covariance import KINDS
@@ -76,7 +76,7 @@ def _belief(option: str, texts: tuple[str, ...]) -> Any:
     return by_type.get("", by_type)
 
 
-def check_bootstrap(options: dict[str, Any], *names: str) -> None:
+def check_bootstrap(options: dict[str, object], *names: str) -> None:
     for name in options.keys() & names:
         if options.get("ci") != "bootstrap" and not (name == "seed" and options.get("bayes")):
             raise InputError(f"--{name} applies only with --ci bootstrap.")
@@ -90,7 +90,7 @@ def formulas(texts: tuple[str, ...], option: str = "--mods") -> str | dict[str, 
     return texts[0] if "" in parts else {key: f"~{text}" for key, text in parts.items()} or None
 
 
-def covariate_setting(texts: dict[str, str], categories: Iterable[str]) -> dict[str, Any]:
+def covariate_setting(texts: dict[str, str], categories: Iterable[str]) -> OptionValues:
     """Covariates' values as typed: text for a category, and otherwise a number."""
     names = list(categories)
     return {k: text if matching(k, names) else numbers_of(k, text) for k, text in texts.items()}

@@ -8,6 +8,8 @@ import click
 
 from pydta.errors import InputError
 
+# What click passes to a command, by name.
+OptionValues = dict[str, Any]
 Command = Callable[..., Any]
 Option = Callable[[Command], Command]
 
@@ -44,12 +46,12 @@ def output_file(name: str, help: str, *suffixes: str) -> Option:
     return click.option(name, type=kind, callback=check, metavar=metavar, help=help)
 
 
-def take(options: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
+def take(options: dict[str, object], names: Iterable[str]) -> OptionValues:
     """Remove these options, and return them."""
     return {name: options.pop(name) for name in names}
 
 
-def given(options: dict[str, Any]) -> dict[str, Any]:
+def given(options: OptionValues) -> OptionValues:
     """The options that the user typed. The others are left to the library's defaults."""
     source = click.get_current_context().get_parameter_source
     return {k: v for k, v in options.items() if source(k) != click.core.ParameterSource.DEFAULT}
@@ -60,7 +62,7 @@ def flag(name: str) -> str:
     return next(p.opts[0] for p in click.get_current_context().command.params if p.name == name)
 
 
-def numbers_of(name: str, text: str) -> Any:
+def numbers_of(name: str, text: str) -> object:
     """One number, or several that colons part."""
     try:
         values = tuple(map(float, text.split(":")))

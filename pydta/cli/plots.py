@@ -25,7 +25,7 @@ def plot_names(result: Any) -> list[str]:
     return [name.replace("_", "-") for name in methods if _needs_nothing(result.plot, name)]
 
 
-def chosen_plots(result: Any, asked: Sequence[str]) -> dict[str, bool]:
+def chosen_plots(result: object, asked: Sequence[str]) -> dict[str, bool]:
     """Each plot to save, and whether it was asked for by name."""
     known, asked = plot_names(result), [name.lower() for name in asked]
     for name in asked:
@@ -66,7 +66,7 @@ def save_plots(
     return write_together(writers, folder / _RECORD, whole_set=False)
 
 
-def _needs_nothing(plots: Any, name: str) -> bool:
+def _needs_nothing(plots: object, name: str) -> bool:
     method = getattr(plots, name)
     return callable(method) and all(
         each.default is not each.empty or each.kind == each.VAR_KEYWORD

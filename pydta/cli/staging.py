@@ -1,7 +1,6 @@
 """`pydta staging`: the multinomial model for tables of test result against true stage."""
 
 import re
-from typing import Any
 
 import click
 
@@ -43,7 +42,7 @@ def _labels(ctx: click.Context, param: click.Parameter, text: str | None) -> Ord
 @estimation_options
 @bayes_options
 @fit_output_options
-def command(**options: Any) -> None:
+def command(**options: object) -> None:
     """Fit the multinomial staging model to FILE.
 
     FILE has one row a cell (study, truth, result, n), one row a participant, or one row a study.

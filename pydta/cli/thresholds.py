@@ -1,7 +1,7 @@
 """`pydta thresholds`: one summary curve from several thresholds a study, or from a marker."""
 
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
 import click
 
@@ -23,7 +23,7 @@ from pydta.errors import InputError
 _REPORTED = ("thresholds", "prevalence", "weight", "cost_ratio", "sensitivity", "specificity")
 
 
-def _cutoffs(ctx: click.Context, param: click.Parameter, text: str | None) -> Any:
+def _cutoffs(ctx: click.Context, param: click.Parameter, text: str | None) -> object:
     try:
         if text is None or "," not in text:
             return None if text is None else int(text)
@@ -67,7 +67,7 @@ def _cutoffs(ctx: click.Context, param: click.Parameter, text: str | None) -> An
 @click.option("--specificity", type=float, help="Or the specificity to reach.")
 @fit_output_options
 @click.option("--save-rows", is_flag=True, help="With --save, store the participants' rows too.")
-def command(values: dict[str, str], save_rows: bool, **options: Any) -> None:
+def command(values: dict[str, str], save_rows: bool, **options: object) -> None:
     """Fit one summary curve to FILE, which has a 2x2 table for each study and threshold.
 
     With --marker, FILE has one row a participant. Try: pydta thresholds --example

@@ -38,7 +38,7 @@ def r_arguments(
         is_open = any(p.kind is p.VAR_KEYWORD for p in known.values())
 
         @wraps(function)
-        def call(*args: Any, **given: Any) -> Any:
+        def call(*args: object, **given: object) -> Any:
             options, notes = dict[str, Any](), []
             for spelling, value in given.items():
                 name = python_name(spelling)

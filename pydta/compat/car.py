@@ -16,7 +16,7 @@ __all__ = ["deltaMethod"]
 
 
 @r_arguments("func", {"g_": "g", "vcov_": "vcov"})
-def deltaMethod(object: Any, g: str, vcov: Any = None, *, level: float = 0.95) -> pd.DataFrame:
+def deltaMethod(object: Any, g: str, vcov: object = None, *, level: float = 0.95) -> pd.DataFrame:
     """A function `g` of named estimates, or of a `glmer` fit's coefficients, with Wald's limits.
 
     >>> float(deltaMethod({"a": 3, "b": 4}, "a * b", [[1, 0], [0, 1]]).SE.item())

@@ -26,7 +26,7 @@ def emmeans(
     specs: str | Sequence[str],
     by: str | Sequence[str] = (),
     *,
-    at: Mapping[str, Any] | None = None,
+    at: Mapping[str, object] | None = None,
     type: str = "link",
     level: float = 0.95,
 ) -> pd.DataFrame:

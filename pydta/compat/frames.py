@@ -15,7 +15,7 @@ from pydta.errors import InputError
 MOST_COUNT = 1e9
 
 
-def frame_of(data: Any) -> pd.DataFrame:
+def frame_of(data: object) -> pd.DataFrame:
     """With rows matched by position, as in R, whatever the index."""
     if isinstance(data, Studies):
         return data.to_frame()
@@ -56,7 +56,7 @@ def vector(name: str, value: Any, frame: pd.DataFrame, length: int | None = None
     return found
 
 
-def chosen_rows(subset: Any, frame: pd.DataFrame, length: int, name: str = "subset") -> Array:
+def chosen_rows(subset: object, frame: pd.DataFrame, length: int, name: str = "subset") -> Array:
     if subset is None:
         return np.ones(length, dtype=bool)
     mask = vector(name, subset, frame)

@@ -47,7 +47,7 @@ def colour(col: Any) -> Any:
     return col
 
 
-def recycled(count: int, *parameters: Any) -> dict[tuple[Any, ...], list[int]]:
+def recycled(count: int, *parameters: object) -> dict[tuple[Any, ...], list[int]]:
     """Which of `count` marks have each look, when short vectors repeat as in R.
 
     A tuple of floats is one colour.
@@ -62,20 +62,20 @@ def recycled(count: int, *parameters: Any) -> dict[tuple[Any, ...], list[int]]:
         )
     if not all(vectors):
         raise InputError("A colour, width or symbol is an empty vector. Give at least one value.")
-    looks: dict[tuple[Any, ...], list[int]] = {}
+    looks: dict[tuple[object, ...], list[int]] = {}
     for mark in range(count):
         looks.setdefault(tuple(v[mark % len(v)] for v in vectors), []).append(mark)
     return looks
 
 
 def line(lty: int | str = 1, lwd: float = 1, col: Any = 1) -> dict[str, Any]:
-    styles: dict[Any, Any] = {**_DASHES, **dict(enumerate(_DASHES.values()))}
+    styles: dict[Any, object] = {**_DASHES, **dict(enumerate(_DASHES.values()))}
     if lty not in styles:
         raise InputError(f"A line type is 0 to 6, or a name such as 'dashed'; got {lty!r}.")
     return {"linestyle": styles[lty], "linewidth": 1.2 * lwd, "color": colour(col)}
 
 
-def symbol(pch: int | str, col: Any = 1) -> dict[str, Any]:
+def symbol(pch: int | str, col: object = 1) -> dict[str, Any]:
     look = {"linestyle": "", "color": colour(col), "markersize": 5, "clip_on": True}
     if pch == "":
         return look | {"marker": ""}

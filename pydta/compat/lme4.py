@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import chdtrc
 
 from pydta.arrays import Array
@@ -51,7 +52,7 @@ def binomial(link: str = "logit") -> str:
     return f"binomial({link})"
 
 
-def glmerControl(**settings: Any) -> dict[str, Any]:
+def glmerControl(**settings: object) -> dict[str, object]:
     """Lets a call carry over. The settings tune lme4's optimiser, so here they have no effect."""
     return settings
 
@@ -59,15 +60,15 @@ def glmerControl(**settings: Any) -> dict[str, Any]:
 @r_arguments("verbose")
 def glmer(
     formula: str,
-    data: Any,
-    family: Any = "binomial",
+    data: object,
+    family: object = "binomial",
     nAGQ: int = 1,
     *,
-    weights: Any = None,
-    subset: Any = None,
-    offset: Any = None,
+    weights: object = None,
+    subset: ArrayLike | None = None,
+    offset: object = None,
     contrasts: Mapping[str, str] | None = None,
-    control: Mapping[str, Any] | None = None,
+    control: Mapping[str, object] | None = None,
 ) -> GlmerMod:
     """Fit link(p) = X β + Z b, with b normal across the levels of a factor (`lme4::glmer`).
 
@@ -108,7 +109,7 @@ def glmer(
     )
 
 
-def _link(family: Any) -> str:
+def _link(family: object) -> str:
     found = _FAMILY.fullmatch("binomial" if family is binomial else str(family).replace(" ", ""))
     if not found:
         raise InputError(f"glmer fits the binomial family only; got {family!r}. Use R for others.")
@@ -225,7 +226,7 @@ def summary(fit: GlmerMod) -> GlmerSummary:
 
 
 @r_arguments("corr* digits ranef_* signif_stars")
-def print_(x: Any) -> None:
+def print_(x: object) -> None:
     """Print a fit or its summary."""
     print(x)
 
@@ -253,7 +254,7 @@ def anova(*fits: GlmerMod, model_names: Sequence[str] | None = None) -> pd.DataF
 @r_arguments("quiet", {"oldNames": "signames"})
 def confint(
     fit: GlmerMod,
-    parm: Any = None,
+    parm: object = None,
     level: float = 0.95,
     method: str = "profile",
     *,
@@ -296,7 +297,7 @@ def confint(
 
 def _positions(parm: Any, names: list[str], first: int) -> list[int]:
     everything = list(range(len(names)))
-    known: dict[Any, list[int]] = {None: everything}
+    known: dict[object, list[int]] = {None: everything}
     known |= {"theta_": everything[:first], "beta_": everything[first:]}
     known |= {key: [i] for i, name in enumerate(names) for key in (name, i + 1)}
     wanted = [parm] if isinstance(parm, str | Integral | None) else list(parm)
@@ -308,9 +309,9 @@ def _positions(parm: Any, names: list[str], first: int) -> list[int]:
 @r_arguments()
 def predict(
     fit: GlmerMod,
-    newdata: Any = None,
+    newdata: object = None,
     *,
-    re_form: Any = None,
+    re_form: object = None,
     type: str = "link",
     allow_new_levels: bool = False,
 ) -> pd.Series:

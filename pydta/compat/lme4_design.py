@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -183,10 +183,10 @@ def _nested(formula: MixedFormula, columns: Columns) -> tuple[MixedFormula, tupl
 def design_of(
     text: str,
     frame: pd.DataFrame,
-    contrasts: Any = None,
-    weights: Any = None,
-    subset: Any = None,
-    offset: Any = None,
+    contrasts: object = None,
+    weights: object = None,
+    subset: object = None,
+    offset: object = None,
 ) -> MixedDesign:
     formula, notes = parse_mixed(text), list[str]()
     names = [name for factor in formula.response for name in factor.variables]
@@ -278,7 +278,7 @@ def _counts(
 
 
 def _contrasts(
-    formula: MixedFormula, columns: Columns, attached: Any, given: Any, notes: list[str]
+    formula: MixedFormula, columns: Columns, attached: object, given: object, notes: list[str]
 ) -> tuple[dict[str, str], dict[str, str]]:
     """For the fixed and for the random terms. As in R, `given` reaches the fixed ones only."""
     factors = {f.label: f for part in (formula.fixed, *formula.random) for f in part.factors}
@@ -294,7 +294,7 @@ def _contrasts(
     return shared | own, dict.fromkeys(own, "contr.treatment") | shared
 
 
-def _contrast_names(given: Any) -> dict[str, str]:
+def _contrast_names(given: object) -> dict[str, str]:
     if not isinstance(given, Mapping | None):
         raise InputError(f'contrasts must be a dict such as {{"T": "contr.sum"}}; got {given!r}.')
     names = {}

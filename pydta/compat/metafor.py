@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from pydta.arrays import Array
 from pydta.compat.arguments import r_arguments
@@ -26,18 +27,18 @@ _TARGETS = {"only0": "single", "if0all": "all", "all": "all", "none": "none"}
 @r_arguments("digits slab")
 def escalc(
     measure: str,
-    ai: Any = None,
-    bi: Any = None,
-    ci: Any = None,
-    di: Any = None,
-    n1i: Any = None,
-    n2i: Any = None,
+    ai: ArrayLike | None = None,
+    bi: ArrayLike | None = None,
+    ci: ArrayLike | None = None,
+    di: ArrayLike | None = None,
+    n1i: object = None,
+    n2i: object = None,
     *,
-    xi: Any = None,
-    mi: Any = None,
-    ni: Any = None,
-    data: Any = None,
-    subset: Any = None,
+    xi: object = None,
+    mi: object = None,
+    ni: object = None,
+    data: object = None,
+    subset: ArrayLike | None = None,
     add: float | None = None,
     to: str = "only0",
     var_names: Any = ("yi", "vi"),
@@ -78,13 +79,13 @@ def escalc(
 
 @r_arguments("control digits slab verbose")
 def rma(
-    yi: Any = None,
-    vi: Any = None,
-    sei: Any = None,
+    yi: ArrayLike | None = None,
+    vi: ArrayLike | None = None,
+    sei: ArrayLike | None = None,
     *,
     mods: str | None = None,
-    data: Any = None,
-    subset: Any = None,
+    data: object = None,
+    subset: ArrayLike | None = None,
     measure: str | None = None,
     method: str = "REML",
     test: str = "z",
@@ -149,7 +150,7 @@ def summary(object: Rma) -> Summarised:
     return Summarised.about(object, object.document())
 
 
-def _group(frame: pd.DataFrame, length: int | None, **given: Any) -> tuple[Array, Array]:
+def _group(frame: pd.DataFrame, length: int | None, **given: object) -> tuple[Array, Array]:
     """A group's events and the rest, from `given`: the events, the rest and the total."""
     (first, events), (second, rest), (third, total) = given.items()
     if events is None or (rest is None and total is None):

@@ -156,7 +156,7 @@ def rounded(frame: pd.DataFrame, digits: int | None) -> pd.DataFrame:
     return frame.map(lambda v: f"{v:.{digits}f}" if isinstance(v, float) and not np.isnan(v) else v)
 
 
-def _exported(value: Any) -> Any:
+def _exported(value: object) -> object:
     if isinstance(value, RList):
         return value.views().content()
     if isinstance(value, pd.DataFrame) and not value.index.is_unique:

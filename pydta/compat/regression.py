@@ -1,7 +1,5 @@
 """The result of a meta-regression under metafor's names, for `rma` and meta's `metareg`."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, fdtrc, ndtr, stdtr
@@ -59,7 +57,7 @@ def moderators(
 
 def normal_regression(
     y: Array, v: Array, design: pd.DataFrame, method: str, test: str, level: float
-) -> dict[str, Any]:
+) -> dict[str, object]:
     x, is_common = design.to_numpy(), method in COMMON_EFFECT
     common = regress(y, v, x)
     if common.df < 1 and (test != "z" or (len(y) > 1 and not is_common)):
@@ -85,7 +83,7 @@ def normal_regression(
 
 def coefficient_values(
     design: pd.DataFrame, params: Array, cov: Array, level: float, df: int | None
-) -> dict[str, Any]:
+) -> dict[str, object]:
     """Wald's limits and tests; with `df`, from Student's t and F."""
     names, se = design.columns, np.sqrt(np.diag(cov))
     if not (se > 0).all():

@@ -26,14 +26,14 @@ def natural_levels(column: pd.Series) -> list[Any]:
     return sorted(levels, key=_natural_key)
 
 
-def masks_of(column: pd.Series) -> dict[Any, Array]:
+def masks_of(column: pd.Series) -> dict[object, Array]:
     """Each level's rows. Those with no value come last, under None."""
     masks = {level: column.isin([level]).to_numpy() for level in natural_levels(column)}
     missing = column.isna().to_numpy()
     return masks | {None: missing} if missing.any() else masks
 
 
-def group_name(level: Any) -> str:
+def group_name(level: object) -> str:
     return NOT_STATED if level is None else level_name(level)
 
 
@@ -43,7 +43,7 @@ def heading_of(column: object) -> str:
     return words[:1].upper() + words[1:] if words.split(" ")[0].islower() else words
 
 
-def _natural_key(level: Any) -> tuple[list[Any], int]:
+def _natural_key(level: object) -> tuple[list[object], int]:
     text = level_name(level).casefold()
     sign = _SIGN.match(text)
     assert sign, "The pattern matches the empty string."

@@ -6,7 +6,6 @@ incomplete rows, and chooses the covariate values at which a fit is summarised.
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -130,7 +129,7 @@ def covariate_frame(table: Table, names: Sequence[str]) -> tuple[pd.DataFrame, N
 
 
 def merge_spellings(
-    texts: Any, name: str, same: Callable[[str], str] = fold
+    texts: object, name: str, same: Callable[[str], str] = fold
 ) -> tuple[Array, tuple[str, ...], Notes]:
     """Each text's position among the labels (-1 if missing), the labels as first spelt, a note."""
     codes, distinct = pd.factorize(texts)
@@ -184,7 +183,7 @@ def complete_rows(table: Table, absent: Mapping[str, Array]) -> tuple[Array, Not
 
 
 def table_of_studies(
-    columns: Any,
+    columns: object,
     labels: Sequence[str],
     source: str,
     numbers: Sequence[int] = (),
@@ -203,7 +202,9 @@ def table_of_studies(
     )
 
 
-def categorical_levels(codings: Iterable[Coding], columns: Columns) -> dict[str, tuple[Any, ...]]:
+def categorical_levels(
+    codings: Iterable[Coding], columns: Columns
+) -> dict[str, tuple[object, ...]]:
     """The levels of each column that enters a formula, as it is, as a category."""
     return {
         factor.variables[0]: levels_of(columns[factor.variables[0]])
@@ -214,8 +215,8 @@ def categorical_levels(codings: Iterable[Coding], columns: Columns) -> dict[str,
 
 
 def covariate_values(
-    given: Mapping[str, Any], columns: Columns, levels: Mapping[str, Sequence[Any]]
-) -> dict[str, Any]:
+    given: Mapping[str, object], columns: Columns, levels: Mapping[str, Sequence[object]]
+) -> dict[str, object]:
     """Every covariate's value: as given, else its first level or its mean."""
     if given and not columns:
         raise InputError(f"This model has no covariates, so {listing(given)} cannot be set.")
@@ -239,7 +240,7 @@ def covariate_values(
     return values
 
 
-def values_label(values: Mapping[str, Any]) -> str:
+def values_label(values: Mapping[str, object]) -> str:
     """Such as "test = CT, year = 2004.5"."""
     return ", ".join(
         f"{name} = {value:.6g}" if isinstance(value, float) else f"{name} = {value}"

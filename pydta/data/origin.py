@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 import numpy as np
 
@@ -45,7 +44,7 @@ def derived(source: str, call: str | None = None, name: str | None = None) -> Or
     return made
 
 
-def read_by(function: str, source: str, data: Any, **options: Any) -> Origin:
+def read_by(function: str, source: str, data: object, **options: object) -> Origin:
     """`source` as `function` gives it from `data`, which is a path or a table."""
     if isinstance(data, str | os.PathLike):
         first = repr(os.fspath(data))
@@ -56,7 +55,7 @@ def read_by(function: str, source: str, data: Any, **options: Any) -> Origin:
     return derived(source, f"{function}({', '.join([first, *given])})")
 
 
-def after(source: str, method: str, argument: Any) -> Origin:
+def after(source: str, method: str, argument: object) -> Origin:
     return derived(source, f"{call_of(source)}.{method}({literal(argument)})")
 
 
@@ -73,12 +72,12 @@ def after_take(source: str, rows: Array, size: int) -> str:
     return after(source, "take", positions)
 
 
-def literal(value: Any) -> str:
+def literal(value: object) -> str:
     """Python source for an option's value."""
     return repr(_builtin(value))
 
 
-def _builtin(value: Any) -> Any:
+def _builtin(value: object) -> object:
     if isinstance(value, Mapping):
         return {_builtin(key): _builtin(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -16,7 +16,7 @@ from pydta.data.model_frame import complete_rows, lacking, merge_spellings, spel
 from pydta.data.names import CELLS, abridged, key, listing
 from pydta.data.origin import call_of, derived, read_by
 from pydta.data.outcomes import binary, dichotomise, either_name
-from pydta.data.reading import READING_OPTIONS, Reading, open_table, to_read, unpacked
+from pydta.data.reading import READING_OPTIONS, Data, Reading, open_table, to_read, unpacked
 from pydta.data.studies import MAX_STUDIES, Studies, as_studies
 from pydta.data.table import Table, unique_names
 from pydta.errors import InputError
@@ -98,7 +98,7 @@ class Participants:
         return Studies(*data, _label_name=self.roles[0], _account=account)
 
 
-def as_table(data: Any, expect: Iterable[str]) -> Table:
+def as_table(data: Data, expect: Iterable[str]) -> Table:
     data, reading = unpacked(data)
     if isinstance(data, Studies):
         raise InputError("These are 2x2 tables. Use pydta.bivariate, or give them as tables=.")
@@ -106,7 +106,7 @@ def as_table(data: Any, expect: Iterable[str]) -> Table:
     return open_table(data, list(expect), **reading)
 
 
-def further_tables(tables: Any) -> Studies:
+def further_tables(tables: Data) -> Studies:
     """The studies that have only a 2x2 table. The call's reading options are the rows' own."""
     try:
         return as_studies(tables)
@@ -202,7 +202,7 @@ def study_constants(table: Table, study: Array, roles: Collection[str]) -> pd.Da
     return frame
 
 
-def to_tables(data: Any, **options: Any) -> Studies:
+def to_tables(data: Data, **options: Any) -> Studies:
     """Count participant rows into each study's 2x2 table.
 
     Parameters:
@@ -223,7 +223,7 @@ def to_tables(data: Any, **options: Any) -> Studies:
     return replace(tables, source=read_by("pydta.to_tables", tables.source, data, **options))
 
 
-def to_rows(data: Any, **reading: Unpack[Reading]) -> pd.DataFrame:
+def to_rows(data: Data, **reading: Unpack[Reading]) -> pd.DataFrame:
     """Expand 2x2 tables to one row a participant.
 
     Parameters:

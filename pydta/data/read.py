@@ -1,7 +1,6 @@
 """From a reviewer's file to checked Studies."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from pydta.choices import Rounding
 from pydta.data.io.formats import Source, read_table
@@ -17,7 +16,7 @@ def read(
     *,
     columns: Mapping[str, str | None] | None = None,
     sheet: str | int | None = None,
-    where: Mapping[str, Any] | None = None,
+    where: Mapping[str, object] | None = None,
     encoding: str | None = None,
     rounding: Rounding | None = None,
     ignore: Sequence[str] | None = None,

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias, TypedDict, cast
 
 import pandas as pd
 
-from pydta.choices import Rounding
+from pydta.choices import Conditions, Rounding
 from pydta.data.io.formats import read_table
 from pydta.data.io.grid import HeaderTest
 from pydta.data.names import find_name, matching
@@ -30,7 +30,7 @@ class Reading(TypedDict, total=False):
 
     sheet: str | int | None
     encoding: str | None
-    where: Mapping[str, Any] | None
+    where: Conditions | None
     columns: Mapping[str, str | None] | None
     rounding: Rounding | None
     ignore: Sequence[str] | None
@@ -47,7 +47,7 @@ class Unread(NamedTuple):
     reading: Reading
 
 
-def to_read(data: Any, reading: Mapping[str, Any]) -> Any:
+def to_read(data: object, reading: Mapping[str, object]) -> Any:
     """What to pass on as the data: they themselves, unless an option was given."""
     for name in reading.keys() - set(READING_OPTIONS):
         raise TypeError(f"got an unexpected keyword argument {name!r}")
@@ -60,18 +60,18 @@ def _is_unset(value: object) -> bool:
     return value is None or (isinstance(value, dict | tuple | list) and not value)
 
 
-def unpacked(data: Any) -> Unread:
+def unpacked(data: object) -> Unread:
     return data if isinstance(data, Unread) else Unread(data, {})
 
 
-def only_where(reading: Reading) -> Mapping[str, Any] | None:
+def only_where(reading: Reading) -> Mapping[str, object] | None:
     """The one option that applies to data which are already read."""
     for name in reading.keys() - {"where"}:
         raise InputError(f"The data are already read, so {name}= does not apply.")
     return reading.get("where")
 
 
-def any_table(data: Any, reading: Reading, expect: Collection[str] | HeaderTest) -> Table:
+def any_table(data: object, reading: Reading, expect: Collection[str] | HeaderTest) -> Table:
     """The cells of a file, a DataFrame or a mapping of columns, under the caller's rules."""
     table = _cells(data, reading, expect).opened()
     if not reading.keys() & {"ignore", "assume"}:
@@ -87,7 +87,7 @@ def any_table(data: Any, reading: Reading, expect: Collection[str] | HeaderTest)
     return table.with_account(replace(table.account, assume=assume)).ignoring(last=False)
 
 
-def _cells(data: Any, reading: Reading, expect: Collection[str] | HeaderTest) -> Table:
+def _cells(data: object, reading: Reading, expect: Collection[str] | HeaderTest) -> Table:
     if isinstance(data, Table):
         for name in reading.keys() & {"sheet", "encoding"}:
             raise InputError(f"The data are already read, so {name}= does not apply.")
@@ -103,7 +103,7 @@ def _cells(data: Any, reading: Reading, expect: Collection[str] | HeaderTest) ->
     return read_table(data, sheet=sheet, expect=expect, encoding=encoding)
 
 
-def open_table(data: Any, expect: Collection[str] | HeaderTest = (), **options: Any) -> Table:
+def open_table(data: object, expect: Collection[str] | HeaderTest = (), **options: object) -> Table:
     """The chosen rows of a table of participants or cells, with its columns under their new names.
 
     `expect` is as in `read_table`, in the new names.
@@ -158,7 +158,7 @@ def _in_file(
     return [*columns.values(), *kept]
 
 
-def _in_new_names(where: Any, columns: Mapping[str, str]) -> Any:
+def _in_new_names(where: object, columns: Mapping[str, str]) -> Any:
     if not isinstance(where, Mapping):
         return where
     new = {own: name for name, own in columns.items() if not matching(own, list(columns))}

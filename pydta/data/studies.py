@@ -20,7 +20,7 @@ from pydta.data.model_frame import complete_rows, lacking, missing_in, model_fra
 from pydta.data.names import CELLS, find_name, is_threshold, matching
 from pydta.data.origin import after, after_take, read_by
 from pydta.data.pooling import Pooled, repeat_notes, total_notes
-from pydta.data.reading import Reading, any_table, frame_of, only_where, unpacked
+from pydta.data.reading import Data, Reading, any_table, frame_of, only_where, unpacked
 from pydta.data.study_rows import MAX_STUDIES as MAX_STUDIES
 from pydta.data.study_rows import account_notes, study_rows
 from pydta.data.table import CHOOSES, Table, choose_rows, is_text, split_condition
@@ -76,10 +76,10 @@ class Studies:
         fn: ArrayLike,
         tn: ArrayLike,
         labels: Sequence[object] | None = None,
-        covariates: pd.DataFrame | Mapping[str, Any] | None = None,
+        covariates: pd.DataFrame | Mapping[str, object] | None = None,
     ) -> "Studies":
         """Studies from four sequences of counts. Everything is matched by position."""
-        columns: dict[str, Any] = {} if labels is None else {"study": labels}
+        columns: dict[str, object] = {} if labels is None else {"study": labels}
         columns.update(zip(CELLS, (tp, fp, fn, tn), strict=True))
         for name, values in ({} if covariates is None else covariates).items():
             if name in columns:
@@ -188,7 +188,7 @@ class Studies:
             return self
         return replace(self, _account=self.account.leaving_out(reasons)).take(~lost, note)
 
-    def where(self, mapping: Mapping[str, Any] | None = None, **values: Any) -> "Studies":
+    def where(self, mapping: Mapping[str, object] | None = None, **values: object) -> "Studies":
         """The rows with these values: `where(test="CT")`, `where({"cut-off": [20, 40]})`."""
         if not isinstance(mapping, Mapping | None):
             raise InputError("Give column values, as in where(test='CT'); for a mask use take().")
@@ -298,7 +298,7 @@ def _is_whole(values: pd.Series) -> bool:
     return bool(((values % 1 == 0) & (values.abs() < 2**53)).all())
 
 
-def as_studies(data: Any) -> Studies:
+def as_studies(data: Data) -> Studies:
     """Studies from Studies, a DataFrame, a mapping of columns or a path, or `to_read` of one."""
     data, reading = unpacked(data)
     if isinstance(data, Studies):
@@ -310,7 +310,7 @@ def as_studies(data: Any) -> Studies:
     return replace(studies, source=read_by("pydta.read", studies.source, data, **reading))
 
 
-def _read(data: Any, reading: Reading) -> Studies:
+def _read(data: Data, reading: Reading) -> Studies:
     """Every row is read before any is chosen, so that choosing later gives the same studies."""
     mapping, where = layout.checked_mapping(reading.get("columns")), reading.get("where")
     table = any_table(data, reading, lambda row: layout.is_header(row, mapping))
@@ -325,7 +325,7 @@ def _read(data: Any, reading: Reading) -> Studies:
     return Studies(*study_rows(table, mapping, rounding is not None, where))
 
 
-def numbered_studies(data: Any) -> tuple[Studies, Array | None]:
+def numbered_studies(data: Data) -> tuple[Studies, Array | None]:
     """With each row's number in its source, if that is known."""
     studies = as_studies(data)
     return studies, np.array(studies._rows) if len(studies._rows) == len(studies) else None

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -52,7 +52,10 @@ class StudyRows(NamedTuple):
 
 
 def study_rows(
-    table: Table, mapping: Mapping[str, str], nearest: bool, where: Mapping[str, Any] | None = None
+    table: Table,
+    mapping: Mapping[str, str],
+    nearest: bool,
+    where: Mapping[str, object] | None = None,
 ) -> StudyRows:
     """The studies of a table. With `where`, the cells of the other rows are not checked."""
     table.require_rows()

@@ -15,7 +15,7 @@ from pydta.data.frequencies import counted, participant_rows
 from pydta.data.model_frame import complete_rows as complete_rows
 from pydta.data.model_frame import lacking as lacking
 from pydta.data.outcomes import binary
-from pydta.data.reading import open_table, to_read
+from pydta.data.reading import Data, open_table, to_read
 from pydta.data.table import Table
 from pydta.errors import InputError
 
@@ -25,7 +25,7 @@ _INFINITE = {
 
 
 def subject_table(
-    data: Any, given: Mapping[str, Any], count: Any = None, **reading: Any
+    data: Data, given: Mapping[str, Any], count: Any = None, **reading: object
 ) -> tuple[Table, dict[str, str]]:
     """A table, and the column in it for each role in `given`. A role that is None is skipped.
 
@@ -52,7 +52,7 @@ def subject_table(
     ), names
 
 
-def _from_arrays(given: Mapping[str, Any]) -> tuple[Table, dict[str, str]]:
+def _from_arrays(given: Mapping[str, object]) -> tuple[Table, dict[str, str]]:
     columns: dict[str, pd.Series] = {}
     names = {}
     for role, values in given.items():

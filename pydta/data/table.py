@@ -3,12 +3,13 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 import pandas as pd
 
 from pydta.arrays import Array
+from pydta.choices import Conditions
 from pydta.data.account import NOT_USED, UNUSED, Account, Role
 from pydta.data.cells import MISSING_TEXT, as_text, fold, parse_numbers
 from pydta.data.names import find_name, listing, matching
@@ -147,7 +148,7 @@ class Table:
         lost = np.logical_or.reduce([np.zeros(len(self), dtype=bool), *reasons.values()])
         return self.marked(reasons).take(~lost, note) if lost.any() else self
 
-    def where(self, conditions: Mapping[str, Any] | None) -> "Table":
+    def where(self, conditions: Mapping[str, object] | None) -> "Table":
         """The rows that meet every condition; see `choose_rows`."""
         if not conditions:
             return self
@@ -279,7 +280,7 @@ class Choice(NamedTuple):
     columns: list[str]
 
 
-def choose_rows(table: Table, conditions: Mapping[str, Any]) -> Choice:
+def choose_rows(table: Table, conditions: Mapping[str, object]) -> Choice:
     """The rows that meet every condition.
 
     Text matches in any letter case, and "0.50" matches the number 0.5.
@@ -293,7 +294,7 @@ def choose_rows(table: Table, conditions: Mapping[str, Any]) -> Choice:
     return Choice(keep, note, f"not {said}" if len(columns) == 1 else f"not ({said})", columns)
 
 
-def rows_meeting(table: Table, conditions: Mapping[str, Any]) -> tuple[Array, str]:
+def rows_meeting(table: Table, conditions: Conditions) -> tuple[Array, str]:
     """The same mask, and the conditions in words."""
     if not isinstance(conditions, Mapping):
         raise InputError(f"where must be like {{'test': 'CT'}}; got {conditions!r}.")
@@ -320,7 +321,7 @@ def rows_meeting(table: Table, conditions: Mapping[str, Any]) -> tuple[Array, st
     return keep, " and ".join(made)
 
 
-def _equal_rows(table: Table, name: str, wanted: list[Any], keep: Array, among: str) -> Array:
+def _equal_rows(table: Table, name: str, wanted: list[object], keep: Array, among: str) -> Array:
     """A value that none of the rows in `keep` has is a slip, and is refused."""
     codes, distinct = pd.factorize(table.text(name, missing=()))
     texts = [*distinct, ""]

@@ -15,7 +15,7 @@ from pydta.data.names import listing
 from pydta.data.origin import read_by
 from pydta.data.outcomes import dichotomise, either_name
 from pydta.data.participants import study_constants
-from pydta.data.reading import Reading, to_read
+from pydta.data.reading import Data, Reading, to_read
 from pydta.data.studies import MAX_STUDIES, Studies
 from pydta.data.table import Table
 from pydta.errors import InputError
@@ -36,7 +36,7 @@ class Markers:
     @classmethod
     def read(
         cls,
-        data: Any,
+        data: Data,
         study: str,
         truth: str,
         marker: str,
@@ -96,7 +96,7 @@ class Markers:
 
 
 def tables_at(
-    data: Any,
+    data: Data,
     *,
     study: str,
     truth: str,
@@ -115,7 +115,7 @@ def tables_at(
         threshold: A value, which is itself positive; or a list of them.
         truth_positive, positive: The label of the condition, unless the truth is 0/1 or boolean.
             `positive` means the same.
-        direction, count, **reading: As in `pydta.roc`.
+        direction, count, reading: As in `pydta.roc`.
 
     Returns:
         Tables for `pydta.bivariate`; or with a list, for `pydta.thresholds`.

@@ -81,7 +81,7 @@ def fill(template: str, prefix: str = "", /, **values: Any) -> Text:
     return Text.of("".join(pieces), numbers)
 
 
-def cells(values: Iterable[Any] | Mapping[Any, Any]) -> pd.Series:
+def cells(values: Iterable[object] | Mapping[object, object]) -> pd.Series:
     """A column of `Text`, which pandas would otherwise turn into plain strings."""
     return pd.Series(values, dtype=object)
 

@@ -17,7 +17,7 @@ def in_xml(text: object) -> str:
     return _NOT_IN_XML.sub(" ", str(text))
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> Any:
     """Convert recursively. NaN and infinities, which JSON lacks, become None."""
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()

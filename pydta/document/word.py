@@ -160,7 +160,7 @@ def _layout(table: Table, room: float) -> tuple[list[float], float, bool]:
     return (each * widths + _PADDING).tolist(), points, broken
 
 
-def _child(parent: Any, name: str, **attributes: str) -> Any:
+def _child(parent: Any, name: str, **attributes: str) -> object:
     """python-docx has no method for these parts of a table."""
     child = OxmlElement(f"w:{name}", {qn(f"w:{key}"): text for key, text in attributes.items()})
     parent.append(child)

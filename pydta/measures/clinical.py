@@ -52,7 +52,7 @@ class Point(Protocol):
         """PPV and NPV with limits, one row a prevalence."""
         rows = []
         for p in checked_prevalences(prevalence):
-            after = self.post_test(p)
+            after = Point.post_test(self, p)
             values = {"ppv": after.positive, "npv": complement(after.negative)}
             rows.append({"prevalence": p, **estimate_columns(values)})
         return pd.DataFrame(rows)

@@ -1,6 +1,6 @@
 """Each study's own accuracy, with intervals."""
 
-from typing import Any, Unpack, get_args
+from typing import Unpack, get_args
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ import pandas as pd
 from pydta.arrays import Array
 from pydta.choices import ProportionInterval
 from pydta.data.names import CELLS
-from pydta.data.reading import Reading, to_read
+from pydta.data.reading import Data, Reading, to_read
 from pydta.data.studies import as_studies
 from pydta.errors import check_choice, check_fraction
 from pydta.measures.correction import add_correction
@@ -29,7 +29,7 @@ _ORDER = ("sensitivity", "specificity", *RATIOS, "ppv", "npv", "accuracy", "prev
 
 
 def per_study(
-    studies: Any,
+    studies: Data,
     level: float = 0.95,
     interval: ProportionInterval = "wilson",
     **reading: Unpack[Reading],
@@ -40,7 +40,7 @@ def per_study(
     and youden. Youden's index has Newcombe's limits, and ratios Wald's on the log scale.
 
     Parameters:
-        studies, level, **reading: As the data, level and reading options of `pydta.bivariate`.
+        studies, level, reading: As the data, level and reading options of `pydta.bivariate`.
         interval: Of proportions, which are never corrected: "wilson" or "clopper-pearson".
 
     Returns:

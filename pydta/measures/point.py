@@ -1,6 +1,6 @@
 """Summary accuracy at one set of covariate values, and all that follows from it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from operator import itemgetter
@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
 from pydta.arrays import Array
+from pydta.choices import CovariateValues
 from pydta.data.formula.terms import level_name
 from pydta.engine.covariance import SINGULAR
 from pydta.errors import FitError, InputError, check_choice, check_fraction
@@ -50,7 +51,7 @@ class OperatingPoint(WithAreas, clinical.Point):
     studies that this point describes; `study_count` is how many inform its covariance.
     """
 
-    values: Mapping[str, Any]
+    values: CovariateValues
     inference: Inference
     locate: Callable[[Array], Moments]
     links: sroc.Links

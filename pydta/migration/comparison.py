@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 
 from pydta.arrays import Array
+from pydta.parity.calls import RList
 from pydta.parity.checks import FAIL, NO_NUMBER, Check, failure, kind_of, limit_for, within
 from pydta.parity.shipped import entries
 from pydta.parity.values import lookup
 
-Leaf = Mapping[str, Any]
+Leaf = RList
 # How a number is compared, by the last of the names that lead to it which says so.
 _KINDS = {
     "se": r"Std\. Error|SE|std\.error|se[A-Z_.].*|w[._].*|weights|condsd",
@@ -40,7 +41,7 @@ class Comparison:
     absent: tuple[str, ...]
 
 
-def compare_call(oracle: str, result: Any, call: Mapping[str, Any]) -> Comparison:
+def compare_call(oracle: str, result: object, call: RList) -> Comparison:
     """One check for each vector, or column of a table, that both results have."""
     checks, absent = [], []
     with warnings.catch_warnings():
@@ -64,7 +65,7 @@ def compare_call(oracle: str, result: Any, call: Mapping[str, Any]) -> Compariso
     return Comparison(tuple(c for c in checks if c.reason != NO_NUMBER), tuple(absent))
 
 
-def _view(result: Any, call: Mapping[str, Any]) -> Any:
+def _view(result: Any, call: RList) -> object:
     """As `view_of` in parity/r/script_results.R, where the names alone do not lead there."""
     if "SummaryPts" in call["classes"]:
         return {"means": {name: np.mean(result[name]) for name in result}}
@@ -76,7 +77,7 @@ def _view(result: Any, call: Mapping[str, Any]) -> Any:
     return result
 
 
-def _checks(oracle: str, ours: Any, leaf: Leaf, call: Mapping[str, Any]) -> Iterator[Check]:
+def _checks(oracle: str, ours: object, leaf: Leaf, call: RList) -> Iterator[Check]:
     table, theirs = _aligned(ours, leaf), _matrix(leaf)
     names = [call["name"], *leaf["path"]]
     label = "$".join(leaf["path"]) or call["name"]
@@ -126,7 +127,7 @@ def _rounding(values: Array) -> Array:
         return np.fmin(units, np.fmax(np.abs(values) / 100, 1e-3)) / np.sqrt(6)
 
 
-def _kind(names: Sequence[str], call: Mapping[str, Any]) -> str:
+def _kind(names: Sequence[str], call: RList) -> str:
     if "rma" in call["classes"] and names[-1] in ("I2", "R2"):
         return "percent"
     for name in reversed(names):
@@ -140,7 +141,7 @@ def _matrix(leaf: Leaf, key: str = "values") -> Array:
     return np.asarray(leaf[key], dtype=float).reshape(-1, int(leaf["width"]))
 
 
-def _aligned(ours: Any, leaf: Leaf) -> Array:
+def _aligned(ours: object, leaf: Leaf) -> Array:
     """pydta's numbers in R's shape: by label where both have the same labels, or else in order."""
     if isinstance(ours, pd.DataFrame):
         if leaf["columns"] and set(leaf["columns"]) <= set(ours.columns):
@@ -158,7 +159,7 @@ def _aligned(ours: Any, leaf: Leaf) -> Array:
     return table.reshape(shape if table.size == np.prod(shape) else (-1, 1))
 
 
-def _same_place(leaves: Sequence[Leaf], leaf: Leaf, column: Any) -> Iterator[Leaf]:
+def _same_place(leaves: Sequence[Leaf], leaf: Leaf, column: object) -> Iterator[Leaf]:
     """Another R result's values for this leaf, in this leaf's shape."""
     theirs = _matrix(leaf)
     named = [*leaf["path"], leaf["columns"][column]] if isinstance(column, int) else None

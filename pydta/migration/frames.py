@@ -1,8 +1,9 @@
 """R's data frames as JSON tables, which keep the type of each column and the order of levels."""
 
 import json
-from collections.abc import Mapping
 from typing import Any
+
+from pydta.parity.calls import RList
 
 _TYPES = {"number": "number", "logical": "boolean", "text": "string", "factor": "any"}
 
@@ -12,7 +13,7 @@ def listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def values_of(column: Mapping[str, Any]) -> list[Any]:
+def values_of(column: RList) -> list[Any]:
     """The column's values, with None for NA, and with integers if all are whole."""
     missing = {int(row) - 1 for row in column["missing"]}
     values = [None if row in missing else v for row, v in enumerate(listed(column["values"]))]
@@ -24,7 +25,7 @@ def values_of(column: Mapping[str, Any]) -> list[Any]:
     return values
 
 
-def table_text(frame: Mapping[str, Any]) -> str:
+def table_text(frame: RList) -> str:
     """For `pandas.read_json(orient="table")`, with one row a line."""
     fields, columns = [], {}
     for name, column in zip(frame["names"], frame["columns"], strict=True):
@@ -38,8 +39,8 @@ def table_text(frame: Mapping[str, Any]) -> str:
     return f'{{"schema": {{"fields": [\n{schema}\n]}},\n"data": [\n{data}\n]}}\n'
 
 
-def _field(column: Mapping[str, Any], values: list[Any]) -> dict[str, Any]:
-    field: dict[str, Any] = {"type": _TYPES[column["type"]]}
+def _field(column: RList, values: list[object]) -> dict[str, object]:
+    field: dict[str, object] = {"type": _TYPES[column["type"]]}
     if column["type"] == "factor":
         field |= {"constraints": {"enum": column["levels"]}, "ordered": bool(column["ordered"])}
     elif column["type"] == "logical" and None in values:

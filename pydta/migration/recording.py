@@ -55,7 +55,7 @@ def record(script: Path, folder: Path, timeout: float, encoding: str) -> dict[st
     if answer.problem:
         late = f"R did not finish within {timeout:g} s; raise the time limit (timeout)."
         problem = late if "did not finish" in answer.problem else answer.problem
-        empty: dict[str, Any] = {k: [] for k in ("statements", "unparsed", "calls", "frames")}
+        empty: dict[str, object] = {k: [] for k in ("statements", "unparsed", "calls", "frames")}
         return empty | {"notes": [], "stopped": problem, "versions": versions}
     return answer.values | {"versions": versions | dict(answer.values["versions"])}
 

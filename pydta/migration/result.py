@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -29,6 +28,7 @@ from pydta.migration.steps import (
 from pydta.models.contract import Provenance
 from pydta.models.result import Result
 from pydta.parity import display
+from pydta.parity.calls import RList
 from pydta.parity.status import FAILED, INCOMPLETE, PASSED
 
 _STOPS = {
@@ -52,11 +52,11 @@ class Migration(Result):
     script: str
     checksum: str
     _steps: tuple[Step, ...]
-    _recording: Mapping[str, Any]
+    _recording: RList
     _frame_names: Mapping[int, str]
 
     @classmethod
-    def of(cls, script: str, checksum: str, recording: Mapping[str, Any]) -> "Migration":
+    def of(cls, script: str, checksum: str, recording: RList) -> "Migration":
         """Repeat and judge the calls of a recording. This needs no R."""
         steps, names = repeat(recording)
         return cls(script, checksum, (*steps, *never_reached(recording)), recording, names)
@@ -134,13 +134,14 @@ class Migration(Result):
 
     @property
     def _stopped(self) -> str:
-        return _STOPS.get(self._recording["stopped"], self._recording["stopped"])
+        stopped: str = self._recording["stopped"]
+        return _STOPS.get(stopped, stopped)
 
     @property
     def provenance(self) -> Provenance:
         return Provenance("pydta.migrate", {"script": self.script})
 
-    def _content(self) -> Mapping[str, Any]:
+    def _content(self) -> RList:
         calls = [
             _row(step) | {"checks": display.frame(step.checks), "not_in_pydta": step.absent}
             for step in self.steps
@@ -216,7 +217,7 @@ def check_targets(python: PathLike | None, tests: PathLike | None) -> None:
             raise InputError(f"{path} exists, and migrate did not write it. Choose another name.")
 
 
-def _row(step: Step) -> dict[str, Any]:
+def _row(step: Step) -> dict[str, object]:
     names = ("line", "function", "statistical", "verdict", "reason")
     code = {"r": step.source, "python": step.python.code if step.python else ""}
     return {name: getattr(step, name) for name in names} | code

@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +16,7 @@ from pydta.migration.frames import table_text
 from pydta.migration.packages import DISPLAYS, modules, watched
 from pydta.migration.translation import Statement, Translator, UnsupportedError, plain_name
 from pydta.parity import checks as harness
+from pydta.parity.calls import RList
 from pydta.parity.checks import Check
 from pydta.parity.values import lookup
 
@@ -49,10 +49,10 @@ class Step:
     absent: tuple[str, ...] = ()
 
 
-def repeat(recording: Mapping[str, Any]) -> tuple[list[Step], dict[int, str]]:
+def repeat(recording: RList) -> tuple[list[Step], dict[int, str]]:
     """A step for each recorded call, and the twin's name for each table by its number."""
     translator, steps = Translator(recording), []
-    namespace: dict[str, Any] = {"np": np, **modules()}
+    namespace: dict[str, object] = {"np": np, **modules()}
     with _quietly():
         for number, call in enumerate(recording["calls"], 1):
             step = _step(call, recording, translator, namespace)
@@ -62,7 +62,7 @@ def repeat(recording: Mapping[str, Any]) -> tuple[list[Step], dict[int, str]]:
     return steps, translator.frame_names
 
 
-def never_reached(recording: Mapping[str, Any]) -> Iterator[Step]:
+def never_reached(recording: RList) -> Iterator[Step]:
     """A step for each broken statement that names a statistical function or package."""
     names = {name.rstrip("_") for m in modules().values() for name in m.__all__} - set(DISPLAYS)
     called = "|".join(name.replace("_", "[._]") for name in sorted(names))
@@ -81,10 +81,10 @@ def never_reached(recording: Mapping[str, Any]) -> Iterator[Step]:
 
 
 def _step(
-    call: Mapping[str, Any],
-    recording: Mapping[str, Any],
+    call: RList,
+    recording: RList,
     translator: Translator,
-    namespace: dict[str, Any],
+    namespace: dict[str, object],
 ) -> Step:
     name = plain_name(call, recording["calls"])
     draws = name in DISPLAYS or (not call["leaves"] and _is_madas(call, recording))
@@ -112,13 +112,13 @@ def _step(
     return _judged(step, namespace[python.variable], call)
 
 
-def _is_madas(call: Mapping[str, Any], recording: Mapping[str, Any]) -> bool:
+def _is_madas(call: RList, recording: RList) -> bool:
     """Several of mada's functions draw instead of returning numbers, if asked to."""
     sources = (recording["calls"][int(a["call"]) - 1] for a in call["arguments"] if "call" in a)
     return any(each["package"] == "mada" for each in (call, *sources))
 
 
-def _judged(step: Step, result: Any, call: Mapping[str, Any]) -> Step:
+def _judged(step: Step, result: object, call: RList) -> Step:
     found = compare_call(f"Line {step.line}, {step.function}", result, call)
     step = replace(step, checks=found.checks, absent=found.absent)
     verdict = _VERDICT_OF.get(harness.overall(found.checks))
@@ -132,7 +132,7 @@ def _judged(step: Step, result: Any, call: Mapping[str, Any]) -> Step:
     return replace(step, verdict=verdict)
 
 
-def _has(result: Any, name: str) -> bool:
+def _has(result: object, name: str) -> bool:
     try:
         lookup(result, (name,))
     except LookupError:
@@ -140,7 +140,7 @@ def _has(result: Any, name: str) -> bool:
     return True
 
 
-def _read(frame: Mapping[str, Any]) -> pd.DataFrame:
+def _read(frame: Mapping[str, object]) -> pd.DataFrame:
     table = pd.read_json(io.StringIO(table_text(frame)), orient="table", precise_float=True)
     if frame["contrasts"]:
         table.attrs["contrasts"] = frame["contrasts"]

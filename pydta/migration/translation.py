@@ -3,14 +3,14 @@
 import builtins
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from pydta.migration.frames import values_of
 from pydta.migration.packages import DISPLAYS, counterpart, modules, parameters, python_name
+from pydta.parity.calls import RList
 
-Node = Mapping[str, Any]
+Node = RList
 _WIDTH = 100
 _RESERVED = ("pd", "np", "plt", "Path", "DATA", "read", *dir(builtins))
 
@@ -30,7 +30,7 @@ class Statement:
     computed: tuple[str, ...]
 
 
-def literal(value: Any) -> str:
+def literal(value: object) -> str:
     if isinstance(value, str):
         return json.dumps(value, ensure_ascii=False) if value.isprintable() else ascii(value)
     if isinstance(value, float) and not math.isfinite(value):

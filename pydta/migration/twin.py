@@ -5,7 +5,6 @@ import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from pydta.errors import InputError
 from pydta.migration.comparison import compare_call
@@ -13,6 +12,7 @@ from pydta.migration.frames import table_text
 from pydta.migration.steps import DIFFERS, EXPLAINED, UNSUPPORTED, Step
 from pydta.migration.translation import Statement, literal
 from pydta.parity import display
+from pydta.parity.calls import RList
 from pydta.parity.checks import FAIL
 
 FORMAT_VERSION = 1
@@ -68,7 +68,7 @@ def data_folder(twin: Path) -> Path:
 
 
 def twin_files(
-    path: Path, recording: Mapping[str, Any], steps: Sequence[Step], names: Mapping[int, str]
+    path: Path, recording: RList, steps: Sequence[Step], names: Mapping[int, str]
 ) -> dict[Path, str]:
     """The text of each table and of the twin. `steps` begins with those of the recorded calls."""
     statements = [step.python for step in steps if step.python]
@@ -87,9 +87,7 @@ def twin_files(
     return files | {path: f"{head}{body}\n"}
 
 
-def _body(
-    recording: Mapping[str, Any], steps: Sequence[Step], names: Mapping[int, str]
-) -> Iterator[str]:
+def _body(recording: RList, steps: Sequence[Step], names: Mapping[int, str]) -> Iterator[str]:
     calls: dict[int, list[Step]] = {}
     for call, step in zip(recording["calls"], steps, strict=False):
         calls.setdefault(int(call["statement"]), []).append(step)
@@ -149,7 +147,7 @@ def _marks(step: Step) -> Iterator[str]:
 
 
 def _tables(
-    python: Statement, recording: Mapping[str, Any], names: Mapping[int, str], loaded: set[int]
+    python: Statement, recording: RList, names: Mapping[int, str], loaded: set[int]
 ) -> Iterator[str]:
     for number in python.frames:
         if number not in loaded:
@@ -166,7 +164,7 @@ def _comment(text: str) -> Iterator[str]:
 
 
 def pytest_files(
-    path: Path, twin: str, answers: str, recording: Mapping[str, Any], steps: Sequence[Step]
+    path: Path, twin: str, answers: str, recording: RList, steps: Sequence[Step]
 ) -> dict[Path, str]:
     """The answers and the test file. `twin` and `answers` are paths from that file's folder."""
     kept = ("name", "classes", "limits", "refit_limits", "leaves", "alternatives")
@@ -186,7 +184,7 @@ def pytest_files(
     }
 
 
-def differences_from_r(result: Any, name: str, answers: Path) -> list[str]:
+def differences_from_r(result: object, name: str, answers: Path) -> list[str]:
     """What is unexplained or newly missing in `result`, against R's answer under this name."""
     stored = json.loads(answers.read_text(encoding="utf-8"))
     if stored["format_version"] > FORMAT_VERSION:

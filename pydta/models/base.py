@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pydta.arrays import Array
+from pydta.choices import Settings
 from pydta.data.formula.terms import level_name
 from pydta.errors import InputError, check_choice, check_whole
 from pydta.inference.estimation import Estimation, OptimizerRecord, Part
@@ -25,7 +26,7 @@ from pydta.models.contract import Contract, StudyData
 from pydta.models.coverage import coverage
 from pydta.models.likelihood_ratio import OTHER_DATA, LikelihoodRatioTest, lrtest, spans
 from pydta.models.registry import fitter_named
-from pydta.models.result import Savable, Views
+from pydta.models.result import Result, Savable, Views
 from pydta.models.specification import REPLICATES
 
 Layout = TypeVar("Layout", covariant=True)
@@ -44,7 +45,7 @@ class Fit(Savable, Generic[Layout, Options]):
 
     layout: Layout
     estimation: Estimation
-    _settings: Mapping[str, Any]
+    _settings: Settings
     _notes: tuple[str, ...]
 
     @cached_property
@@ -176,7 +177,7 @@ class Fit(Savable, Generic[Layout, Options]):
         """The likelihood-ratio test between this fit and one that it contains or is part of."""
         return lrtest(self, other)
 
-    def refit(self, data: Any = None, **changes: Any) -> Self:
+    def refit(self, data: object = None, **changes: object) -> Self:
         """The same model with other options, or on other data."""
         options = dict(self.settings)
         fitter = fitter_named(options.pop("model"))
@@ -184,7 +185,7 @@ class Fit(Savable, Generic[Layout, Options]):
             options.pop("positive", None)
         return fitter(self._data if data is None else data, **options | changes)
 
-    def subset(self, kept: ArrayLike, **changes: Any) -> Self:
+    def subset(self, kept: ArrayLike, **changes: object) -> Self:
         """The same model on some of the studies, given as positions or a mask."""
         return self.refit(self._data.take(kept), **changes)
 
@@ -203,7 +204,7 @@ class Fit(Savable, Generic[Layout, Options]):
         """How often each interval covers, in reviews simulated from this fit at its own sizes."""
         return coverage(self, replicates, seed)
 
-    def views(self) -> Views[Any]:
+    def views(self) -> Views[Result]:
         from pydta.models.views import PlainViews
 
         return PlainViews(self)
@@ -232,13 +233,13 @@ class Fit(Savable, Generic[Layout, Options]):
     def _model_options(self) -> dict[str, Any]:
         return {name: value for name, value in self.settings.items() if name != "model"}
 
-    def _reported_values(self) -> Mapping[str, Any]:
+    def _reported_values(self) -> Mapping[str, object]:
         return {}
 
-    def _reporting(self, values: Mapping[str, Any]) -> Self:
+    def _reporting(self, values: Mapping[str, object]) -> Self:
         return self
 
-    def _at_covariates(self, values: Mapping[str, Any]) -> Self:
+    def _at_covariates(self, values: Mapping[str, object]) -> Self:
         return self._reporting(values)
 
     @property

@@ -47,10 +47,10 @@ def bayes(data: Data, *, of: Literal["thresholds"], **more: Any) -> BayesThresho
 def bayes(data: AccuracyFit | Data, mods: Mods = None, **options: Any) -> BayesAccuracyFit: ...
 def bayes(
     data: Any,
-    mods: Any = None,
+    mods: object = None,
     *,
     of: str | None = None,
-    priors: Any = None,
+    priors: object = None,
     burn_in: int = 500,
     draws: int = 1000,
     thin: int = 1,
@@ -58,7 +58,7 @@ def bayes(
     seed: int = 0,
     sampler: Sampler = "auto",
     target_accept: float | None = None,
-    **options: Any,
+    **options: object,
 ) -> Any:
     """Sample the posterior of a mixed model.
 
@@ -70,7 +70,7 @@ def bayes(
         data: A fit, whose model, data and options are taken over; or the data of the model `of`.
         of: The model's name, such as "hsroc" or "staging". By default "bivariate", or "ipd" if an
             option such as `truth` says that the data are participants.
-        mods, **options: Those of the model, but for `nagq`, `laplace`, `ci` and `replicates`.
+        mods, options: Those of the model, but for `nagq`, `laplace`, `ci` and `replicates`.
         priors: A `Priors`, or a mapping of its fields such as {"between_sd": 1}.
         burn_in, draws, thin, chains, seed: Each chain tunes for `burn_in` steps, then keeps `draws`
             draws, one in every `thin`.
@@ -93,7 +93,7 @@ def bayes(
         options["positive"] = either_name(options.get("positive"), "result_positive", label)
     if options.get("ci") == INTERVAL:
         del options["ci"]
-    at: Mapping[str, Any] = {}
+    at: Mapping[str, object] = {}
     if isinstance(data, Fit):
         own = fitted_model(data.settings)
         if of not in (None, own):
@@ -119,7 +119,7 @@ def bayes(
     return fit.contract.reporting(at) if at else fit
 
 
-def specify(data: Any, of: str | None = None, **options: Any) -> Specification:
+def specify(data: Any, of: str | None = None, **options: object) -> Specification:
     """The model's own specification, with no parameter set aside: the priors bound them all."""
     of = fitted_model({"model": "bayes", "of": of, **options})
     options = _defaults(of) | {k: v for k, v in options.items() if k not in _SAMPLING}
@@ -146,6 +146,6 @@ def _blank_fit(result: type[Fit]) -> BayesFit:
     return object.__new__(_bayesian_class(result))
 
 
-def _defaults(model: str) -> dict[str, Any]:
+def _defaults(model: str) -> dict[str, object]:
     parameters = signature(fitter_named(model)).parameters
     return {k: each.default for k, each in parameters.items() if k not in _NOT_KEPT}

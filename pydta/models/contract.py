@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pydta.arrays import Array
+from pydta.choices import CovariateValues, Settings
 from pydta.data.account import Account
 from pydta.measures.estimate import Estimate
 
@@ -78,11 +79,11 @@ class Contract(Generic[F]):
     study_of_row: Array
     df: int
     inputs: Mapping[str, Any]
-    options: Mapping[str, Any]
+    options: Settings
     notes: tuple[str, ...]
     untested: Sequence[str]
-    reported: Mapping[str, Any]
-    reporting: Callable[[Mapping[str, Any]], F]
+    reported: CovariateValues
+    reporting: Callable[[Mapping[str, object]], F]
     estimates_like: Callable[[F], dict[str, Estimate]]
 
     @property

@@ -78,14 +78,14 @@ def _write_csv(frame: pd.DataFrame, path: Path) -> None:
     safe.to_csv(path, index=False, encoding="utf-8-sig")
 
 
-def _csv_cell(value: Any) -> Any:
+def _csv_cell(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
 def _workbook(frames: Mapping[str, pd.DataFrame]) -> bytes:
     from xlsxwriter import Workbook
 
-    def write(sheet: Any, row: int, column: int, value: Any) -> None:
+    def write(sheet: Any, row: int, column: int, value: object) -> None:
         value = value.item() if isinstance(value, np.generic) else value
         if value is None or (pd.api.types.is_scalar(value) and pd.isna(value)):
             return

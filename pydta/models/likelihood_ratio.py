@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -51,7 +51,7 @@ class LikelihoodRatioTest(Result):
     def tidy(self) -> pd.DataFrame:
         return pd.DataFrame([{k: v for k, v in vars(self).items() if k != "notes"}])
 
-    def _content(self) -> Mapping[str, Any]:
+    def _content(self) -> Mapping[str, object]:
         return vars(self)
 
     def _summary(self) -> Document:

@@ -35,7 +35,7 @@ def leave_one_out(fit: Fit, estimates: Estimates = main_estimates) -> pd.DataFra
 
 
 def refits(
-    fit: Fit, parts: Sequence[tuple[dict[Any, Any], Array]], estimates: Estimates
+    fit: Fit, parts: Sequence[tuple[dict[Any, object], Array]], estimates: Estimates
 ) -> pd.DataFrame:
     """Each part has its labels, and the mask of its rows."""
     rows = []

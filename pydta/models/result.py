@@ -75,7 +75,10 @@ class Result(ABC):
 
     def to_dict(self) -> dict[str, Any]:
         """The results as standard JSON values; undefined and infinite numbers are None."""
-        content: dict[str, Any] = {"format_version": FORMAT_VERSION, "pydta_version": __version__}
+        content: dict[str, object] = {
+            "format_version": FORMAT_VERSION,
+            "pydta_version": __version__,
+        }
         if "model" in (settings := self.settings):
             notes = getattr(self, "notes", ())
             content |= {"model": settings["model"], "settings": settings, "notes": notes}

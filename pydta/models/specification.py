@@ -5,7 +5,7 @@ from copy import deepcopy
 from importlib import import_module
 from typing import Any, NamedTuple, TypedDict
 
-from pydta.choices import CiMethod
+from pydta.choices import CiMethod, Settings
 from pydta.data.reading import to_read
 from pydta.engine.integration import MOST_NODES
 from pydta.errors import check_choice, check_fraction, check_whole
@@ -44,11 +44,11 @@ class Specification(NamedTuple):
     layout: Any
     models: Sequence[Model]
     notes: Sequence[str] = ()
-    settings: Mapping[str, Any] | None = None
+    settings: Settings | None = None
     order: tuple[tuple[str, ...], tuple[str, ...]] | None = None
 
 
-def fit_model(name: str, data: Any, **options: Any) -> Any:
+def fit_model(name: str, data: object, **options: Any) -> Any:
     """Fit the registered model of this name. `options` are all those of its function.
 
     Its `**reading` options go with the data, which keep them in their source.
@@ -59,7 +59,7 @@ def fit_model(name: str, data: Any, **options: Any) -> Any:
     return fit_of(specification, estimate(specification))
 
 
-def specify(name: str, data: Any, **options: Any) -> Specification:
+def specify(name: str, data: object, **options: object) -> Specification:
     check_shared_options(options)
     found = import_module(KINDS[name].module).specify(data, **options)
     settings = options if found.settings is None else found.settings
@@ -86,7 +86,7 @@ def fit_of(specification: Specification, estimation: Estimation) -> Any:
     return result(layout, estimation, settings, tuple(notes))
 
 
-def check_shared_options(options: Mapping[str, Any]) -> None:
+def check_shared_options(options: Mapping[str, object]) -> None:
     """Options that do the same thing have the same name, and the same check, in every model."""
     check_fraction("level", options.get("level", 0.95))
     check_choice("ci", options.get("ci", "wald"), INTERVALS)

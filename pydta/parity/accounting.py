@@ -1,9 +1,9 @@
 """How many printed numbers were compared with R, and the names of those that were not."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 from pydta.document.blocks import Figure, Table
+from pydta.models.result import Result
 from pydta.parity import display
 from pydta.parity.checks import NOT_RUN, Check
 from pydta.parity.printed import OUTPUTS, UNCHECKED
@@ -26,7 +26,7 @@ def not_compared(checks: Iterable[Check]) -> dict[str, list[str]]:
     return {output: list(found) for output, found in names.items()}
 
 
-def figures_not_compared(result: Any) -> list[str]:
+def figures_not_compared(result: Result) -> list[str]:
     """The captions of the report's figures that do not give the values they draw."""
     blocks = (block for section in result.views().report().sections for block in section.blocks)
     return [str(b.caption) for b in blocks if isinstance(b, Figure) and b.shows is None]

@@ -10,8 +10,9 @@ import pandas as pd
 
 from pydta.errors import FitError
 from pydta.measures.prevalence import prevalence_quartiles
+from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.accuracy.graph import Network
-from pydta.parity.calls import Answer, RCall
+from pydta.parity.calls import Answer, RArguments, RCall
 from pydta.parity.checks import Check, Plan, Reference
 from pydta.parity.layout import Layout
 from pydta.parity.network import with_network
@@ -27,7 +28,7 @@ DIRECT_NOTE = (
 class AccuracyPlan:
     """Collects the oracles of one fit. `wald` is the fit whose standard errors R can repeat."""
 
-    def __init__(self, fit: Any, layout: Layout) -> None:
+    def __init__(self, fit: AccuracyFit, layout: Layout) -> None:
         self.fit, self.layout = fit, layout
         self.wald = fit.refit(ci="wald") if fit.settings["ci"] != "wald" else fit
         self.calls: dict[str, RCall] = {}
@@ -35,13 +36,13 @@ class AccuracyPlan:
         self.notes: list[str] = []
         self._limits: dict[str, str] = {}
 
-    def package(self, name: str, like: Any, limits: str, target: str, **args: Any) -> None:
+    def package(self, name: str, like: object, limits: str, target: str, **args: object) -> None:
         """An oracle that we did not write, to be compared with the fit `like`."""
         self.calls[name] = RCall(target, {"spec": self.layout.spec, **args})
         self.oracles[name] = Oracle(like, limits)
 
     def direct(
-        self, name: str, like: Any, limits: str, target: str, own: bool = True, **args: Any
+        self, name: str, like: Any, limits: str, target: str, own: bool = True, **args: object
     ) -> None:
         """An oracle built on r/maximum.R. The first for this very fit gives the printed numbers."""
         self.package(name, like, limits, target, **args)
@@ -69,10 +70,10 @@ class AccuracyPlan:
         return with_network(self.fit, self.layout, plan)
 
 
-def what_is_shown(fit: Any, layout: Layout) -> dict[str, Any]:
+def what_is_shown(fit: Any, layout: Layout) -> dict[str, object]:
     """Which numbers the fit prints, as r/accuracy.R takes it. It holds no result."""
     values = [dict(point.values) for point in fit.points]
-    shown: dict[str, Any] = {"summarised": np.arange(len(values)) + 1, "compared": {}}
+    shown: RArguments = {"summarised": np.arange(len(values)) + 1, "compared": {}}
     for name, levels in fit.layout.levels.items():
         shown["compared"][name] = len(values) + np.arange(len(levels)) + 1
         values += [dict(fit.at({name: level}).values) for level in levels]
@@ -95,7 +96,7 @@ def what_is_shown(fit: Any, layout: Layout) -> dict[str, Any]:
     }
 
 
-def _constraints(fit: Any, layout: Layout) -> dict[str, Any]:
+def _constraints(fit: AccuracyFit, layout: Layout) -> dict[str, object]:
     names = [layout.r_names[name] for name in fit.params.index]
     tests = {
         str(index): pd.DataFrame(matrix, columns=names)
@@ -105,7 +106,7 @@ def _constraints(fit: Any, layout: Layout) -> dict[str, Any]:
     return {"tests": tests} if tests else {}
 
 
-def in_detail(fit: Any, shown: Mapping[str, Any]) -> dict[str, Any]:
+def in_detail(fit: Any, shown: Mapping[str, object]) -> dict[str, object]:
     return {**shown, "detailed": True, "prevalences": prevalence_quartiles(fit.studies.counts)}
 
 

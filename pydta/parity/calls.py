@@ -16,6 +16,10 @@ from pydta.errors import InputError
 
 R_FOLDER = Path(__file__).parent / "r"
 
+# A named list from R, or one for it, as plain values.
+RList = Mapping[str, Any]
+RArguments = dict[str, Any]
+
 
 @dataclass(frozen=True)
 class RCall:
@@ -31,8 +35,8 @@ class RCall:
     """
 
     target: str
-    args: Mapping[str, Any] = field(default_factory=dict)
-    hints: Mapping[str, Any] = field(default_factory=dict)
+    args: RList = field(default_factory=dict)
+    hints: RList = field(default_factory=dict)
     own: bool = False
     live_only: bool = False
 
@@ -84,7 +88,7 @@ class Answer:
         return self.error if self.interrupted or not self.error else f"R stopped: {self.error}"
 
 
-def portable(value: Any) -> Any:
+def portable(value: object) -> Any:
     """Lists, dicts and scalars that describe an R value; `$call` marks a base R constructor."""
     if isinstance(value, pd.DataFrame):
         columns = {str(name): portable(value[name]) for name in value.columns}
@@ -108,7 +112,7 @@ def portable(value: Any) -> Any:
     return value if type(value) in (bool, int, float) else str(value)
 
 
-def checksum(value: Any) -> str:
+def checksum(value: object) -> str:
     """SHA-256 of the values, to 12 digits, so that it is the same on every platform."""
     text = json.dumps(portable(value))
     rounded = json.loads(text, parse_int=float, parse_float=lambda x: float(f"{float(x):.12g}"))

@@ -38,7 +38,7 @@ def plan_case(case: Case, data: pd.DataFrame | None, result: Any) -> Plan:
     return Plan({}, lambda answers: checks)
 
 
-def _function_plan(case: Case, data: pd.DataFrame | None, result: Any) -> Plan:
+def _function_plan(case: Case, data: pd.DataFrame | None, result: object) -> Plan:
     args = case.args if case.r_args is None else case.r_args
     call = RCall(case.r, {**({} if data is None else {"data": data}), **args})
     oracle = case.oracle or ", ".join(call.packages) or "base R"
@@ -57,7 +57,7 @@ def _function_plan(case: Case, data: pd.DataFrame | None, result: Any) -> Plan:
     return Plan({oracle: call}, judge)
 
 
-def _published(case: Case, result: Any) -> list[Check]:
+def _published(case: Case, result: object) -> list[Check]:
     def printed(name: str, figure: str) -> Check:
         check = compare_printed("published", name, float(lookup(result, name)), figure)
         return replace(check, reason=case.source)

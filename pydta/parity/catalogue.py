@@ -15,6 +15,7 @@ import pandas as pd
 
 from pydta.data.examples import example
 from pydta.errors import InputError, PydtaError
+from pydta.parity.calls import RList
 from pydta.parity.shipped import VALIDATION, entries, read_toml
 
 EXTERNAL = "external:"
@@ -33,12 +34,12 @@ class Case:
     requirements: Sequence[str]
     python: str
     data: str = ""
-    where: Mapping[str, Any] = field(default_factory=dict)
-    args: Mapping[str, Any] = field(default_factory=dict)
+    where: RList = field(default_factory=dict)
+    args: RList = field(default_factory=dict)
     oracles: Sequence[str] = ()
     whole: bool = False
     r: str = ""
-    r_args: Mapping[str, Any] | None = None
+    r_args: RList | None = None
     oracle: str = ""
     limits: str = "closed_form"
     explain: str = ""

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pydta.errors import check_choice
-from pydta.parity.calls import Answer, RCall
+from pydta.parity.calls import Answer, RCall, RList
 from pydta.parity.shipped import entries
 
 AGREE, EXPLAINED, FAIL, NOT_RUN = VERDICTS = ("agree", "explained", "fail", "not run")
@@ -24,7 +24,7 @@ _KINDS = {"se": re.compile(r"se|bse|se[._].*|.*[._]se"), "llf": re.compile(r"llf
 
 
 @cache
-def tolerances() -> Mapping[str, Mapping[str, Any]]:
+def tolerances() -> Mapping[str, RList]:
     """The table of limits, by name."""
     return entries("tolerances")
 
@@ -87,9 +87,9 @@ class Reference:
     """
 
     oracle: str
-    values: Mapping[str, Any]
+    values: RList
     limits: str
-    at_ours: Mapping[str, Any] | None = None
+    at_ours: RList | None = None
 
 
 @dataclass(frozen=True)
@@ -122,12 +122,12 @@ def compare(
     oracle: str,
     quantity: str,
     ours: Any,
-    reference: Any,
+    reference: object,
     limits: str,
     kind: str = "estimate",
     *,
     stage: str = "value",
-    mcse: Any = None,
+    mcse: object = None,
 ) -> Check:
     """Agree or fail, under the row `limits` of the tolerance table.
 
@@ -145,7 +145,7 @@ def compare(
     return within(oracle, stage, quantity, ours, reference, limit, relative)
 
 
-def limit_for(limits: str, kind: str, scale: Any = 1.0, mcse: Any = 0.0) -> tuple[Any, bool]:
+def limit_for(limits: str, kind: str, scale: object = 1.0, mcse: Any = 0.0) -> tuple[Any, bool]:
     """The limit on a number of one of `Reference`'s kinds, and whether it is relative."""
     if np.any(mcse > 0):
         return tolerances()["monte_carlo"]["multiple"] * mcse, False
@@ -174,8 +174,8 @@ def within(
     oracle: str,
     stage: str,
     quantity: str,
-    ours: Any,
-    reference: Any,
+    ours: object,
+    reference: object,
     limit: Any,
     relative: bool = False,
 ) -> Check:
@@ -210,7 +210,7 @@ def overall(checks: Iterable[Check]) -> str:
     return next((v for v in (FAIL, NOT_REPRODUCED, EXPLAINED, AGREE) if v in seen), NOT_RUN)
 
 
-def _excess(ours: Any, reference: Any, limit: Any, relative: bool) -> Any:
+def _excess(ours: Any, reference: Any, limit: object, relative: bool) -> Any:
     """The difference as a multiple of the limit."""
     with np.errstate(all="ignore"):
         excess = np.abs(np.subtract(ours, reference)) / (limit * np.abs(reference) ** relative)

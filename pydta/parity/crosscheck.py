@@ -15,7 +15,7 @@ from pydta.models.audit import audit_trail
 from pydta.models.contract import Provenance
 from pydta.models.result import Result
 from pydta.parity import accounting, display, printed
-from pydta.parity.calls import Answer, checksum
+from pydta.parity.calls import Answer, RList, checksum
 from pydta.parity.checks import AGREE, EXPLAINED, FAIL, NOT_RUN, Check, overall
 from pydta.parity.dispatch import plan_for
 from pydta.parity.identity import identity
@@ -27,7 +27,7 @@ _MOST_ROWS_SHOWN = 200
 
 
 def crosscheck(
-    fit: Any,
+    fit: Result,
     *,
     oracles: Collection[str] = (),
     timeout: float = TIME_LIMIT,
@@ -135,7 +135,7 @@ class Crosscheck(Result):
     def provenance(self) -> Provenance:
         return self.fit.provenance
 
-    def _content(self) -> Mapping[str, Any]:
+    def _content(self) -> RList:
         return {
             "passed": self.passed,
             "status": self.status,

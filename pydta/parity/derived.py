@@ -1,12 +1,11 @@
 """Accuracy and its ratios, as a fit reports them and as they follow from two intercepts."""
 
-from typing import Any
-
 import numpy as np
 from scipy.special import expit, ndtr
 
 from pydta.arrays import Array
 from pydta.measures.estimate import critical_value
+from pydta.models.accuracy.fit import AccuracyFit
 
 _MARGINS = ("sensitivity", "specificity")
 _RATIOS = {"log DOR": "dor", "log LR+": "lr_positive", "log LR-": "lr_negative"}
@@ -19,7 +18,7 @@ _LINKS = {
 
 
 @np.errstate(all="ignore")
-def reported(fit: Any) -> dict[str, float]:
+def reported(fit: AccuracyFit) -> dict[str, float]:
     """Under the names that `accuracy` in r/design.R uses."""
     values: dict[str, float] = {}
     for name in _MARGINS:

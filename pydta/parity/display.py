@@ -3,11 +3,11 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 import pandas as pd
 
 from pydta.document.blocks import Section, Table
+from pydta.parity.calls import RArguments, RList
 from pydta.parity.checks import (
     AGREE,
     EXPLAINED,
@@ -48,7 +48,7 @@ VERDICT_KEY = (
 )
 
 
-def row(check: Check) -> dict[str, Any]:
+def row(check: Check) -> RArguments:
     return {name: getattr(check, name) for name in _COLUMNS}
 
 
@@ -69,7 +69,7 @@ def tally(verdicts: Iterable[str], names: Sequence[str] = VERDICTS) -> dict[str,
     return {name: counts[name] for name in names}
 
 
-def table(rows: Iterable[Mapping[str, Any]], caption: str = "") -> Table:
+def table(rows: Iterable[RList], caption: str = "") -> Table:
     return Table(pd.DataFrame(list(rows), dtype=object), caption)
 
 

@@ -10,11 +10,13 @@ from scipy.linalg import block_diag
 
 from pydta.arrays import Array
 from pydta.data.formula.terms import Coding, Columns, Factor
+from pydta.models.accuracy.fit import AccuracyFit
+from pydta.parity.calls import RList
 
 _SHORT = {"sensitivity": "sens", "specificity": "spec"}
 
 
-def in_blocks(values: Mapping[str, Any]) -> Array:
+def in_blocks(values: RList) -> Array:
     """`cov_re` from R's `Sigma`: a row a block, of one variance, the covariance and the other."""
     return block_diag(*(np.array(row)[[[0, 1], [1, 2]]] for row in values["Sigma"]))
 
@@ -36,14 +38,14 @@ class Layout:
     estimates, each with the scale on which it is compared.
     """
 
-    spec: Mapping[str, Any]
+    spec: RList
     r_names: Mapping[str, str]
     data: pd.DataFrame
-    points: Callable[[Sequence[Mapping[str, Any]]], pd.DataFrame]
+    points: Callable[[Sequence[RList]], pd.DataFrame]
     categories: Sequence[str]
     design: Callable[[Any], tuple[Array, Array]]
     entries: Mapping[tuple[int, int], float]
-    read: Callable[[Mapping[str, Any]], Array] = in_blocks
+    read: Callable[[RList], Array] = in_blocks
     write: Callable[[Array], Array] = as_blocks
 
     @property
@@ -96,7 +98,7 @@ class Symbols:
     def r_names(self, coding: Coding) -> list[str]:
         """The names that R gives the coding's columns."""
 
-        def piece(factor: Factor, level: Any) -> str:
+        def piece(factor: Factor, level: object) -> str:
             suffix = "" if level is None else f"L{coding.levels[factor.label].index(level)}"
             return self.names[factor.label] + suffix
 
@@ -129,7 +131,7 @@ def layout_of(fit: Any, *options: str) -> Layout:
         for name, r_name in zip(coding.names, symbols.r_names(coding), strict=True):
             r_names[f"{part.prefix}:{name}" if name else part.prefix] = f"{key}|{r_name}"
 
-    def points(values: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
+    def points(values: Sequence[RList]) -> pd.DataFrame:
         at = {name: pd.Series([each[name] for each in values]) for name in design.columns}
         frame = pd.DataFrame({"block": blocks(at)}, index=range(len(values)))
         for coding in design.codings:
@@ -149,7 +151,7 @@ def layout_of(fit: Any, *options: str) -> Layout:
     return Layout(spec, r_names, shown, points, symbols.categories, _design_sums, entries)
 
 
-def _design_sums(fit: Any) -> tuple[Array, Array]:
+def _design_sums(fit: AccuracyFit) -> tuple[Array, Array]:
     """One weighted sum a column, and the size of the column."""
     studies, x = fit.studies, fit.design.to_numpy()
     present = np.concatenate([studies.tp + studies.fn, studies.tn + studies.fp]) > 0

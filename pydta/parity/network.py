@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 from pydta.errors import FitError
+from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.accuracy.graph import Network
 from pydta.models.accuracy.network.inconsistency import EXCEEDANCES
-from pydta.parity.calls import Answer, RCall
+from pydta.parity.calls import Answer, RCall, RList
 from pydta.parity.checks import Check, Plan, Reference, not_run
 from pydta.parity.dispatch import plan_for
 from pydta.parity.layout import Layout
@@ -17,7 +17,7 @@ _INCONSISTENCY = "glmmTMB, inconsistency"
 _ROWS_A_PAIR = 5
 
 
-def with_network(fit: Any, layout: Layout, plan: Plan) -> Plan:
+def with_network(fit: AccuracyFit, layout: Layout, plan: Plan) -> Plan:
     if (network := Network.of_many(fit)) is None:
         return plan
     calls: dict[str, RCall] = {}
@@ -60,6 +60,6 @@ def with_network(fit: Any, layout: Layout, plan: Plan) -> Plan:
     return replace(plan, calls={**plan.calls, **calls}, judge=judge, references=references)
 
 
-def _reversed(difference: Mapping[str, Any]) -> dict[str, float]:
+def _reversed(difference: RList) -> dict[str, float]:
     ends = {"estimate": "estimate", "lower": "upper", "upper": "lower"}
     return {new: -difference[old] for old, new in ends.items() if old in difference}

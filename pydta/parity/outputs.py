@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
 
 from pydta.document.blocks import Block, Bullets, Document, Figure, Table
 from pydta.document.numbers import Number, join, numbers_in
@@ -38,7 +37,7 @@ def _in_block(block: Block) -> Found:
         yield from ((f'"{block[:40]}…"', number) for number in numbers_in(block))
 
 
-def _nested(value: Any, key: str = "") -> Found:
+def _nested(value: object, key: str = "") -> Found:
     if isinstance(value, Mapping | list):
         for name, item in value.items() if isinstance(value, Mapping) else enumerate(value):
             if name not in _NOT_RESULTS:

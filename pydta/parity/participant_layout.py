@@ -4,20 +4,21 @@ R gets each participant's own row, and does the centring within study and diseas
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pydta.arrays import Array
 from pydta.data.frequencies import each_person
+from pydta.models.accuracy.participants.fit import ParticipantFit
 from pydta.models.accuracy.participants.terms import mean_name
+from pydta.parity.calls import RList
 from pydta.parity.layout import Layout, Symbols
 
 _SHORT = ("sens", "spec")
 
 
-def participant_layout(fit: Any) -> Layout:
+def participant_layout(fit: ParticipantFit) -> Layout:
     design, settings, people = fit.layout, fit.settings, fit.participants
     result = people.positive.astype(float)
     if settings["threshold"] is not None:
@@ -49,9 +50,9 @@ def participant_layout(fit: Any) -> Layout:
             if symbol in own:
                 data.loc[people.margin == margin, f"covariate {label}"] = np.asarray(own[symbol])
 
-    def points(values: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
+    def points(values: Sequence[RList]) -> pd.DataFrame:
         at = {name: pd.Series([each[name] for each in values]) for name in values[0]}
-        columns: dict[str, Any] = {"block": [1] * len(values)}
+        columns: dict[str, object] = {"block": [1] * len(values)}
         for margin, terms in enumerate(design.sample.terms):
             columns |= symbols.columns(terms.outer, terms.shared, at)
             if design.has_within:
@@ -72,11 +73,11 @@ def participant_layout(fit: Any) -> Layout:
     return Layout(spec, r_names, data, points, categories, _design_sums, entries, _read, np.asarray)
 
 
-def _read(values: Mapping[str, Any]) -> Array:
+def _read(values: Mapping[str, object]) -> Array:
     return np.array(values["Sigma"])
 
 
-def _design_sums(fit: Any) -> tuple[Array, Array]:
+def _design_sums(fit: ParticipantFit) -> tuple[Array, Array]:
     """Moments that are free of the order of the rows, and of their merging."""
     rows = fit.layout.rows
     sums = (rows.y * np.sin(rows.group + 1) + rows.n) @ (rows.x + rows.x**2) / rows.n.sum()

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from pydta.document.numbers import Number, join, parse
+from pydta.models.result import Result
 from pydta.parity.calls import Answer
 from pydta.parity.checks import (
     AGREE,
@@ -63,7 +64,7 @@ class _Value(NamedTuple):
     scale: float
 
 
-def with_printed(fit: Any, plan: Plan, outputs: Collection[str]) -> Plan:
+def with_printed(fit: Result, plan: Plan, outputs: Collection[str]) -> Plan:
     """The plan, judging also the numbers that these outputs of the fit print."""
     whole = set(outputs) - set(MAIN_OUTPUTS)
     calls = {name: call for name, call in plan.calls.items() if whole or name not in plan.detailed}
@@ -85,7 +86,7 @@ def with_printed(fit: Any, plan: Plan, outputs: Collection[str]) -> Plan:
     return replace(plan, calls=calls, judge=judge)
 
 
-def read_outputs(fit: Any, outputs: Collection[str]) -> tuple[list[Printed], list[Check]]:
+def read_outputs(fit: Result, outputs: Collection[str]) -> tuple[list[Printed], list[Check]]:
     """The distinct numbers; and a failure for each whose digits are not its value, rounded."""
     found: dict[tuple[str, str, str], tuple[float, list[str]]] = {}
     misprints = []
@@ -199,7 +200,11 @@ def _values_of(reference: Reference) -> Iterator[tuple[str, _Value]]:
 
 
 def _leaves(
-    value: Any, path: Sequence[str] = (), kind: str = "estimate", mcse: Any = 0.0, scale: Any = 1.0
+    value: object,
+    path: Sequence[str] = (),
+    kind: str = "estimate",
+    mcse: Any = 0.0,
+    scale: Any = 1.0,
 ) -> Iterator[tuple[str, str, float, float, float]]:
     if isinstance(value, Mapping):
         errors = value.get("mcse") or (mcse if isinstance(mcse, Mapping) else {})

@@ -1,12 +1,12 @@
 """Which known method gives the figures that someone reported?"""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Unpack
 
 import pandas as pd
 
-from pydta.data.reading import Reading, to_read
+from pydta.data.reading import Data, Reading, to_read
 from pydta.data.studies import as_studies
 from pydta.document.blocks import Bullets, Document, Section, notes_section
 from pydta.errors import FitError, InputError, PydtaError, check_fraction
@@ -14,6 +14,7 @@ from pydta.models.accuracy.tables.bivariate import bivariate
 from pydta.models.accuracy.tables.reitsma import reitsma
 from pydta.models.result import Result
 from pydta.parity import display
+from pydta.parity.calls import RArguments, RList
 from pydta.parity.checks import AGREE, NOT_RUN, Check, not_run, overall
 from pydta.parity.values import compare_printed
 
@@ -22,7 +23,7 @@ _PARTS = ("estimate", "lower", "upper")
 
 
 def check_published(
-    data: Any,
+    data: Data,
     *,
     sensitivity: Figures | None = None,
     specificity: Figures | None = None,
@@ -35,7 +36,7 @@ def check_published(
     Parameters:
         sensitivity, specificity: Each an estimate, or (estimate, lower, upper). Text keeps trailing
             zeros and may be a percentage: "0.70", "70.0%".
-        data, level, pool, **reading: As in `pydta.bivariate`.
+        data, level, pool, reading: As in `pydta.bivariate`.
 
     Returns:
         Which methods reproduce the figures to their printed digits.
@@ -82,7 +83,7 @@ def _figures(measure: str, given: Figures | None) -> dict[tuple[str, str], str]:
     return {(measure, part): text for part, text in zip(_PARTS, texts, strict=False)}
 
 
-def _methods() -> Iterator[tuple[str, Any, dict[str, Any]]]:
+def _methods() -> Iterator[tuple[str, Any, RArguments]]:
     yield "Bivariate, converged quadrature", bivariate, {}
     yield "Bivariate, Laplace (lme4, MetaDTA)", bivariate, {"nagq": 1}
     yield "Bivariate, 5 nodes (metandi)", bivariate, {"nagq": 5}
@@ -130,7 +131,7 @@ class PublishedCheck(Result):
     def tidy(self) -> pd.DataFrame:
         return self.table
 
-    def _content(self) -> Mapping[str, Any]:
+    def _content(self) -> RList:
         return {name: getattr(self, name) for name in ("passed", "methods", "table", "notes")}
 
     def _summary(self) -> Document:

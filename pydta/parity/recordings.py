@@ -90,7 +90,7 @@ class Recording:
             self._damage = f"{self.path.name} is damaged."
 
 
-def _entry(call: RCall, answer: Answer) -> dict[str, Any]:
+def _entry(call: RCall, answer: Answer) -> dict[str, object]:
     content = {"values": _stored(answer.values), "error": answer.error, "warnings": answer.warnings}
     said = {key: value for key, value in content.items() if value not in (None, "", ())}
     return {"input": call.checksum, "versions": dict(answer.versions), **said}
@@ -108,7 +108,7 @@ def _digest(answers: Any) -> str:
 _SPECIAL = {f"${value}": value for value in (math.nan, math.inf, -math.inf)}
 
 
-def _stored(value: Any) -> Any:
+def _stored(value: Any) -> object:
     if isinstance(value, float):
         return float(f"{value:.15g}") if math.isfinite(value) else f"${value}"
     if isinstance(value, dict):

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pydta._version import __version__
+from pydta.models.result import Result
 from pydta.parity.calls import RCall, portable
 from pydta.parity.dispatch import plan_for
 
@@ -22,7 +23,7 @@ attempt <- function(name, packages, value) {
 """
 
 
-def r_script(fit: Any) -> str:
+def r_script(fit: Result) -> str:
     """R code, with the data in it, that fits this model with every oracle. Needs no R to make.
 
     Run it with `Rscript`, or `source` it and look at the list `results`.

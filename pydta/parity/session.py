@@ -11,10 +11,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from pydta.errors import InputError, RUnavailableError
-from pydta.parity.calls import Answer, RCall, portable
+from pydta.parity.calls import Answer, RArguments, RCall, portable
 
 TIME_LIMIT = 120.0
 HOW_TO_GET_R = (
@@ -40,7 +40,7 @@ class _Worker:
         self.timed_out = False
         self.stop = weakref.finalize(self, _stop, self.process, scratch)
 
-    def exchange(self, request: object, limit: float) -> dict[str, Any] | None:
+    def exchange(self, request: object, limit: float) -> RArguments | None:
         """The reply, or None if the process died or ran out of time."""
         assert self.process.stdin and self.process.stdout
         timer = threading.Timer(limit, self._expire)

@@ -2,9 +2,9 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any
 
 from pydta.errors import InputError
+from pydta.parity.calls import RArguments
 
 FORMAT_VERSION = 1
 PACKAGE = Path(__file__).parents[1]
@@ -14,7 +14,7 @@ VALIDATION = ROOT / "validation"
 RECORDINGS = ROOT / "reference_outputs"
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> RArguments:
     try:
         content = tomllib.loads(path.read_text(encoding="utf-8"))
     except tomllib.TOMLDecodeError as error:
@@ -24,9 +24,9 @@ def read_toml(path: Path) -> dict[str, Any]:
     return content
 
 
-def entries(folder: str) -> dict[str, dict[str, Any]]:
+def entries(folder: str) -> dict[str, RArguments]:
     """The named tables of every TOML file in `validation/<folder>/`."""
-    found: dict[str, dict[str, Any]] = {}
+    found: dict[str, dict[str, object]] = {}
     for path in sorted((VALIDATION / folder).glob("*.toml")):
         for name, entry in read_toml(path).items():
             if name in found:

@@ -12,7 +12,8 @@ from scipy.optimize import minimize
 
 from pydta.arrays import Array
 from pydta.measures.estimate import critical_value
-from pydta.parity.calls import Answer
+from pydta.models.accuracy.fit import AccuracyFit
+from pydta.parity.calls import Answer, RList
 from pydta.parity.checks import FAIL, SELF, Check, compare, failure, not_run
 from pydta.parity.derived import implied, reported
 from pydta.parity.display import by_oracle
@@ -28,7 +29,7 @@ class Oracle:
     limits: str
 
 
-def completed(fit: Any) -> pd.Series:
+def completed(fit: AccuracyFit) -> pd.Series:
     """The reported coefficients, with the likeliest values in place of any that are not finite.
 
     Two infinite coefficients can have a finite sum, which `params` does not show.
@@ -50,7 +51,7 @@ def completed(fit: Any) -> pd.Series:
 
 
 def judge_answers(
-    fit: Any, layout: Layout, oracles: Mapping[str, Oracle], answers: Mapping[str, Answer]
+    fit: AccuracyFit, layout: Layout, oracles: Mapping[str, Oracle], answers: Mapping[str, Answer]
 ) -> list[Check]:
     """`fit` is the user's own. Oracles that share a fit witness each other."""
     effects = fit.cov_re.index
@@ -89,10 +90,10 @@ class _Theirs:
     params: pd.Series
     bse: pd.Series | None
     cov_re: Array
-    values: Mapping[str, Any]
+    values: RList
 
     @classmethod
-    def of(cls, fit: Any, layout: Layout, values: Mapping[str, Any]) -> "_Theirs":
+    def of(cls, fit: Any, layout: Layout, values: RList) -> "_Theirs":
         def named(key: str) -> pd.Series:
             return pd.Series({name: values[key][layout.r_names[name]] for name in fit.params.index})
 
@@ -100,7 +101,7 @@ class _Theirs:
         return cls(named("beta"), bse, layout.read(values), values)
 
 
-def _design(name: str, fit: Any, layout: Layout, values: Mapping[str, Any]) -> list[Check]:
+def _design(name: str, fit: AccuracyFit, layout: Layout, values: RList) -> list[Check]:
     wanted = [layout.r_names.get(column, column) for column in fit.design.columns]
     if sorted(wanted) != sorted(values["beta"]):
         reason = f"R's columns are {list(values['beta'])}, and pydta's {wanted}."
@@ -165,7 +166,7 @@ def _quantities(name: str, oracle: Oracle, layout: Layout, theirs: _Theirs) -> I
                 yield check("derived", quantity, ours[quantity], value, kind)
 
 
-def _carried_over(fit: Any, checks: list[Check], theirs: _Theirs) -> list[Check]:
+def _carried_over(fit: AccuracyFit, checks: list[Check], theirs: _Theirs) -> list[Check]:
     """Explain a derived quantity whose inputs pass, if one formula gives both sides' values."""
     if {check.stage for check in checks if check.verdict == FAIL} != {"derived"}:
         return checks
@@ -191,7 +192,7 @@ def _carried_over(fit: Any, checks: list[Check], theirs: _Theirs) -> list[Check]
     ]
 
 
-def _perfect_margins(fit: Any) -> dict[int, str]:
+def _perfect_margins(fit: AccuracyFit) -> dict[int, str]:
     """Why a margin has no finite estimate, read from the counts."""
     if fit.settings["model"] == "reitsma":
         return {}
@@ -210,7 +211,7 @@ def _perfect_margins(fit: Any) -> dict[int, str]:
     }
 
 
-def _at_zero_variance(fit: Any, check: Check) -> Check:
+def _at_zero_variance(fit: AccuracyFit, check: Check) -> Check:
     """The more telling reason for standard errors that differ where one variance alone is zero."""
     if check.known != "rough-standard-error" or fit.settings.get("covariance") != "unstructured":
         return check
@@ -224,9 +225,7 @@ def _at_zero_variance(fit: Any, check: Check) -> Check:
     return replace(check, reason=reason, known="zero-variance-standard-error")
 
 
-def _rival(
-    name: str, oracle: Oracle, layout: Layout, ours: pd.Series, values: Mapping[str, Any]
-) -> Rival:
+def _rival(name: str, oracle: Oracle, layout: Layout, ours: pd.Series, values: RList) -> Rival:
     fit, theirs = oracle.fit, _Theirs.of(oracle.fit, layout, values)
     checks = list(_quantities(name, oracle, layout, theirs))
     params = theirs.params.where(np.isfinite(theirs.params), 0)

@@ -10,6 +10,7 @@ import pandas as pd
 from pydta.document.blocks import Block, Bullets, Code, Document, Section, Table
 from pydta.models.result import Result
 from pydta.parity import accounting, display, printed
+from pydta.parity.calls import RList
 from pydta.parity.checks import (
     EXPLAINED,
     FAIL,
@@ -128,7 +129,7 @@ class Validation(Result):
             for c in accounting.against_oracles(o.checks)
         )
 
-    def _content(self) -> Mapping[str, Any]:
+    def _content(self) -> RList:
         cases = [
             {
                 **{name: value for name, value in vars(outcome).items() if name != "answers"},

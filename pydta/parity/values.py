@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pydta.errors import InputError
+from pydta.models.result import Result
 from pydta.parity.calls import Answer, RCall
 from pydta.parity.checks import (
     AGREE,
@@ -25,7 +26,7 @@ from pydta.parity.checks import (
 
 
 def compare_values(
-    oracle: str, result: Any, reference: Mapping[str, Any], limits: str = "closed_form"
+    oracle: str, result: object, reference: Mapping[str, object], limits: str = "closed_form"
 ) -> list[Check]:
     """One check for each named value in `reference`, looked up by that name in `result`.
 
@@ -60,7 +61,7 @@ def compare_values(
 
 
 def closed_form_plan(
-    fit: Any,
+    fit: Result,
     calls: Mapping[str, RCall],
     data: pd.DataFrame,
     limits: Mapping[str, str] = {},
@@ -110,14 +111,14 @@ def compare_printed(oracle: str, quantity: str, ours: float, printed: str) -> Ch
     return replace(check, limit=half_unit)
 
 
-def lookup(result: Any, path: tuple[str, ...] | str) -> Any:
+def lookup(result: object, path: tuple[str, ...] | str) -> Any:
     """Follow keys, attributes and positions, calling any method met: "params.logit_sens"."""
     for step in path.split(".") if isinstance(path, str) else path:
         result = _step(result, step)
     return result
 
 
-def _step(value: Any, name: str) -> Any:
+def _step(value: object, name: str) -> object:
     if isinstance(value, Mapping | pd.Series | pd.DataFrame):
         labels = {str(key): key for key in value.keys()}  # noqa: SIM118 (a Series iterates values)
         if name in labels:
@@ -133,7 +134,7 @@ def _step(value: Any, name: str) -> Any:
     raise LookupError(name)
 
 
-def _has_number(result: Any, path: tuple[str, ...]) -> bool:
+def _has_number(result: object, path: tuple[str, ...]) -> bool:
     try:
         ours = lookup(result, path)
     except LookupError:
@@ -141,7 +142,7 @@ def _has_number(result: Any, path: tuple[str, ...]) -> bool:
     return bool(np.any(pd.notna(ours)))
 
 
-def _leaves(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+def _leaves(value: object, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
     if isinstance(value, Mapping):
         for name, item in value.items():
             yield from _leaves(item, (*path, name))
@@ -149,7 +150,7 @@ def _leaves(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str,
         yield path, value
 
 
-def _mcse(side: Any, path: tuple[str, ...]) -> Any:
+def _mcse(side: object, path: tuple[str, ...]) -> Any:
     try:
         return np.ravel(np.asarray(lookup(side, ("mcse", *path)), dtype=float))
     except LookupError:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 
-def _to_r(value: Any, ri: Any) -> Any:
+def _to_r(value: Any, ri: Any) -> object:
     """Build an R value from the output of `calls.portable`."""
     if value is None:
         return ri.NULL
@@ -32,7 +32,7 @@ def _to_r(value: Any, ri: Any) -> Any:
     return ri.ListSexpVector([_to_r(item, ri) for item in items])
 
 
-def _from_r(value: Any, ri: Any) -> Any:
+def _from_r(value: Any, ri: Any) -> object:
     """Read a value that `plain` in harness.R has reduced to lists, numbers and text."""
     if value.typeof == ri.RTYPES.NILSXP:
         return None

@@ -41,7 +41,7 @@ _SAVING: dict[str, Any] = {
     "tif": _TIFF,
 }
 _MOST_POINT_LABELS = 60
-_LOOK: dict[Any, Any] = {
+_LOOK: dict[Any, object] = {
     "font.size": SIZE,
     "text.color": INK,
     "text.usetex": False,
@@ -149,7 +149,7 @@ def legend_in_corner(ax: Axes, entries: Mapping[Any, Any], width: int = 34) -> N
     ax.apply_aspect()
     drawn = _drawn_points(ax)
     for corner in ("lower right", "lower left") if entries else ():
-        look: dict[str, Any] = {"frameon": True, "framealpha": 1, "edgecolor": PALE}
+        look: dict[str, object] = {"frameon": True, "framealpha": 1, "edgecolor": PALE}
         key = ax.legend(entries.values(), ["-"] * len(entries), loc=corner, fontsize=7, **look)
         for text, label in zip(key.get_texts(), entries, strict=True):
             text.set_text(_label(label, width))

@@ -20,7 +20,7 @@ def attempt(subject: str, build: Callable[[], Sequence[Block]]) -> list[Block]:
         return [f"{subject}: not available. {error}"]
 
 
-def figure(plot: Callable[..., Any], caption: str, **options: Any) -> Figure:
+def figure(plot: Callable[..., Any], caption: str, **options: object) -> Figure:
     return Figure(lambda: plot(**options).figure, caption)
 
 

@@ -1,6 +1,6 @@
 """One model fitted to a block of reviews of one size, through the batched engine."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pydta.arrays import Array
+from pydta.choices import Settings
 from pydta.data.studies import Studies
 from pydta.errors import PydtaError
 from pydta.inference.estimation import Estimation, Part
@@ -34,7 +35,7 @@ class Batch:
     """A model with its options, and the kinds of interval wanted from each fit."""
 
     model: str
-    options: Mapping[str, Any]
+    options: Settings
     intervals: Sequence[str]
 
     def fit(self, counts: Array) -> list[pd.DataFrame]:
@@ -101,7 +102,7 @@ class Batch:
         return [[table.set_index(index) for table in found]]
 
 
-def row_of(fit: AccuracyFit) -> dict[str, Any]:
+def row_of(fit: AccuracyFit) -> dict[str, object]:
     point, v = fit.point, fit.point.cov_mean
     limits = [(e.estimate, e.lower, e.upper) for e in (point.sensitivity, point.specificity)]
     numbers = [

@@ -25,7 +25,7 @@ _NEEDS_COVARIATES = ("data", "mods", "paired", "variance_by", "direct", "reading
 
 
 def fit_many(
-    reviews: Array | Iterable[Any],
+    reviews: Array | Iterable[object],
     model: BulkModel = "bivariate",
     *,
     ci: CiMethod = "adjusted",
@@ -36,7 +36,7 @@ def fit_many(
 
     Parameters:
         reviews: An array of TP, FP, FN, TN shaped (reviews, studies, 4), or studies or DataFrames.
-        model, ci, **options: The model's name and its options, apart from covariates.
+        model, ci, options: The model's name and its options, apart from covariates.
         workers: joblib's `n_jobs`. By default a large batch uses every core.
 
     Returns:
@@ -74,7 +74,7 @@ def fit_many(
     return pd.concat(placed).sort_index().reset_index(drop=True)
 
 
-def checked_batch(model: str, options: dict[str, Any], intervals: list[str]) -> Batch:
+def checked_batch(model: str, options: dict[str, object], intervals: list[str]) -> Batch:
     check_choice("model", model, get_args(BulkModel))
     allowed = [
         name for name in signature(MODELS[model]).parameters if name not in _NEEDS_COVARIATES
@@ -91,7 +91,7 @@ def check_workers(workers: int | None) -> None:
         check_whole("workers", workers, 1, 4096)
 
 
-def in_parallel(jobs: Iterable[Any], workers: int | None, large: bool) -> Iterator[Any]:
+def in_parallel(jobs: Iterable[object], workers: int | None, large: bool) -> Iterator[Any]:
     """The results in order. Unless told otherwise, only `large` work repays starting processes."""
     if workers is None and large and effective_n_jobs(None) == 1:
         workers = -1
@@ -103,7 +103,7 @@ def _fit_chunk(batch: Batch, positions: Array, counts: Array) -> pd.DataFrame:
 
 
 def _chunks(
-    reviews: Array | Sequence[Any], studies: int, pool: bool, refused: dict[int, str]
+    reviews: Array | Sequence[object], studies: int, pool: bool, refused: dict[int, str]
 ) -> Iterator[tuple[Array, Array]]:
     """Positions and counts of reviews of one size, about so many `studies` at a time.
 
@@ -134,7 +134,7 @@ def _stacked(by_position: dict[int, Array]) -> tuple[Array, Array]:
     return np.array(list(by_position)), np.array(list(by_position.values()))
 
 
-def _counts_of(review: Any, pool: bool) -> Array:
+def _counts_of(review: object, pool: bool) -> Array:
     if isinstance(review, np.ndarray | list):
         return _checked_counts(np.asarray(review))
     studies = as_studies(review)

@@ -20,7 +20,7 @@ from pydta.simulation.batch import FAILED, row_of
 from pydta.simulation.many import checked_batch
 
 Method = str | Mapping[str, Any] | Callable[[Studies], Any]
-NATIVE: dict[str, dict[str, Any]] = {
+NATIVE: dict[str, dict[str, object]] = {
     "bivariate": {"model": "bivariate"},
     "laplace": {"model": "bivariate", "nagq": 1},
     "reitsma": {"model": "reitsma"},
@@ -64,7 +64,7 @@ def runners(methods: Mapping[str, Method], level: float) -> list[Runner]:
     return found
 
 
-def _native_options(method: Any) -> dict[str, Any]:
+def _native_options(method: object) -> dict[str, Any]:
     if isinstance(method, Mapping):
         return dict(method)
     if not isinstance(method, str):
@@ -76,7 +76,7 @@ def _native_options(method: Any) -> dict[str, Any]:
     return NATIVE[name] | {"ci": ci or "adjusted"}
 
 
-def _identity(function: Callable[..., Any]) -> str:
+def _identity(function: Callable[..., object]) -> str:
     """Its code and the values bound to it, so that an edited function is run afresh."""
     if isinstance(function, partial):
         return repr((_identity(function.func), function.args, function.keywords))
@@ -90,7 +90,7 @@ def _identity(function: Callable[..., Any]) -> str:
     return repr((code.co_code, code.co_names, constants, defaults, bound.nonlocals, plain))
 
 
-def _run_function(function: Callable[[Studies], Any], counts: Array) -> list[pd.DataFrame]:
+def _run_function(function: Callable[[Studies], object], counts: Array) -> list[pd.DataFrame]:
     rows = []
     for review in counts:
         try:
@@ -100,7 +100,7 @@ def _run_function(function: Callable[[Studies], Any], counts: Array) -> list[pd.
     return [pd.DataFrame(rows)]
 
 
-def _row(result: Any) -> dict[str, Any]:
+def _row(result: object) -> dict[str, object]:
     if isinstance(result, AccuracyFit):
         row = row_of(result)
         return (

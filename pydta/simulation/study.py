@@ -30,7 +30,7 @@ _BLOCK = 250  # Fixed, so that the draws depend on neither the workers nor the r
 
 
 def simulate(
-    scenarios: Scenario | AccuracyFit | Mapping[str, Any] | Iterable[Scenario],
+    scenarios: Scenario | AccuracyFit | Mapping[str, object] | Iterable[Scenario],
     methods: Method | Sequence[Method] | Mapping[str, Method] = "bivariate",
     *,
     replicates: int = 1000,
@@ -53,6 +53,7 @@ def simulate(
             it.
         checkpoint: A folder that keeps finished blocks, so that an interrupted run resumes.
         progress: Whether to show a bar; by default, on a terminal or in a notebook.
+        replicates, seed, level: The reviews of each scenario, their seed, and the confidence level.
 
     Returns:
         Each method's performance in each scenario.
@@ -139,7 +140,7 @@ class _Task:
             write_text(folder / self._file, json.dumps(stored))
 
     @property
-    def _scenario_key(self) -> list[Any]:
+    def _scenario_key(self) -> list[object]:
         return [np.asarray(value, dtype=float).tolist() for value in astuple(self.scenario)]
 
     @property

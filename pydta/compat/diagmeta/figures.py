@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from pydta.arrays import Array
 from pydta.compat.arguments import GRAPHICAL, matched, r_arguments
@@ -59,7 +60,7 @@ def plot(
     *,
     shading: str = "none",
     ellipse: bool = False,
-    xlim: Any = None,
+    xlim: ArrayLike | None = None,
     ax: Any = None,
 ) -> Figure:
     """A panel for each of `which`, by name or by number from 1 (`plot.diagmeta`).

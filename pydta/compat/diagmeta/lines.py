@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import optimize
 
 from pydta.arrays import Array
@@ -19,7 +20,7 @@ DISTRIBUTIONS = {"logistic": LINKS["logit"], "normal": LINKS["probit"]}
 _GRID = np.linspace(-30, 30, 6001)
 
 
-def log_density(link: Link, z: Any) -> Array:
+def log_density(link: Link, z: object) -> Array:
     z = np.asarray(z, dtype=float)
     if link is DISTRIBUTIONS["normal"]:
         return -(z**2 + np.log(2 * np.pi)) / 2
@@ -41,10 +42,10 @@ class Lines:
     def cutoff(self, x: Any) -> Any:
         return np.exp(self.sign * x) if self.logarithmic else self.sign * x
 
-    def position(self, cutoff: Any) -> Any:
+    def position(self, cutoff: ArrayLike) -> Any:
         return position(cutoff, self.logarithmic, self.sign)
 
-    def height(self, group: int, x: Any) -> Any:
+    def height(self, group: int, x: object) -> Any:
         return self.alpha[group] + self.beta[group] * x
 
     def reaching(self, group: int, height: Any) -> Any:
@@ -55,7 +56,7 @@ class Lines:
         block = self.cov[first::2, second::2]
         return block[0, 0] + x * (block[0, 1] + block[1, 0]) + x**2 * block[1, 1]
 
-    def se(self, group: int, x: Any) -> Any:
+    def se(self, group: int, x: object) -> Any:
         return np.sqrt(self.covariance(group, group, x) + self.within[group])
 
     def accuracy(self, group: int, x: Any, level: float) -> Array:
@@ -64,7 +65,7 @@ class Lines:
         half = critical_value(level) * self.se(group, x)
         return self.link.inverse(np.array([centre, centre - half, centre + half]))
 
-    def density(self, group: int, x: Any) -> Array:
+    def density(self, group: int, x: object) -> Array:
         return self.beta[group] * np.exp(log_density(self.link, self.height(group, x)))
 
     def area(self, group: int, level: float) -> Array:
@@ -72,7 +73,7 @@ class Lines:
         mass = np.exp(log_density(self.link, _GRID))
         return self.accuracy(group, self.reaching(1 - group, _GRID), level) @ mass / mass.sum()
 
-    def merit(self, weight: float, x: Any) -> Any:
+    def merit(self, weight: float, x: object) -> Any:
         """The weighted Youden index."""
         negative = [self.link.inverse(self.height(group, x)) for group in (0, 1)]
         return 2 * (weight * (1 - negative[1]) + (1 - weight) * negative[0]) - 1
@@ -80,7 +81,7 @@ class Lines:
     def optimum(self, weight: float) -> float:
         """The highest peak of `merit`, where the weighted densities cross; NaN if it has none."""
 
-        def excess(x: Any) -> Any:
+        def excess(x: object) -> Any:
             logs = [log_density(self.link, self.height(group, x)) for group in (0, 1)]
             return logs[1] - logs[0] + np.log(weight * self.beta[1] / ((1 - weight) * self.beta[0]))
 

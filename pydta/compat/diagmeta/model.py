@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from pydta.arrays import Array
 from pydta.compat.arguments import matched, r_arguments
@@ -46,13 +47,13 @@ class _Options(NamedTuple):
 
 @r_arguments("n_iter_max tol silent control")
 def diagmeta(
-    TP: Any,
-    FP: Any,
-    TN: Any,
-    FN: Any,
-    cutoff: Any,
-    studlab: Any,
-    data: Any = None,
+    TP: ArrayLike,
+    FP: object,
+    TN: ArrayLike,
+    FN: ArrayLike,
+    cutoff: ArrayLike,
+    studlab: ArrayLike,
+    data: object = None,
     distr: str = "logistic",
     model: str = "CICS",
     equalvar: bool = False,
@@ -178,8 +179,8 @@ def _check_slopes(lines: Lines, options: _Options) -> None:
 
 def _components(
     rows: pd.DataFrame, lines: Lines, fit: WeightedFit, options: _Options
-) -> dict[str, Any]:
-    values: dict[str, Any] = {"k": rows.Study.nunique()}
+) -> dict[str, object]:
+    values: dict[str, object] = {"k": rows.Study.nunique()}
     best = lines.optimum(options.lambda_) if (lines.beta > 0).all() else np.nan
     se = lines.normal_optimum_se(best) if options.distr == "normal" else np.nan
     half = options.sign * critical_value(options.level) * se

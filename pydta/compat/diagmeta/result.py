@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from pydta.arrays import Array
 from pydta.compat.arguments import r_arguments
@@ -47,7 +48,7 @@ def _estimates(values: Any) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["", "estimate", "lower", "upper"])
 
 
-def require_fit(x: Any, function: str) -> Diagmeta:
+def require_fit(x: object, function: str) -> Diagmeta:
     fit = x.result if isinstance(x, Summarised) else x
     if not isinstance(fit, Diagmeta):
         raise InputError(f"{function} takes a result of diagmeta; got {type(x).__name__}.")
@@ -57,10 +58,10 @@ def require_fit(x: Any, function: str) -> Diagmeta:
 @r_arguments()
 def diagstats(
     x: Diagmeta,
-    cutoff: Any = None,
-    sens: Any = None,
-    spec: Any = None,
-    prevalence: Any = None,
+    cutoff: ArrayLike | None = None,
+    sens: ArrayLike | None = None,
+    spec: ArrayLike | None = None,
+    prevalence: object = None,
     level: float = 0.95,
 ) -> pd.DataFrame:
     """Accuracy at these cutoffs, then where `sens` and `spec` are reached; by default the optimum.
@@ -133,7 +134,7 @@ def summary(object: Diagmeta) -> Summarised:
 
 
 @r_arguments("digits_*")
-def print_(x: Any, digits: int = 4) -> None:
+def print_(x: object, digits: int = 4) -> None:
     """Print a fit, a summary or a table of `diagstats`."""
     check_whole("digits", digits, 0, 17)
     if isinstance(x, pd.DataFrame):

@@ -1,9 +1,8 @@
 """The 2x2 tables that diagmeta takes: from its arguments, or from participants."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from pydta.choices import Direction
 from pydta.compat.arguments import r_arguments
@@ -16,7 +15,7 @@ from pydta.models.thresholds.data import MOST_TABLES, threshold_tables
 COUNTS = ("TP", "FP", "TN", "FN")
 
 
-def read_tables(given: dict[str, Any], data: Any, log_cutoff: bool) -> pd.DataFrame:
+def read_tables(given: dict[str, object], data: object, log_cutoff: bool) -> pd.DataFrame:
     """The columns studlab, TP, FP, TN, FN and cutoff, with every row as given."""
     columns = _complete_columns(given, frame_of(data))
     if (count := len(columns["TP"])) > MOST_TABLES:
@@ -42,7 +41,9 @@ def faults_of(tables: pd.DataFrame, direction: Direction) -> tuple[str, ...]:
 
 
 @r_arguments()
-def ipd2diag(studlab: Any, value: Any, status: Any, data: Any = None) -> pd.DataFrame:
+def ipd2diag(
+    studlab: ArrayLike, value: object, status: object, data: object = None
+) -> pd.DataFrame:
     """Each study's table at every value seen in any study, which is itself positive.
 
     `status` is 1 for the diseased and 0 for the others.
@@ -67,7 +68,7 @@ def ipd2diag(studlab: Any, value: Any, status: Any, data: Any = None) -> pd.Data
     ]
 
 
-def _complete_columns(given: dict[str, Any], frame: pd.DataFrame) -> dict[str, pd.Series]:
+def _complete_columns(given: dict[str, object], frame: pd.DataFrame) -> dict[str, pd.Series]:
     length = len(vector(*next(iter(given.items())), frame))
     columns = {name: vector(name, value, frame, length) for name, value in given.items()}
     for name, values in columns.items():

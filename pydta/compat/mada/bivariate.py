@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from pydta.arrays import Array
@@ -53,19 +54,19 @@ _I2_NOTE = (
 
 @r_arguments()
 def reitsma(
-    data: Any = None,
-    subset: Any = None,
+    data: object = None,
+    subset: object = None,
     formula: str | None = None,
-    TP: Any = "TP",
-    FN: Any = "FN",
-    FP: Any = "FP",
-    TN: Any = "TN",
+    TP: ArrayLike = "TP",
+    FN: ArrayLike = "FN",
+    FP: ArrayLike = "FP",
+    TN: ArrayLike = "TN",
     alphasens: float = 1,
     alphafpr: float = 1,
     correction: float = 0.5,
     correction_control: CorrectionControl = "all",
     method: ReitsmaMethod = "reml",
-    control: Mapping[str, Any] | None = None,
+    control: Mapping[str, object] | None = None,
 ) -> Reitsma:
     """`pydta.reitsma` for the transformed sensitivity, tsens, and false positive rate, tfpr.
 
@@ -262,7 +263,7 @@ def _right_side(formula: str | None) -> str | None:
     return None if right.strip() == "1" else f"~{right}"
 
 
-def _r_name(factor: Factor, level: Any) -> str:
+def _r_name(factor: Factor, level: object) -> str:
     label = factor.label
     if factor.wrapper or not factor.is_column:
         label = re.sub(r" ([/^]) ", r"\1", label)

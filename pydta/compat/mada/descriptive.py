@@ -42,14 +42,14 @@ def spec(x: Any) -> Array:
     return _proportion(studies_of(x, None).counts, "spec")
 
 
-def fpr(x: Any) -> Array:
+def fpr(x: object) -> Array:
     """Each study's FP / (TN + FP), without correction."""
     return _proportion(studies_of(x, None).counts, "fpr")
 
 
 @r_arguments("digits plotci snames type")
 def madad(
-    x: Any = None,
+    x: object = None,
     TP: ArrayLike | None = None,
     FN: ArrayLike | None = None,
     FP: ArrayLike | None = None,
@@ -77,7 +77,7 @@ def madad(
     check_whole("seed", seed, 0, 2**63)
     studies = studies_of(x, None, *((TP, FN, FP, TN) if x is None else ()))
     counts, notes = _corrected(studies, correction, correction_control)
-    values: dict[str, Any] = {}
+    values: dict[str, object] = {}
     uniform = np.random.default_rng(seed).random((2, len(counts)))
     for name, draw in zip(_PROPORTIONS, (*uniform, 1 - uniform[1]), strict=True):
         events, rest = counts.T[list(_PROPORTIONS[name])]
@@ -145,7 +145,7 @@ def q_test(q: float, df: int) -> pd.Series:
     return pd.Series({"Q": test.q, "p-value": test.p, "df": df})
 
 
-def htest(q: float, df: int, **more: Any) -> RList:
+def htest(q: float, df: int, **more: object) -> RList:
     test = pooling.Homogeneity.of(q, df)
     values = {"statistic": test.q, "parameter": df, "p_value": test.p}
     return RList("Chi-squared test", values | more, tuple(values))

@@ -56,11 +56,11 @@ def forestmada(
     xlab: str | None = None,
     digits: int = 2,
     snames: Sequence[object] | None = None,
-    subset: Any = None,
+    subset: ArrayLike | None = None,
     pch: int | str = 15,
     cex: float = 1,
     cipoly: ArrayLike | None = None,
-    polycol: Any = None,
+    polycol: object = None,
     *,
     ax: Axes | None = None,
 ) -> Axes:

@@ -1,10 +1,10 @@
 """The proportional hazards model under R's names."""
 
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from pydta.choices import CorrectionControl
 from pydta.compat.arguments import r_arguments
@@ -31,12 +31,12 @@ _SCALE_NOTE = (
 
 @r_arguments()
 def phm(
-    data: Any = None,
-    subset: Any = None,
-    TP: Any = "TP",
-    FN: Any = "FN",
-    FP: Any = "FP",
-    TN: Any = "TN",
+    data: object = None,
+    subset: object = None,
+    TP: ArrayLike = "TP",
+    FN: ArrayLike = "FN",
+    FP: ArrayLike = "FP",
+    TN: ArrayLike = "TN",
     correction: float = 0.5,
     correction_control: CorrectionControl = "all",
     hetero: bool = True,

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from pydta.arrays import Array
 from pydta.data.names import CELLS, count_role, listing
@@ -58,7 +59,7 @@ def _checked(data: Any) -> Studies:
     return replace(studies, counts=counts).with_notes(note)
 
 
-def positions(subset: Any, count: int) -> Array:
+def positions(subset: ArrayLike, count: int) -> Array:
     """R's indexing: a mask, row numbers from 1, or negative numbers for rows to leave out."""
     chosen, rows = np.atleast_1d(subset), np.arange(count)
     if chosen.dtype == bool and chosen.shape == (count,):
@@ -78,14 +79,14 @@ def counts_frame(counts: Array) -> pd.DataFrame:
     return pd.DataFrame(counts[:, [0, 2, 1, 3]], columns=R_ORDER)
 
 
-def numbers(name: str, values: Any) -> Array:
+def numbers(name: str, values: object) -> Array:
     try:
         return np.array(values, dtype=float, ndmin=1)
     except (TypeError, ValueError):
         raise InputError(f"{name} must be numbers; got {str(values)[:60]}.") from None
 
 
-def _renamed(data: Any, columns: Mapping[str, str]) -> pd.DataFrame:
+def _renamed(data: object, columns: Mapping[str, str]) -> pd.DataFrame:
     if not isinstance(data, pd.DataFrame | Mapping | Studies):
         raise InputError("To name the columns of counts, give the table as a DataFrame.")
     frame = data.to_frame() if isinstance(data, Studies) else pd.DataFrame(data)

@@ -15,9 +15,9 @@ from pydta.errors import InputError
 class GlmLink:
     """`mu_eta` is the derivative of `linkinv`."""
 
-    linkfun: Callable[[Any], Any]
-    linkinv: Callable[[Any], Any]
-    mu_eta: Callable[[Any], Any]
+    linkfun: Callable[[object], Any]
+    linkinv: Callable[[object], Any]
+    mu_eta: Callable[[object], Any]
     valideta: Callable[[Any], bool]
     name: str = "talpha"
 
@@ -38,7 +38,7 @@ def talpha(
     """
     link = checked_link("alpha", alpha)
 
-    def mu_eta(eta: Any) -> Any:
+    def mu_eta(eta: object) -> Any:
         eta = np.asarray(eta, dtype=float)
         return link.inverse(eta) * link.hazards(eta)[0]
 
@@ -50,7 +50,7 @@ def talpha(
     )
 
 
-def checked_link(name: str, alpha: Any) -> Link:
+def checked_link(name: str, alpha: object) -> Link:
     if not isinstance(alpha, Real) or not 0 <= float(alpha) <= 2:
         raise InputError(f"{name} must be a number from 0 to 2; got {alpha!r}.")
     return t_alpha(float(alpha))

@@ -1,7 +1,5 @@
 """The kinds of result that mada's functions return."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -42,14 +40,14 @@ class PredictiveDistribution(RList):
 
 
 def limits_frame(
-    limits: ArrayLike, level: float, index: Any = None, gap: str = " "
+    limits: ArrayLike, level: float, index: object = None, gap: str = " "
 ) -> pd.DataFrame:
     """Rows of lower and upper limits as two columns under R's names, such as "2.5 %"."""
     names = [f"{50 * (1 + side * level):.6g}{gap}%" for side in (-1, 1)]
     return pd.DataFrame(np.transpose(limits), index, names)
 
 
-def require(value: Any, function: str, *kinds: type[RList]) -> None:
+def require(value: object, function: str, *kinds: type[RList]) -> None:
     if not isinstance(value, kinds):
         makers = {Samples: "SummaryPts", PredictiveRange: "predv_r"}
         makers[PredictiveDistribution] = "predv_d"

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 Limits = Sequence[float]
 
 
-def plot(x: RList, *args: Any, **options: Any) -> Any:
+def plot(x: RList, *args: Any, **options: object) -> Any:
     """Draw a `reitsma` or `phm` fit, with the arguments of mada's method, or predictive values.
 
     A fit also takes `main`, `xlab`, `ylab` and `ax`, and returns the Axes.
@@ -44,7 +44,7 @@ def plot(x: RList, *args: Any, **options: Any) -> Any:
     return methods[type(x)](x, *args, **options)
 
 
-def crosshair(x: Any, *args: Any, **options: Any) -> Axes:
+def crosshair(x: Any, *args: object, **options: object) -> Axes:
     """Each study with its two intervals; for a `reitsma` fit, add its summary point with them.
 
     For data: correction, level, method, xlim, ylim, length, pch, add, suppress. For a fit: level,
@@ -54,7 +54,7 @@ def crosshair(x: Any, *args: Any, **options: Any) -> Axes:
     return method(x, *args, **options)
 
 
-def ROCellipse(x: Any, *args: Any, **options: Any) -> Any:
+def ROCellipse(x: object, *args: object, **options: object) -> Any:
     """Each study's confidence region, or that of a `reitsma` fit's summary point (χ² radius).
 
     For data: correction, level, xlim, ylim, method, pch, add, corr, suppress, ellipsecol; the
@@ -127,7 +127,7 @@ def _rates(observed: tuple[float, float], extrapolate: bool) -> Array:
 
 
 def _crosshair_studies(
-    x: Any,
+    x: object,
     correction: float = 0.5,
     level: float = 0.95,
     method: str = "wilson",
@@ -157,8 +157,8 @@ def _crosses(
     length: float,
     pch: int | str,
     add: bool,
-    col: Any = 1,
-    lwd: Any = 1,
+    col: object = 1,
+    lwd: object = 1,
     ax: Axes | None = None,
     **frame: Any,
 ) -> Axes:
@@ -177,14 +177,14 @@ def _crosses(
     return ax
 
 
-def _points(ax: Axes, x: Array, y: Array, pch: Any, col: Any) -> None:
+def _points(ax: Axes, x: Array, y: Array, pch: object, col: object) -> None:
     for look, own in recycled(len(x), pch, col).items():
         ax.plot(x[own], y[own], gid="points", **symbol(*look))
 
 
 @r_arguments(GRAPHICAL)
 def _ellipse_studies(
-    x: Any,
+    x: object,
     correction: float = 0.5,
     level: float = 0.95,
     xlim: Limits = (0, 1),
@@ -194,9 +194,9 @@ def _ellipse_studies(
     add: bool = False,
     corr: float | str = 0,
     suppress: bool = True,
-    ellipsecol: Any = "grey",
+    ellipsecol: object = "grey",
     *,
-    col: Any = 1,
+    col: object = 1,
     ax: Axes | None = None,
     **labels: str,
 ) -> Axes:
@@ -232,7 +232,7 @@ def _ellipse_fit(
     *,
     lty: int | str = 1,
     lwd: float = 1,
-    col: Any = 1,
+    col: object = 1,
     ax: Axes | None = None,
 ) -> RList:
     point = summary_point(fit, level, "ROCellipse")[::-1, :1]
@@ -246,7 +246,7 @@ def _ellipse_fit(
     return RList("Confidence region", frames, ("fprsens", "ROCellipse"), fit.notes)
 
 
-def _observed(x: Any, correction: float, level: float, method: str, suppress: bool) -> Array:
+def _observed(x: object, correction: float, level: float, method: str, suppress: bool) -> Array:
     """(false positive rate or sensitivity, estimate or limit, study)."""
     found = madad(x, correction=correction, level=level, method=method, suppress=suppress)
     return np.array([[found[n][n], *found[n][f"{n}_ci"].to_numpy().T] for n in ("fpr", "sens")])

@@ -1,7 +1,6 @@
 """Likelihood ratios and predictive values, from draws of the summary point."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -96,7 +95,7 @@ def summarise(samples: Samples, level: float = 0.95, digits: int = 3) -> pd.Data
 
 @r_arguments()
 def predv_r(
-    x: Any,
+    x: object,
     prop_min: float | None = None,
     prop_max: float | None = None,
     zb: bool = True,
@@ -134,7 +133,7 @@ def predv_r(
 
 @r_arguments()
 def predv_d(
-    x: Any,
+    x: object,
     prop_m: float | None = None,
     prop_sd: float | None = None,
     zb: bool = True,
@@ -176,7 +175,7 @@ def _generator(n_iter: int, seed: int) -> np.random.Generator:
 
 
 def _draws(
-    mu: Any, Sigma: Any, alpha: tuple[float, float], count: int, rng: np.random.Generator
+    mu: object, Sigma: object, alpha: tuple[float, float], count: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     mean, cov = numbers("mu", mu).ravel(), numbers("Sigma", Sigma)
     shaped = mean.shape == (2,) and cov.shape == (2, 2) and np.isfinite(mean + cov).all()

@@ -15,7 +15,7 @@ from pydta.compat.mada.objects import (
 )
 from pydta.compat.objects import RList
 
-_METHODS: dict[type[RList], Callable[..., Any]] = {
+_METHODS: dict[type[RList], Callable[..., object]] = {
     Reitsma: bivariate.summarise,
     Madauni: univariate.summarise,
     Phm: hazards.summarise,
@@ -25,7 +25,7 @@ _METHODS: dict[type[RList], Callable[..., Any]] = {
 }
 
 
-def summary(object: RList, *args: Any, **options: Any) -> Any:
+def summary(object: RList, *args: object, **options: object) -> Any:
     """The estimates with limits at `level`, and what mada derives from them.
 
     For `reitsma`, `sroc_type` chooses the curve of the areas. For `SummaryPts`, the result is a

@@ -30,7 +30,7 @@ _NOTES = {
 
 @r_arguments("comb_fixed comb_random common plotci random snames")
 def madauni(
-    x: Any,
+    x: object,
     type: str = "DOR",
     method: str = "DSL",
     suppress: bool = True,
@@ -106,7 +106,7 @@ def summarise(fit: Madauni, level: float = 0.95) -> RList:
     )
 
 
-def _inference(fit: Madauni, level: float, as_mada: bool) -> dict[str, Any]:
+def _inference(fit: Madauni, level: float, as_mada: bool) -> dict[str, object]:
     table = confint(fit, level=level)
     table.insert(0, f"{fit.method} estimate", fit.coefficients)
     rows = {fit.type: np.exp(table.to_numpy()[0]), table.index[0]: table.to_numpy()[0]}

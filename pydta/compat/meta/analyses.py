@@ -5,6 +5,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pydta.compat.arguments import matched, r_arguments
 from pydta.compat.meta.effect_sizes import to_scale
@@ -43,12 +44,12 @@ _arguments = r_arguments(_COSMETIC, OLDER, ["methodci"])
 
 @_arguments
 def metaprop(
-    event: Any,
-    n: Any,
-    studlab: Any = None,
-    data: Any = None,
-    subset: Any = None,
-    exclude: Any = None,
+    event: ArrayLike,
+    n: ArrayLike,
+    studlab: ArrayLike | None = None,
+    data: object = None,
+    subset: ArrayLike | None = None,
+    exclude: object = None,
     *,
     method: str | None = None,
     sm: str = "PLOGIT",
@@ -64,7 +65,7 @@ def metaprop(
     hakn: bool = False,
     method_predict: str = "V",
     method_bias: str | None = None,
-    subgroup: Any = None,
+    subgroup: ArrayLike | None = None,
     tau_common: bool = False,
     tau_preset: float | None = None,
     level: float = 0.95,
@@ -97,14 +98,14 @@ def metaprop(
 
 @r_arguments(_COSMETIC, OLDER, ["addincr", "allincr"])
 def metabin(
-    event_e: Any,
-    n_e: Any,
-    event_c: Any,
-    n_c: Any,
-    studlab: Any = None,
-    data: Any = None,
-    subset: Any = None,
-    exclude: Any = None,
+    event_e: ArrayLike,
+    n_e: ArrayLike,
+    event_c: ArrayLike,
+    n_c: ArrayLike,
+    studlab: ArrayLike | None = None,
+    data: object = None,
+    subset: ArrayLike | None = None,
+    exclude: object = None,
     *,
     sm: str = "RR",
     method: str | None = None,
@@ -120,7 +121,7 @@ def metabin(
     hakn: bool = False,
     method_predict: str = "V",
     method_bias: str | None = None,
-    subgroup: Any = None,
+    subgroup: ArrayLike | None = None,
     tau_common: bool = False,
     tau_preset: float | None = None,
     level: float = 0.95,
@@ -151,12 +152,12 @@ def metabin(
 
 @_arguments
 def metagen(
-    TE: Any,
-    seTE: Any,
-    studlab: Any = None,
-    data: Any = None,
-    subset: Any = None,
-    exclude: Any = None,
+    TE: ArrayLike,
+    seTE: ArrayLike,
+    studlab: ArrayLike | None = None,
+    data: object = None,
+    subset: ArrayLike | None = None,
+    exclude: object = None,
     *,
     sm: str = "",
     method_tau: str = "REML",
@@ -166,7 +167,7 @@ def metagen(
     hakn: bool = False,
     method_predict: str = "V",
     method_bias: str | None = None,
-    subgroup: Any = None,
+    subgroup: ArrayLike | None = None,
     tau_common: bool = False,
     tau_preset: float | None = None,
     level: float = 0.95,

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from pydta.arrays import Array
 from pydta.compat.frames import chosen_rows, counts_of, frame_of, numbers_of, vector
@@ -60,7 +61,7 @@ class Options:
         return "single" if self.method_incr == "only0" else "all"
 
     @np.errstate(over="ignore")
-    def natural(self, values: Any, n: Any) -> Array:
+    def natural(self, values: Any, n: ArrayLike) -> Array:
         """From the scale of the analysis. Only "PFT" depends on the size `n`."""
         if self.sm in PROPORTIONS:
             return to_proportion(values, n, PROPORTIONS[self.sm])
@@ -101,7 +102,7 @@ class Effects(NamedTuple):
     notes: tuple[str, ...]
 
 
-def read(given: Mapping[str, Any], call: Mapping[str, Any]) -> Rows:
+def read(given: Mapping[str, object], call: Mapping[str, object]) -> Rows:
     """`given` holds TE and seTE, or events and their totals in turn."""
     frame, names = frame_of(call["data"]), list(given)
     length = len(vector(names[0], given[names[0]], frame))

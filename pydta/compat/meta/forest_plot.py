@@ -69,9 +69,9 @@ def forest(
     xlim: Any = None,
     at: Sequence[float] | None = None,
     ref: float | None = None,
-    col_square: Any = None,
-    col_diamond: Any = None,
-    col_predict: Any = None,
+    col_square: object = None,
+    col_diamond: object = None,
+    col_predict: object = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Each study's estimate, by subgroup, above the pooled ones (`meta::forest`).
@@ -174,7 +174,7 @@ def forest(
     return panel
 
 
-def _lines(x: Meta, sortvar: Any) -> list[Line]:
+def _lines(x: Meta, sortvar: object) -> list[Line]:
     table = x.rows.frame.rename(columns=python_name).reset_index(drop=True)
     table = table.assign(**x.table).assign(
         studlab=x.studlab, TE=x.TE.round(4), seTE=x.seTE.round(4)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pydta.compat.arguments import GRAPHICAL, matched, r_arguments
 from pydta.compat.graphics import colour
@@ -41,10 +42,10 @@ def funnel(
     level: float | None = None,
     contour_levels: Sequence[float] = (),
     ref: float | None = None,
-    studlab: Any = False,
+    studlab: ArrayLike = False,
     col: Any = None,
-    xlim: Any = None,
-    ylim: Any = None,
+    xlim: ArrayLike | None = None,
+    ylim: ArrayLike | None = None,
     xlab: str | None = None,
     ylab: str | None = None,
     main: str | None = None,
@@ -101,7 +102,7 @@ def _ordinary(
     place = np.exp if is_ratio else np.asarray
     grid = np.linspace(0 if power > 0 else 0.95 * se.min(), 1.05 * se.max(), 100)
     look: dict[str, Any] = {"facecolors": "none", "edgecolors": style.BLUE, "linewidths": 0.8}
-    entries: dict[str, Any] = {}
+    entries: dict[str, object] = {}
     entries["Studies"] = ax.scatter(place(y), se**power, 18, gid="studies", zorder=3, **look)
 
     def sides(centre: float, level: float, **look: Any) -> Any:

@@ -184,7 +184,7 @@ def _spread(random: Pooled, k: int, options: Options) -> Values:
     return {"tau2": tau2, "tau": tau2**0.5, "seTE_predict": se, **limits}
 
 
-def heterogeneity_values(level: float, *tests: Homogeneity) -> dict[str, Any]:
+def heterogeneity_values(level: float, *tests: Homogeneity) -> dict[str, object]:
     """H and I² come from the first test, with Higgins and Thompson's limits on ln H."""
     q, k = tests[0].q, tests[0].df + 1
     se = np.nan
@@ -193,7 +193,7 @@ def heterogeneity_values(level: float, *tests: Homogeneity) -> dict[str, Any]:
     elif k > 2:
         se = np.sqrt((1 - 1 / (3 * (k - 2) ** 2)) / (2 * (k - 2)))
     centre = np.sqrt(np.maximum(q / max(k - 1, 1), 1))
-    values: dict[str, Any] = {}
+    values: dict[str, object] = {}
     for prefix, step in (("", 0.0), ("lower_", -se), ("upper_", se)):
         h = float(np.maximum(centre * np.exp(critical_value(level) * step), 1))
         values |= {f"{prefix}H": h, f"{prefix}I2": 1 - h**-2}

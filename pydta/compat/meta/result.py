@@ -119,7 +119,7 @@ class Meta(RList):
         return Document(short.title, [studies, *short.sections])
 
 
-def require_meta(x: Any, function: str) -> None:
+def require_meta(x: object, function: str) -> None:
     if not isinstance(x, Meta):
         raise InputError(
             f"{function} takes the result of metaprop, metabin or metagen; got {type(x).__name__}."

@@ -1,7 +1,6 @@
 """The same analysis of changing sets of studies: leaving each out, or adding each in turn."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -39,7 +38,7 @@ class Series(RList):
 
 
 @_arguments
-def metainf(x: Meta, pooled: str | None = None, sortvar: Any = None) -> Series:
+def metainf(x: Meta, pooled: str | None = None, sortvar: object = None) -> Series:
     """Leave out each study in turn (`meta::metainf`).
 
     `pooled` is "common" or "random"; as in R, the first unless `x` has only the second.
@@ -50,7 +49,7 @@ def metainf(x: Meta, pooled: str | None = None, sortvar: Any = None) -> Series:
 
 
 @_arguments
-def metacum(x: Meta, pooled: str | None = None, sortvar: Any = None) -> Series:
+def metacum(x: Meta, pooled: str | None = None, sortvar: object = None) -> Series:
     """Add the studies one by one, in the order of `sortvar` (`meta::metacum`)."""
     order = _order(x, sortvar, "metacum")
     sizes = effects_of(x.rows, x.options).used[order].cumsum()
@@ -60,14 +59,14 @@ def metacum(x: Meta, pooled: str | None = None, sortvar: Any = None) -> Series:
     return _series("Cumulative meta-analysis", x, pooled, sets)
 
 
-def sorted_rows(x: Meta, sortvar: Any) -> Array:
+def sorted_rows(x: Meta, sortvar: object) -> Array:
     if sortvar is None:
         return np.arange(len(x.rows))
     frame = x.rows.frame.assign(TE=x.TE, seTE=x.seTE, studlab=x.studlab)
     return vector("sortvar", sortvar, frame, len(frame)).sort_values(kind="stable").index.to_numpy()
 
 
-def _order(x: Meta, sortvar: Any, function: str) -> Array:
+def _order(x: Meta, sortvar: object, function: str) -> Array:
     require_meta(x, function)
     if not 2 <= x.k <= MOST_STUDIES:
         raise InputError(f"{function} takes 2 to {MOST_STUDIES:,} studies; there are {x.k:,}.")
@@ -87,7 +86,7 @@ def _series(title: str, x: Meta, pooled: str | None, sets: list[tuple[str, Array
     sources = {name: f"{name}_{model}" for name in _ESTIMATE} | {name: name for name in _SPREAD}
     if x.sm == "PFT":
         sources["n_harmonic_mean"] = "n_harmonic_mean"
-    values: dict[str, Any] = {"studlab": tuple(label for label, _ in sets), "pooled": model}
+    values: dict[str, object] = {"studlab": tuple(label for label, _ in sets), "pooled": model}
     for name, source in sources.items():
         values[name] = np.array([part.get(source, np.nan) for part in found])
         values[f"{name}_pooled"] = x[source]

@@ -32,7 +32,7 @@ _FUNCTIONS: dict[str, Callable[[Array], Array]] = {
 }
 CATEGORICAL = ("C", "factor", "as.factor")
 STANDARDISING = ("center", "scale")
-_OPERATORS: dict[type, Callable[..., Any]] = {
+_OPERATORS: dict[type, Callable[..., object]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
@@ -123,7 +123,7 @@ def _called(node: ast.expr) -> str:
     return ""
 
 
-def _operation(node: ast.expr) -> tuple[Callable[..., Any] | None, list[ast.expr]]:
+def _operation(node: ast.expr) -> tuple[Callable[..., object] | None, list[ast.expr]]:
     match node:
         case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]):
             return _OPERATORS.get(type(op)), [left, right]

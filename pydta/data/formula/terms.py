@@ -143,7 +143,7 @@ def _outline(tokens: list[str]) -> tuple[str, dict[str, Factor]]:
     return " ".join(outline[1:]), factors
 
 
-def levels_of(values: pd.Series) -> tuple[Any, ...]:
+def levels_of(values: pd.Series) -> tuple[object, ...]:
     """The levels that occur: in a Categorical's own order, else sorted as R sorts them."""
     present = values.dropna().unique().tolist()
     if isinstance(values.dtype, pd.CategoricalDtype):
@@ -153,11 +153,11 @@ def levels_of(values: pd.Series) -> tuple[Any, ...]:
     return tuple(sorted(present, key=collation_key))
 
 
-def level_name(level: Any) -> str:
+def level_name(level: object) -> str:
     return f"{level:.15g}" if isinstance(level, float) else str(level)
 
 
-def r_level_name(level: Any) -> str:
+def r_level_name(level: object) -> str:
     if isinstance(level, bool):
         return str(level).upper()
     return r_number(level) if isinstance(level, float) else str(level)
@@ -188,7 +188,7 @@ class Coding:
     def r_names(self) -> list[str]:
         """As `model.matrix` gives them: `(Intercept)`, `testMRI:year`, `grade.L`."""
 
-        def suffix(level: Any) -> str:
+        def suffix(level: object) -> str:
             if isinstance(level, Contrast):
                 return level.suffix
             return "" if level is None else r_level_name(level)
@@ -206,7 +206,7 @@ class Coding:
             matrix[:, index] = reduce(operator.mul, parts, 1.0)
         return matrix
 
-    def _coded(self, factor: Factor, level: Any, values: Array) -> Array:
+    def _coded(self, factor: Factor, level: object, values: Array) -> Array:
         if isinstance(level, Contrast):
             return np.take(level.weights, values)
         return values if level is None else values == self.levels[factor.label].index(level)
@@ -249,7 +249,7 @@ def learn(formula: Formula, columns: Columns, contrasts: Mapping[str, str] = {})
             spread = float(values.std()) if factor.wrapper == "scale" else 1.0
             centres[factor.label] = float(values.mean()), spread or 1.0
 
-    design: list[tuple[tuple[Factor, Any], ...]] = [()] if formula.intercept else []
+    design: list[tuple[tuple[Factor, object], ...]] = [()] if formula.intercept else []
     earlier: list[set[str]] = []
     baseline_taken = formula.intercept
     for term in formula.terms:
@@ -273,7 +273,7 @@ def learn(formula: Formula, columns: Columns, contrasts: Mapping[str, str] = {})
     return Coding(formula, levels, centres, tuple(design))
 
 
-def _reduced(levels: tuple[Any, ...], contrast: str | None) -> tuple[Any, ...]:
+def _reduced(levels: tuple[object, ...], contrast: str | None) -> tuple[object, ...]:
     if contrast is None or len(levels) > MOST_COLUMNS + 1:
         return levels[1:]
     return CONTRASTS[contrast]([r_level_name(level) for level in levels])

@@ -7,14 +7,13 @@ import re
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from pydta.data.io.grid import check_extent
 from pydta.errors import InputError
 
 MAX_BYTES = 250_000_000
 
-_UNPACKERS: dict[bytes, Callable[..., Any]] = {
+_UNPACKERS: dict[bytes, Callable[..., object]] = {
     b"\x1f\x8b": gzip.open,
     b"BZ": bz2.open,
     b"\xfd7": lzma.open,

@@ -14,7 +14,7 @@ from pydta.errors import InputError, PydtaError
 Sheet = str | int | None
 
 
-def parsed(path: Path, parse: Callable[[], Any]) -> Any:
+def parsed(path: Path, parse: Callable[[], object]) -> Any:
     """Run another library's parser. On a damaged file these raise errors of every type."""
     try:
         with warnings.catch_warnings():

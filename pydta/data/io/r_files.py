@@ -37,14 +37,14 @@ def _frames(path: Path, encoding: str | None) -> dict[str, pd.DataFrame]:
 
     content = parse(unpacked_r_file(path))
 
-    def converted(node: Any) -> Any:
+    def converted(node: object) -> Any:
         data = replace(content, object=node)
         return convert(data, default_encoding=encoding or "utf-8")
 
     frames: dict[str, pd.DataFrame] = {}
     objects = dict(_pairs(content.object)) or {path.stem: content.object}
     for depth in range(_DEEPEST):
-        inner: dict[str, Any] = {}
+        inner: dict[str, object] = {}
         for name, node in objects.items():
             attributes = dict(_pairs(node.attributes))
             names = converted(attributes["names"]) if "names" in attributes else []
@@ -66,7 +66,7 @@ def _pairs(node: Any) -> Iterator[tuple[str, Any]]:
         node = node.value[1]
 
 
-def _table(node: Any, attributes: Mapping[str, Any], converted: Any) -> pd.DataFrame | None:
+def _table(node: Any, attributes: Mapping[str, object], converted: Any) -> pd.DataFrame | None:
     from rdata.conversion import DEFAULT_CLASS_MAP
 
     if "dim" in attributes and node.info.type.name in ("INT", "REAL", "LGL"):
@@ -77,7 +77,7 @@ def _table(node: Any, attributes: Mapping[str, Any], converted: Any) -> pd.DataF
         return frame.rename_axis(index=None, columns=None)
     if not attributes.keys() >= {"row.names", "names"} or node.info.type.name != "VEC":
         return None
-    columns: dict[str, Any] = {}
+    columns: dict[str, object] = {}
     labels = {}
     for name, part in zip(map(str, converted(attributes["names"])), node.value, strict=True):
         if part.info.type.name == "VEC":

@@ -27,7 +27,7 @@ class _Parser(ParserXDR):
     """Passes over compiled code and other objects that cannot be part of a table."""
 
     def parse_R_object(
-        self, reference_list: Any = None, bytecode_rep_list: Any = None, info_int: Any = None
+        self, reference_list: Any = None, bytecode_rep_list: object = None, info_int: object = None
     ) -> Any:
         flags = self.parse_int()
         kind = flags & 0xFF
@@ -50,17 +50,17 @@ class _Parser(ParserXDR):
         self.file.write(flags.to_bytes(4, signed=True))
         self.file.seek(-4, io.SEEK_CUR)
 
-    def _parse_bytecode(self, reference_list: Any, bytecode_rep_list: Any = None) -> Any:
+    def _parse_bytecode(self, reference_list: object, bytecode_rep_list: object = None) -> Any:
         self.parse_int()
         return self._pass_code(reference_list), []
 
-    def _pass_code(self, references: Any) -> Any:
+    def _pass_code(self, references: object) -> object:
         code = self.parse_R_object(references)
         for _ in range(self.parse_int()):
             self._pass_constant(references)
         return code
 
-    def _pass_constant(self, references: Any) -> None:
+    def _pass_constant(self, references: object) -> None:
         left = 1
         while left:
             left -= 1

@@ -66,7 +66,7 @@ def _absent(label: str | None) -> bool:
     return label is not None and len(label) > 1 and is_missing_mark(label)
 
 
-def _levels(column: pd.Series, named: Mapping[Any, str]) -> dict[Any, str]:
+def _levels(column: pd.Series, named: Mapping[object, str]) -> dict[Any, str]:
     """Each code's own label, in order. None for a measurement, of which few values have one."""
     present = sorted(column.dropna().unique())
     if 2 * sum(code in named for code in present) <= len(present):

@@ -24,7 +24,7 @@ def convergence(draws: Mapping[str, Array]) -> pd.DataFrame:
     return pd.DataFrame({"term": list(draws), **columns})
 
 
-def to_arviz(groups: Mapping[str, Mapping[str, Array]], **labels: Any) -> Any:
+def to_arviz(groups: Mapping[str, Mapping[str, Array]], **labels: object) -> Any:
     arviz = require("arviz")
     copies = {name: {k: v.copy() for k, v in group.items()} for name, group in groups.items()}
     if arviz.__version__.startswith("0."):

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
 
 from pydta.arrays import Array
+from pydta.choices import CovariateValues
 from pydta.errors import check_whole
 from pydta.measures.moments import MARGINS
 from pydta.measures.point import OperatingPoint
@@ -37,12 +38,12 @@ class BayesAccuracyFit(BayesFit, AccuracyFit):
 
         return BayesFitPlots(self)
 
-    def at(self, values: Mapping[str, Any] | None = None, /, **more: Any) -> OperatingPoint:
+    def at(self, values: CovariateValues | None = None, /, **more: object) -> OperatingPoint:
         point = super().at(values, **more)
         kind = PosteriorParticipantPoint if isinstance(point, ParticipantPoint) else PosteriorPoint
         return kind(*(getattr(point, field.name) for field in fields(point)))
 
-    def new_study(self, at: Mapping[str, Any] | None = None, seed: int = 0) -> pd.DataFrame:
+    def new_study(self, at: Mapping[str, object] | None = None, seed: int = 0) -> pd.DataFrame:
         """Posterior predictive draws of a new study's true sensitivity and specificity."""
         check_whole("seed", seed, 0, 2**63)
         point = self.at(at)
@@ -90,7 +91,7 @@ class BayesAccuracyFit(BayesFit, AccuracyFit):
             if right[m] in (0, n[m])
         ]
 
-    def _measures(self, params: Array, at: Mapping[str, Any] | None) -> dict[str, Array]:
+    def _measures(self, params: Array, at: Mapping[str, object] | None) -> dict[str, Array]:
         m = self.at(at).locate(params)
         (tp, fn), (tn, fp) = self.links[0].logs(m.sens), self.links[1].logs(m.spec)
         logs = {"sensitivity": tp, "specificity": tn, "lr_positive": tp - fp}

@@ -1,7 +1,7 @@
 """Fitting rows by the exact binomial likelihood, for every model that uses it."""
 
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import get_args
 
 import numpy as np
 
@@ -50,7 +50,7 @@ class BinomialModel(Model):
         return super()._is_large or self.structure.dimensions > 2
 
 
-def check_options(link: str, covariance: str, laplace: str = "expected", **others: Any) -> None:
+def check_options(link: str, covariance: str, laplace: str = "expected", **others: object) -> None:
     check_choice("link", link, get_args(LinkName))
     check_choice("covariance", covariance, KINDS)
     check_choice("laplace", laplace, get_args(Information))
@@ -64,7 +64,7 @@ def binomial_model(
     laplace: str = "expected",
     constant: float = 0.0,
     bounded: bool = False,
-    **others: Any,
+    **others: object,
 ) -> BinomialModel:
     rows.check_rank()
     if bounded:

@@ -27,8 +27,8 @@ def compare(
     fit: AccuracyFit,
     covariate: str | None,
     reference: Any,
-    at: Mapping[str, Any] | None,
-    only: Sequence[Any] = (),
+    at: Mapping[str, object] | None,
+    only: Sequence[object] = (),
 ) -> pd.DataFrame:
     levels = fit.layout.levels
     if not levels:

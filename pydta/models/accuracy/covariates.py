@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from itertools import islice, product
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -30,7 +30,7 @@ def level_counts(fit: AccuracyFit) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["covariate", "level", "studies", "participants"])
 
 
-def lone_levels(fit: AccuracyFit) -> list[tuple[str, Any]]:
+def lone_levels(fit: AccuracyFit) -> list[tuple[str, object]]:
     """Levels that are a single study, whose effect cannot be told from that study's own."""
     if fit.options["ci"] != "adjusted" or not fit.estimation.varies:
         return []
@@ -42,7 +42,7 @@ def lone_levels(fit: AccuracyFit) -> list[tuple[str, Any]]:
     ]
 
 
-def resting_on(fit: AccuracyFit, levels: Iterable[tuple[str, Any]]) -> list[str]:
+def resting_on(fit: AccuracyFit, levels: Iterable[tuple[str, object]]) -> list[str]:
     """The coefficients that could not be estimated without these levels."""
     kept = np.ones(len(fit.studies), dtype=bool)
     for name, level in levels:

@@ -1,12 +1,17 @@
 """The measures that a fit offers directly, from its default operating point."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
-from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Concatenate, Generic, ParamSpec, TypeVar
 
 from pydta.measures.estimate import Estimate
 from pydta.measures.heterogeneity import Heterogeneity
 from pydta.measures.point import OperatingPoint
 from pydta.measures.sroc import Hsroc
+
+if TYPE_CHECKING:
+    from pydta.models.accuracy.fit import AccuracyFit
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -16,7 +21,7 @@ class _FromPoint(Generic[T]):
     def __set_name__(self, owner: type, name: str) -> None:
         self.name, self.__doc__ = name, getattr(OperatingPoint, name).__doc__
 
-    def __get__(self, fit: Any, owner: type | None = None) -> T:
+    def __get__(self, fit: AccuracyFit, owner: type | None = None) -> T:
         return getattr(OperatingPoint if fit is None else fit.point, self.name)
 
 

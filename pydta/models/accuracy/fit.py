@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from pydta.arrays import Array
+from pydta.choices import CovariateValues
 from pydta.data.studies import Studies
 from pydta.engine.links import LINKS, Link, t_alpha
 from pydta.engine.predictors import Predictor
@@ -35,7 +36,7 @@ from pydta.models.accuracy.notes import estimation_notes
 from pydta.models.accuracy.options import AccuracyOptions
 from pydta.models.accuracy.rows import Design
 from pydta.models.base import Fit
-from pydta.models.result import Views
+from pydta.models.result import Result, Views
 
 if TYPE_CHECKING:
     from pydta.models.accuracy.plots.fit import FitPlots
@@ -53,13 +54,13 @@ class AccuracyFit(AtDefaultPoint, Fit[Design, AccuracyOptions]):
     each number's mean. `at()` gives them anywhere else.
     """
 
-    def views(self) -> Views[Any]:
+    def views(self) -> Views[Result]:
         from pydta.models.accuracy.views.accuracy import AccuracyViews
 
         return AccuracyViews(self)
 
     @property
-    def plot(self) -> FitPlots:
+    def plot(self) -> FitPlots[AccuracyFit]:
         """The figures, each a method that takes `ax=`."""
         from pydta.models.accuracy.plots.fit import FitPlots
 
@@ -106,7 +107,7 @@ class AccuracyFit(AtDefaultPoint, Fit[Design, AccuracyOptions]):
         combinations = list(product(*levels.values()))[1:]
         return self.point, *(self.at(dict(zip(levels, c, strict=True))) for c in combinations)
 
-    def at(self, values: Mapping[str, Any] | None = None, /, **more: Any) -> OperatingPoint:
+    def at(self, values: CovariateValues | None = None, /, **more: object) -> OperatingPoint:
         """Accuracy at chosen covariate values: `fit.at(test="MRI").sensitivity`."""
         setting, model = self.layout.at({**(values or {}), **more}), self.estimation.model
         alike = partial(self.layout.alike, setting.values)
@@ -147,7 +148,7 @@ class AccuracyFit(AtDefaultPoint, Fit[Design, AccuracyOptions]):
         return tuple(point.using(self.inference("wald")) for point in self.points)
 
     def predict(
-        self, values: pd.DataFrame | Mapping[str, Any] | None = None, /, **more: Any
+        self, values: pd.DataFrame | Mapping[str, object] | None = None, /, **more: object
     ) -> pd.DataFrame:
         """The measures at each row of a table, or at every combination of the values given."""
         table = values if isinstance(values, pd.DataFrame) else {**(values or {}), **more}
@@ -157,7 +158,7 @@ class AccuracyFit(AtDefaultPoint, Fit[Design, AccuracyOptions]):
         self,
         covariate: str | None = None,
         reference: Any = None,
-        at: Mapping[str, Any] | None = None,
+        at: Mapping[str, object] | None = None,
     ) -> pd.DataFrame:
         """Each level against the reference: differences and ratios, with intervals.
 
@@ -173,7 +174,7 @@ class AccuracyFit(AtDefaultPoint, Fit[Design, AccuracyOptions]):
         """The studies and participants in each level of each category."""
         return covariates.level_counts(self)
 
-    def evidence(self, values: Mapping[str, Any]) -> dict[str, int]:
+    def evidence(self, values: Mapping[str, object]) -> dict[str, int]:
         """How many `studies` and `participants` have these values of the categories."""
         sizes = self._counts_in(values).sum(axis=1)
         return {"studies": len(set(self._pair[sizes > 0])), "participants": int(sizes.sum())}
@@ -228,7 +229,7 @@ class AccuracyFit(AtDefaultPoint, Fit[Design, AccuracyOptions]):
         return direct.direct_fits(self, self.network)
 
     @cached_property
-    def _results(self) -> dict[tuple[Any, ...], Any]:
+    def _results(self) -> dict[tuple[object, ...], Any]:
         """Slow results that the summary, the report and the tables all ask for."""
         return {}
 
@@ -271,13 +272,13 @@ class AccuracyFit(AtDefaultPoint, Fit[Design, AccuracyOptions]):
         numbers = [name for name in self.point.values if name not in self.layout.levels]
         return covariates.constraints(self, {n: self.studies.column(n).to_numpy() for n in numbers})
 
-    def _in_categories(self, values: Mapping[str, Any]) -> Array:
+    def _in_categories(self, values: Mapping[str, object]) -> Array:
         here = np.ones(len(self.studies), dtype=bool)
         for name in values.keys() & self.layout.levels.keys():
             here &= (self.studies.column(name) == values[name]).to_numpy(dtype=bool)
         return here
 
-    def _counts_in(self, values: Mapping[str, Any]) -> Array:
+    def _counts_in(self, values: Mapping[str, object]) -> Array:
         return self.studies.counts * self._in_categories(values)[:, None]
 
     def _own_notes(self) -> list[str]:

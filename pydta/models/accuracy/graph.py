@@ -94,7 +94,7 @@ class Network:
             "they may reflect those studies and not the tests."
         ]
 
-    def contrast_df(self, first: Any, second: Any, separate_variances: bool) -> int:
+    def contrast_df(self, first: object, second: object, separate_variances: bool) -> int:
         """One fewer than the studies that report either test, or the rarer if variances differ.
 
         It is at most the degrees of freedom within studies, from which alone the variation of a

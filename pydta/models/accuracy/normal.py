@@ -1,11 +1,9 @@
 """From counts to the responses of Reitsma's normal approximation."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
 from pydta.arrays import Array
+from pydta.choices import Settings
 from pydta.measures.correction import add_correction
 
 
@@ -21,7 +19,7 @@ def as_rows(counts: Array) -> tuple[Array, Array]:
     return right, right + np.concatenate([counts[:, 2], counts[:, 1]])
 
 
-def responses(counts: Array, settings: Mapping[str, Any]) -> tuple[Array, Array, Array]:
+def responses(counts: Array, settings: Settings) -> tuple[Array, Array, Array]:
     """`transformed`, after the continuity correction of these settings."""
     counts = add_correction(counts, settings["correction"], settings["correction_control"])[0]
     return transformed(counts, settings["alpha"])

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from pydta.arrays import Array
+from pydta.choices import CovariateValues
 from pydta.data.studies import Studies
 from pydta.engine.basis import Basis, dependent_column
 from pydta.engine.covariance import Structure, structure, with_arms
@@ -89,7 +90,7 @@ class Setting:
     independent studies inform its covariance, and `df` is for Student's interval.
     """
 
-    values: Mapping[str, Any]
+    values: CovariateValues
     x: Array
     z: Array
     studies: Array
@@ -120,8 +121,8 @@ class Design(Protocol):
     def levels(self) -> Mapping[str, tuple[Any, ...]]:
         """The levels of each categorical covariate."""
 
-    def alike(self, values: Mapping[str, Any], margin: int) -> Array:
+    def alike(self, values: Mapping[str, object], margin: int) -> Array:
         """Which of `rows` are in this margin and share these values of every category."""
 
-    def at(self, values: Mapping[str, Any]) -> Setting:
+    def at(self, values: CovariateValues) -> Setting:
         """Covariates left out take their first level, or their mean."""

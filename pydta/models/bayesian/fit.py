@@ -23,7 +23,7 @@ from pydta.models.base import Fit
 from pydta.models.bayesian.priors import Priors, Stated
 from pydta.models.bayesian.sensitivity import prior_sensitivity
 from pydta.models.registry import KINDS, fitted_model, priors_named
-from pydta.models.result import Views
+from pydta.models.result import Result, Views
 
 if TYPE_CHECKING:
     from pydta.models.bayesian.plots import PriorPlots
@@ -94,27 +94,27 @@ class BayesFit(Fit[Any, Any]):
         title = title if title[1].isupper() else title[0].lower() + title[1:]
         return f"Bayesian {title.replace('binomial ', '')}"
 
-    def views(self) -> Views[Any]:
+    def views(self) -> Views[Result]:
         from pydta.models.bayesian.views import BayesViews
 
         return BayesViews(self, self._model_views())
 
-    def _model_views(self) -> Views[Any]:
+    def _model_views(self) -> Views[Result]:
         return super().views()
 
-    def inference(self, ci: str | None = None, *freedom: Any, **named: Any) -> Inference:
+    def inference(self, ci: str | None = None, *freedom: Any, **named: object) -> Inference:
         if ci not in (None, INTERVAL):
             raise InputError(f"A Bayesian fit has credible intervals only; got ci={ci!r}.")
         return Draws(self.estimation.params, self.posterior.params, self.level, is_posterior=True)
 
-    def draws(self, at: Mapping[str, Any] | None = None) -> pd.DataFrame:
+    def draws(self, at: Mapping[str, object] | None = None) -> pd.DataFrame:
         """One row a draw: the main measures at these covariate values, and the parameters."""
         chain, draw = np.indices(self._shape).reshape(2, -1)
         values = self._values(self.posterior.params, at)
         return pd.DataFrame({"chain": chain, "draw": draw, **values})
 
     def prior_draws(
-        self, count: int = 4000, at: Mapping[str, Any] | None = None, seed: int = 0
+        self, count: int = 4000, at: Mapping[str, object] | None = None, seed: int = 0
     ) -> pd.DataFrame:
         """The same quantities under the prior alone."""
         check_whole("count", count, 1, 1_000_000)
@@ -123,7 +123,7 @@ class BayesFit(Fit[Any, Any]):
         params = np.hstack([prior.draw(count, rng) for prior in self._stated.priors])
         return pd.DataFrame(self._values(params, at))
 
-    def prior_sensitivity(self, others: Mapping[str, Any] | None = None) -> pd.DataFrame:
+    def prior_sensitivity(self, others: Mapping[str, object] | None = None) -> pd.DataFrame:
         """The main estimates under this fit's priors and under others, one row each.
 
         `others` maps a label to changes, as in {"wide": {"between_sd": 3}}. By default each scale
@@ -131,7 +131,7 @@ class BayesFit(Fit[Any, Any]):
         """
         return prior_sensitivity(self, others)
 
-    def to_arviz(self) -> Any:
+    def to_arviz(self) -> object:
         """The draws and the sampler's record: a DataTree, or InferenceData before ArviZ 1."""
         params, shape = self.posterior.params, self._shape
         posterior = {name: v.reshape(shape) for name, v in self._measures(params, None).items()}
@@ -185,11 +185,11 @@ class BayesFit(Fit[Any, Any]):
     def _model_options(self) -> dict[str, Any]:
         return {name: value for name, value in super()._model_options().items() if name != "ci"}
 
-    def _values(self, params: Array, at: Mapping[str, Any] | None) -> dict[str, Array]:
+    def _values(self, params: Array, at: Mapping[str, object] | None) -> dict[str, Array]:
         return self._measures(params, at) | self._parameters(params)
 
     @np.errstate(all="ignore")
-    def _measures(self, params: Array, at: Mapping[str, Any] | None) -> dict[str, Array]:
+    def _measures(self, params: Array, at: Mapping[str, object] | None) -> dict[str, Array]:
         measures = (self._at_covariates(at) if at else self).measures()
         own = (name for name in measures if name not in self._names)
         return {name: measures[name].back(measures[name].quantity(params)) for name in own}

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from pydta.models.bayesian.fit import BayesFit
 
 
-def prior_sensitivity(fit: BayesFit, others: Mapping[str, Any] | None) -> pd.DataFrame:
+def prior_sensitivity(fit: BayesFit, others: Mapping[str, object] | None) -> pd.DataFrame:
     own = asdict(Priors.of(fit.settings["priors"]))
     others = _halved_and_doubled(fit, own) if others is None else others
     if not isinstance(others, Mapping) or not all(

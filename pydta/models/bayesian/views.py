@@ -15,7 +15,7 @@ from pydta.inference.posterior.sampling import NUTS
 from pydta.measures.estimate import Estimate
 from pydta.models.bayesian.fit import BayesFit
 from pydta.models.bayesian.priors import Priors
-from pydta.models.result import Views
+from pydta.models.result import Result, Views
 from pydta.report.parts import long_table, with_limits
 
 _HEADING = "Priors and sampling"
@@ -30,7 +30,7 @@ _DIAGNOSTICS = {
 class BayesViews(Views[BayesFit]):
     """The model's `own` views, with what a posterior adds."""
 
-    def __init__(self, result: BayesFit, own: Views[BayesFit]) -> None:
+    def __init__(self, result: BayesFit, own: Views[Result]) -> None:
         self.result, self.own, self.takes = result, own, own.takes
 
     def summary(self) -> Document:

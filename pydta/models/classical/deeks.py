@@ -97,7 +97,7 @@ def deeks(
     sizes. In R: `meta::metabias(method.bias = "Deeks")`.
 
     Parameters:
-        data, pool, correction, correction_control, level, **reading: As in `pydta.univariate`.
+        data, pool, correction, correction_control, level, reading: As in `pydta.univariate`.
 
     Returns:
         The line, and the two-sided t test of its slope on k - 2 degrees of freedom.

@@ -74,7 +74,7 @@ def moses_littenberg(
 
     Parameters:
         weighted: Whether to weight by the inverse variance of D.
-        data, pool, correction, correction_control, level, **reading: As in `pydta.univariate`.
+        data, pool, correction, correction_control, level, reading: As in `pydta.univariate`.
 
     Returns:
         The line. It ignores the sampling error of S, so infer with `pydta.hsroc`.

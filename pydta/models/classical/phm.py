@@ -44,12 +44,12 @@ class LogRates(NamedTuple):
         variances = negative / positive / (positive + negative)
         return cls(*-np.log1p(negative / positive), *variances)
 
-    def residuals(self, theta: Any, tau2: Any) -> tuple[Array, Array]:
+    def residuals(self, theta: Any, tau2: object) -> tuple[Array, Array]:
         """log Se - theta log FPR, and its variance."""
         variance = self.var_sens + theta**2 * self.var_fpr + tau2 * self.fpr**2
         return self.sens - theta * self.fpr, variance
 
-    def loglik(self, theta: Any, tau2: Any) -> Array:
+    def loglik(self, theta: object, tau2: object) -> Array:
         residual, variance = self.residuals(theta, tau2)
         return -(np.log(variance) + residual**2 / variance).sum(axis=-1) / 2
 
@@ -132,7 +132,7 @@ def phm(
         heterogeneity: Without it, τ² is 0.
         ci: "wald" is from the observed information, on the scale of log θ. "t" widens that to span
             Student's interval for the mean of the studies' own exponents, and gives τ² none.
-        data, pool, correction, correction_control, level, **reading: As in `pydta.univariate`.
+        data, pool, correction, correction_control, level, reading: As in `pydta.univariate`.
 
     Returns:
         θ, τ², and the area under the curve, 1 / (1 + θ).

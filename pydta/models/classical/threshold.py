@@ -46,7 +46,7 @@ def threshold_effect(
     `pydta.bivariate` allows for. In R: `cor.test(method = "spearman")`.
 
     Parameters:
-        data, pool, **reading: As in `pydta.univariate`.
+        data, pool, reading: As in `pydta.univariate`.
 
     Returns:
         The correlation. Its p-value counts every permutation of up to 8 studies, and else uses t.

@@ -76,6 +76,7 @@ def univariate(
         level, ci: The confidence level; the interval of the random effects, as in
             `pydta.bivariate`.
         replicates, seed: For `ci="bootstrap"`.
+        **reading: The options of `pydta.read`.
 
     Returns:
         The pooled measure, with its heterogeneity.
@@ -191,7 +192,7 @@ def _proportion(studies: Studies, settings: dict[str, Any]) -> Specification:
     return Specification(UnivariateFit, layout, models, notes, settings)
 
 
-def _no_random_effects(reason: str, settings: dict[str, Any]) -> tuple[str]:
+def _no_random_effects(reason: str, settings: dict[str, object]) -> tuple[str]:
     message = f"Random effects cannot be fitted: {reason}."
     if settings["effect"] == "random":
         raise FitError(f"{message} {_COMMON}")

@@ -33,7 +33,7 @@ from pydta.measures.quantities import Back, Measure, Spread
 from pydta.measures.ratios import RATIOS
 from pydta.models.base import Fit
 from pydta.models.random_effects import pooled_of
-from pydta.models.result import Views
+from pydta.models.result import Result, Views
 from pydta.models.specification import IntegralOptions
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ class UnivariateFit(Fit[Pooling, UnivariateOptions]):
     the `optimizer` and `llf` of its random-effects fit.
     """
 
-    def views(self) -> Views[Any]:
+    def views(self) -> Views[Result]:
         from pydta.models.classical.views import UnivariateViews
 
         return UnivariateViews(self)

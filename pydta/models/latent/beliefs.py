@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from scipy.special import betainc, betaincinv, btdtrib, ndtr
@@ -62,7 +62,7 @@ class Belief:
         return np.log((1 - wrong) / wrong)
 
 
-def beliefs_of(types: Sequence[str] | None, *given: Any) -> list[Belief]:
+def beliefs_of(types: Sequence[str] | None, *given: object) -> list[Belief]:
     """Each type's sensitivity and specificity in turn, from the two options.
 
     A type's two floors add up to 1 and lie equally far below its ranges. The reference is then
@@ -86,7 +86,7 @@ def beliefs_of(types: Sequence[str] | None, *given: Any) -> list[Belief]:
     return found
 
 
-def _by_type(option: str, types: Sequence[str] | None, given: Any) -> list[tuple[float, float]]:
+def _by_type(option: str, types: Sequence[str] | None, given: object) -> list[tuple[float, float]]:
     if not isinstance(given, Mapping):
         return [_range(option, given)] * len(types or [None])
     if types is None:
@@ -97,7 +97,7 @@ def _by_type(option: str, types: Sequence[str] | None, given: Any) -> list[tuple
     return [_range(option, named[kind]) for kind in types]
 
 
-def _range(option: str, given: Any) -> tuple[float, float]:
+def _range(option: str, given: object) -> tuple[float, float]:
     ends = tuple(given) if isinstance(given, tuple | list) else (given, given)
     if len(ends) == 2 and all(isinstance(end, Real) and not isinstance(end, bool) for end in ends):
         low, high = map(float, ends)

@@ -30,7 +30,7 @@ from pydta.models.latent.beliefs import Belief, Believed
 from pydta.models.latent.likelihood import RANDOM_ROWS, ROWS
 from pydta.models.latent.model import LatentModel
 from pydta.models.registry import fitter_named
-from pydta.models.result import Views
+from pydta.models.result import Result, Views
 
 if TYPE_CHECKING:
     from pydta.models.latent.plots import LatentClassPlots
@@ -143,7 +143,7 @@ class LatentClassFit(AtDefaultPoint, BayesFit):
 
         return LatentClassPlots(self)
 
-    def _model_views(self) -> Views[Any]:
+    def _model_views(self) -> Views[Result]:
         from pydta.models.latent.views import LatentClassViews
 
         return LatentClassViews(self)
@@ -152,7 +152,7 @@ class LatentClassFit(AtDefaultPoint, BayesFit):
         """Each study's true rates, and how often its two tests should agree and did."""
         return self._study_estimates.copy()
 
-    def refit(self, data: Data | None = None, **changes: Any) -> Self:
+    def refit(self, data: Data | None = None, **changes: object) -> Self:
         """The same model with other options, or on other data."""
         fitter = fitter_named("latent_class")
         return fitter(self.studies if data is None else data, **self._model_options() | changes)
@@ -191,7 +191,7 @@ class LatentClassFit(AtDefaultPoint, BayesFit):
         sigma = self._model.between(params)
         return Moments(params[:, 0], params[:, 1], sigma[:, 0, 0], sigma[:, 1, 1], sigma[:, 0, 1])
 
-    def _reporting(self, values: Mapping[str, Any]) -> Self:
+    def _reporting(self, values: Mapping[str, object]) -> Self:
         raise InputError("The latent class model has no covariates to set.")
 
     def _own_notes(self) -> list[str]:

@@ -1,7 +1,7 @@
 """Accuracy against the true state, where the reference standard is imperfect."""
 
 from numbers import Real
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -34,7 +34,7 @@ def latent_class(
     dependence: float = 0.0,
     pool: bool = False,
     level: float = 0.95,
-    priors: Any = None,
+    priors: object = None,
     burn_in: int = 500,
     draws: int = 1000,
     thin: int = 1,

@@ -1,12 +1,12 @@
 """One analysis of a review: some studies, and the fullest model that they can bear."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from pydta.choices import Settings
 from pydta.data.studies import Studies
 from pydta.errors import FitError
 from pydta.measures.estimate import UNDEFINED, Estimate
@@ -46,7 +46,7 @@ class Analysis:
         return {name: getattr(point, name, UNDEFINED) for name in MARGINS}
 
 
-def analyse(studies: Studies, options: Mapping[str, Any], by: str | None = None) -> Analysis:
+def analyse(studies: Studies, options: Settings, by: str | None = None) -> Analysis:
     """`options` are the model's, with its name under "model". `by` is a column to adjust for."""
     if len(studies) == 1:
         return one_study(studies, options["level"])

@@ -1,7 +1,6 @@
 """The plots of a whole review, as `review.plot`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -14,32 +13,30 @@ from pydta.models.accuracy.plots import quadas, sroc
 from pydta.models.reviews.analysis import sizes
 from pydta.models.reviews.result import Group, Review
 from pydta.plots import rows
+from pydta.plots.methods import Plots
 from pydta.plots.rows import Row, Scale
 from pydta.plots.style import Panels
 
 
-@dataclass(frozen=True)
-class ReviewPlots:
+class ReviewPlots(Plots[Review]):
     """One group's own plots are those of its fit, in `review.fits`."""
-
-    review: Review
 
     def forest(self, *, percent: bool = False, ax: Panels | None = None) -> Figure:
         """Every group's summary sensitivity and specificity. `ax` is two Axes."""
-        return summaries(self.review, self.review.groups, percent, ax)
+        return summaries(self.fit, self.fit.groups, percent, ax)
 
     def sroc(self, *, zoom: Any = None, ax: Panels | None = None) -> Figure:
         """One small SROC plot for each group. `ax` is one Axes for each."""
-        return panels(self.review.groups, zoom, ax)
+        return panels(self.fit.groups, zoom, ax)
 
     def quadas(self, *, ax: Axes | None = None) -> Axes:
         """The share of studies at each QUADAS-2 judgement."""
-        return quadas.quadas(self.review.studies, columns=self.review.settings["quadas"], ax=ax)
+        return quadas.quadas(self.fit.studies, columns=self.fit.settings["quadas"], ax=ax)
 
     def traffic_lights(self, *, ax: Axes | None = None) -> Axes:
         """Each study's QUADAS-2 judgements."""
-        columns = self.review.settings["quadas"]
-        return quadas.traffic_lights(self.review.studies, columns=columns, ax=ax)
+        columns = self.fit.settings["quadas"]
+        return quadas.traffic_lights(self.fit.studies, columns=columns, ax=ax)
 
 
 def summaries(
@@ -60,7 +57,7 @@ def summaries(
     return rows.draw(table, header, scales, notes, ax, min(digits, 3), percent=percent)
 
 
-def panels(chosen: Sequence[Group], zoom: Any = None, ax: Panels | None = None) -> Figure:
+def panels(chosen: Sequence[Group], zoom: object = None, ax: Panels | None = None) -> Figure:
     parts = [
         sroc.Panel(group.name, group.main.studies, getattr(group.main.fit, "point", None))
         for group in chosen

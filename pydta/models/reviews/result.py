@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from pydta.choices import CovariateValues, Settings
 from pydta.data.cells import as_text
 from pydta.data.groups import group_name, natural_levels
 from pydta.data.pooling import MIXED
@@ -20,7 +21,7 @@ from pydta.data.studies import Studies
 from pydta.measures.clinical import checked_prevalences, counts_per_1000
 from pydta.measures.estimate import Estimate, estimate_columns
 from pydta.measures.prevalence import observed_prevalence
-from pydta.models.result import Savable, Views
+from pydta.models.result import Result, Savable, Views
 from pydta.models.reviews.analysis import Analysis, sizes
 from pydta.models.reviews.splits import Split
 
@@ -34,7 +35,7 @@ _MOST_THRESHOLDS = 3
 class Group:
     """The studies with these `values` of the grouping columns, and their analyses by name."""
 
-    values: Mapping[str, Any]
+    values: CovariateValues
     main: Analysis
     subgroups: Mapping[str, Split]
     without: Mapping[str, Split]
@@ -70,9 +71,9 @@ class Review(Savable):
 
     studies: Studies
     groups: tuple[Group, ...]
-    _settings: Mapping[str, Any]
+    _settings: Settings
 
-    def views(self) -> Views[Any]:
+    def views(self) -> Views[Result]:
         from pydta.models.reviews.views import ReviewViews
 
         return ReviewViews(self)

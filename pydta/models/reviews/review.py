@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pydta.arrays import Array
+from pydta.choices import Settings
 from pydta.data.account import NOT_USED, Role
 from pydta.data.groups import masks_of
 from pydta.data.model_frame import model_frame, table_of_studies
@@ -38,12 +39,12 @@ def review(
     by: Columns = (),
     *,
     subgroups: Columns = (),
-    without: Mapping[str, Any] | None = None,
+    without: Mapping[str, object] | None = None,
     prevalence: ArrayLike | None = None,
     threshold: str | None = None,
     quadas: Mapping[str, str] | None = None,
     model: Literal["bivariate", "reitsma", "hsroc"] = "bivariate",
-    **options: Any,
+    **options: object,
 ) -> Review:
     """Fit every group of a review, each with the fullest model that it can bear.
 
@@ -62,7 +63,7 @@ def review(
             named.
         quadas: Maps QUADAS domains to columns, as in {"rob_PS": "D1"}, if their names do not say.
             Only these are then used.
-        model, **options: The model of each group with its options, such as `level`, and those of
+        model, options: The model of each group with its options, such as `level`, and those of
             `pydta.read`.
 
     Returns:
@@ -113,11 +114,11 @@ def review(
 
 
 def _group(
-    values: Mapping[str, Any],
+    values: Mapping[str, object],
     studies: Studies,
     columns: Sequence[str],
     left_out: Mapping[str, Array],
-    options: Mapping[str, Any],
+    options: Mapping[str, object],
 ) -> Group:
     try:
         main = analyse(studies, options)
@@ -132,7 +133,7 @@ def _group(
     return group
 
 
-def _model_options(model: str, given: Mapping[str, Any]) -> dict[str, Any]:
+def _model_options(model: str, given: Mapping[str, object]) -> dict[str, Any]:
     check_choice("model", model, MODELS)
     parameters = signature(fitter_named(model)).parameters
     defaults = {name: each.default for name, each in parameters.items() if name not in _OF_ONE_FIT}
@@ -142,7 +143,7 @@ def _model_options(model: str, given: Mapping[str, Any]) -> dict[str, Any]:
             f'subgroups; to compare tests, call pydta.{model}(data, "~ test", paired="study").'
         )
     check_shared_options(given)
-    needed: dict[str, Any] = {
+    needed: dict[str, object] = {
         name: defaults[name] for name in ("level", "covariance") if name in defaults
     }
     return {"model": model, **needed, **given}
@@ -168,7 +169,7 @@ def _one_spelling(studies: Studies, names: Sequence[str]) -> Studies:
     return studies.with_notes(*notes)
 
 
-def _accounted(studies: Studies, settings: Mapping[str, Any]) -> Studies:
+def _accounted(studies: Studies, settings: Settings) -> Studies:
     """With the role of each column that the call names, and a note of any odd judgement."""
     domains, mapping = quadas_columns(studies, settings["quadas"]), settings["quadas"] or {}
     named = (str(studies.column(name).name) for name in mapping.values())
@@ -196,7 +197,7 @@ def _risk_in_doubt(studies: Studies, quadas: Mapping[str, str] | None) -> Array:
 
 
 def _group_masks(studies: Studies, by: Sequence[str]) -> list[tuple[dict[str, Any], Array]]:
-    found: list[tuple[dict[str, Any], Array]] = [({}, np.ones(len(studies), dtype=bool))]
+    found: list[tuple[dict[str, object], Array]] = [({}, np.ones(len(studies), dtype=bool))]
     columns = {name: studies.column(name) for name in by}
     if by and (count := len(pd.DataFrame(columns).drop_duplicates())) > MOST_GROUPS:
         raise InputError(

@@ -43,14 +43,14 @@ class Split:
         return float(fit.covariate_tests()["p"][0]) if isinstance(fit, AccuracyFit) else np.nan
 
 
-def subgroups(studies: Studies, column: str, options: Mapping[str, Any]) -> Split | None:
+def subgroups(studies: Studies, column: str, options: Mapping[str, object]) -> Split | None:
     """None if the column does not vary among these studies."""
     if studies.column(column).nunique() < 2:
         return None
     return Split(column, analyse(studies, options, column))
 
 
-def leaving_out(studies: Studies, mask: Array, options: Mapping[str, Any]) -> Split | None:
+def leaving_out(studies: Studies, mask: Array, options: Mapping[str, object]) -> Split | None:
     """None if no study is left out."""
     if not mask.any():
         return None

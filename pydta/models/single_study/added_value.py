@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ from pydta.engine.basis import dependent_column
 from pydta.errors import FitError, InputError, check_fraction, check_whole
 from pydta.measures.empirical import bootstrap_generator, percentiles
 from pydta.measures.estimate import Estimate, estimates_frame
-from pydta.models.result import Views
+from pydta.models.result import Result, Views
 from pydta.models.single_study.logistic import Logistic, fit_logistic
 from pydta.models.single_study.marker_quantiles import Quantiles, by_quantile, likelihood_ratio
 from pydta.models.single_study.named import NamedResult, count_subjects, records_table
@@ -132,7 +132,7 @@ class AddedValue(NamedResult):
         names = [f"x{i}" for i in range(1, self._x.shape[1])]
         return pd.DataFrame(self._x[:, 1:], columns=names).assign(truth=self._y.astype(int))
 
-    def views(self) -> Views[Any]:
+    def views(self) -> Views[Result]:
         from pydta.models.single_study.views import CurveViews
 
         return CurveViews(self)
@@ -214,7 +214,7 @@ def added_value(
         marker, mods: A column, or terms as in "~ log(crp) + bnp"; and the terms of both models.
         quantiles: The number of groups, for odds ratios by quantile of one numeric marker.
         risk_thresholds: The bounds of the risk bands for reclassification.
-        truth, data, truth_positive, positive, count, level, **reading: As in `pydta.roc`.
+        truth, data, truth_positive, positive, count, level, reading: As in `pydta.roc`.
 
     Returns:
         Both models and their comparison. Between nested models, DeLong's test would be invalid.
@@ -260,7 +260,7 @@ def added_value(
         )
         notes += said
     statistic, df = likelihood_ratio(*fits), x.shape[1] - kept
-    settings: dict[str, Any] = {"model": "added_value", "marker": marker.lstrip("~ ")}
+    settings: dict[str, object] = {"model": "added_value", "marker": marker.lstrip("~ ")}
     settings |= {"mods": mods, "level": level}
     settings |= {"quantiles": quantiles, "risk_thresholds": tuple(sorted(set(map(float, cuts))))}
     return AddedValue(

@@ -19,7 +19,7 @@ from pydta.measures.cutoff_rule import Rule
 from pydta.measures.empirical import percentiles, running
 from pydta.measures.estimate import Estimate
 from pydta.measures.proportion import proportion_interval
-from pydta.models.result import Views
+from pydta.models.result import Result, Views
 from pydta.models.single_study.named import NamedResult
 from pydta.models.single_study.two_by_two import TwoByTwo, two_by_two
 
@@ -118,7 +118,7 @@ class Cutoff(NamedResult):
         """Whether each of the curve's marker values is positive at this cut-off."""
         return np.isin(marker, self._curve._tally.values[: self._position])
 
-    def views(self) -> Views[Any]:
+    def views(self) -> Views[Result]:
         from pydta.models.single_study.views import CurveViews
 
         return CurveViews(self)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pydta.choices import CurveCi
+from pydta.choices import CurveCi, Settings
 from pydta.data.table import Table as Rows
 from pydta.document.blocks import Block, Document, Section, Table, notes_section
 from pydta.measures.estimate import Estimate
@@ -36,7 +36,7 @@ class Markers(Savable):
     comparisons: tuple[RocComparison, ...]
     added_value: AddedValue | None
     rows: Rows
-    _settings: Mapping[str, Any]
+    _settings: Settings
 
     @cached_property
     def pairs(self) -> pd.DataFrame:
@@ -60,7 +60,7 @@ class Markers(Savable):
     def provenance(self) -> Provenance:
         return self.curves[0].provenance
 
-    def views(self) -> Views[Any]:
+    def views(self) -> Views[Result]:
         return MarkersViews(self)
 
     def tidy(self) -> pd.DataFrame:
@@ -159,10 +159,10 @@ def markers(
     partial: tuple[float, float] | None = None,
     mods: str | None = None,
     risk_thresholds: Sequence[float] = (),
-    **options: Any,
+    **options: object,
 ) -> Markers:
     """`options` are those of `pydta.roc`; the cut-off is the first marker's."""
-    settings: dict[str, Any] = {
+    settings: dict[str, object] = {
         "model": "markers",
         "truth": truth,
         "names": names,

@@ -20,7 +20,7 @@ class NamedResult(Result):
 
     notes: tuple[str, ...]
     _settings: dict[str, Any]
-    _given: Mapping[str, Any] = field(default_factory=dict)
+    _given: Mapping[str, object] = field(default_factory=dict)
 
     def tidy(self) -> pd.DataFrame:
         values = {each.name: getattr(self, each.name) for each in fields(self)}
@@ -65,7 +65,7 @@ def records_table(
     return Table(frame.set_axis(list(header), axis=1), caption, keys)
 
 
-def count_subjects(result: Any) -> Text:
+def count_subjects(result: object) -> Text:
     return fill(
         "Subjects: {n_diseased:,} with the condition, {n_healthy:,} without it, "
         "{n_missing:,} left out.",

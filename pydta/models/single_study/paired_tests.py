@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Unpack, get_args
+from typing import Unpack, get_args
 
 import numpy as np
 import pandas as pd
@@ -78,15 +78,15 @@ class PairedTests(NamedResult):
 
 
 def compare_tests(
-    truth: Any = None,
-    first: Any = None,
-    second: Any = None,
+    truth: object = None,
+    first: object = None,
+    second: object = None,
     data: Data | None = None,
     *,
     truth_positive: object = None,
     positive: object = None,
     result_positive: object = None,
-    count: Any = None,
+    count: object = None,
     diseased: Sequence[int] | None = None,
     healthy: Sequence[int] | None = None,
     interval: PairedInterval = "score",
@@ -102,7 +102,7 @@ def compare_tests(
         result_positive: The label of a positive result, unless results are 0/1 or boolean.
         diseased, healthy: Or the counts: both positive, only the first, only the second, neither.
         interval: "score" (Tango's, which agrees with the test) or "newcombe".
-        data, truth_positive, positive, count, level, **reading: As in `pydta.roc`.
+        data, truth_positive, positive, count, level, reading: As in `pydta.roc`.
 
     Returns:
         The differences in sensitivity and specificity, with McNemar's test.
@@ -117,7 +117,7 @@ def compare_tests(
     have = [value is not None for value in (*given.values(), diseased, healthy)]
     notes: tuple[str, ...] = ()
     tests = ("First", "Second")
-    arguments: dict[str, Any] = {"diseased": diseased, "healthy": healthy}
+    arguments: dict[str, object] = {"diseased": diseased, "healthy": healthy}
     if have == [True] * 3 + [False] * 2:
         table, names = subject_table(data, given, count, **reading)
         tests = names["first"], names["second"]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from pydta.models.single_study.roc_comparison import RocComparison
 from pydta.models.single_study.roc_subgroups import Subgroups
 from pydta.models.single_study.two_by_two import TwoByTwo
 from pydta.plots import style
+from pydta.plots.methods import Plots
 
 _DASHES = ("-", "--", "-.", ":")
 _MOST_IN_KEY = 12
@@ -29,25 +29,22 @@ _MOST_BARS = 25
 _DRAWABLE = 1e100
 
 
-@dataclass(frozen=True)
-class RocPlots:
-    curve: Roc
-
+class RocPlots(Plots[Roc]):
     def roc(self, cutoff: Cutoff | bool = True, ax: Axes | None = None) -> Axes:
         """The curve, with its cut-off, another cut-off or none."""
-        return curves([self.curve], self._chosen(cutoff), ax)
+        return curves([self.fit], self._chosen(cutoff), ax)
 
     def distributions(self, cutoff: Cutoff | bool = True, ax: Axes | None = None) -> Axes:
         """The marker in the two classes, either side of the cut-off."""
-        return distributions(self.curve, self._chosen(cutoff), ax)
+        return distributions(self.fit, self._chosen(cutoff), ax)
 
     def predictive_values(self, cutoff: Cutoff | bool = True, ax: Axes | None = None) -> Axes:
         """PPV and NPV at the cut-off, against prevalence."""
-        return (self._chosen(cutoff) or self.curve.cutoff()).table.plot.predictive_values(ax)
+        return (self._chosen(cutoff) or self.fit.cutoff()).table.plot.predictive_values(ax)
 
     def _chosen(self, cutoff: Cutoff | bool) -> Cutoff | None:
         if isinstance(cutoff, bool):
-            return self.curve.cutoff() if cutoff else None
+            return self.fit.cutoff() if cutoff else None
         if not isinstance(cutoff, Cutoff):
             raise InputError("cutoff must be True, False or a result of .cutoff().")
         return cutoff
@@ -66,28 +63,22 @@ class MarkersPlots(RocPlots):
         return curves(self._curves, self._chosen(cutoff and len(self._curves) == 1), ax)
 
 
-@dataclass(frozen=True)
-class CurvePlots:
-    result: RocComparison | Subgroups | AddedValue
-
+class CurvePlots(Plots[RocComparison | Subgroups | AddedValue]):
     def roc(self, ax: Axes | None = None) -> Axes:
         """The curves together."""
-        return curves(self.result._curves, None, ax)
+        return curves(self.fit._curves, None, ax)
 
 
-@dataclass(frozen=True)
-class TwoByTwoPlots:
-    table: TwoByTwo
-
+class TwoByTwoPlots(Plots[TwoByTwo]):
     def predictive_values(self, ax: Axes | None = None) -> Axes:
         """PPV and NPV against prevalence, with their intervals."""
-        return predictive(self.table, ax)
+        return predictive(self.fit, ax)
 
 
 def curves(shown: Sequence[Roc], cutoff: Cutoff | None, ax: Axes | None) -> Axes:
     with style.panel(ax) as ax:
         style.unit_square(ax, "1 − specificity", "Sensitivity")
-        key: list[tuple[str, Any]] = []
+        key: list[tuple[str, object]] = []
         for i, curve in enumerate(shown):
             x, y = (running(c) / c.sum() for c in (curve._tally.healthy, curve._tally.diseased))
             dashes = _DASHES[i % len(_DASHES)]
@@ -121,7 +112,7 @@ def distributions(curve: Roc, cutoff: Cutoff | None, ax: Axes | None) -> Axes:
     if lost := int((tally.diseased + tally.healthy)[~drawable].sum()):
         notes.append(f"Not drawn: {lost:,} infinite or extreme values.")
     with style.panel(ax, 4.6, 3.0) as ax:
-        key: dict[str, Any] = {}
+        key: dict[str, object] = {}
         if len(values):
             counts = np.array([tally.diseased, tally.healthy])[:, drawable]
             split = int(drawable[: cutoff._position].sum()) if cutoff else 0
@@ -184,7 +175,7 @@ def predictive(table: TwoByTwo, ax: Axes | None) -> Axes:
     at = table.prevalence.estimate if stated is None else stated
     with style.panel(ax) as ax:
         style.unit_square(ax, "Prevalence", "Predictive value")
-        key: dict[str, Any] = {}
+        key: dict[str, object] = {}
         for name, colour, dashes in (("ppv", style.ORANGE, "-"), ("npv", style.BLUE, "--")):
             limits = grid[f"{name}_lower"], grid[f"{name}_upper"]
             ax.fill_between(grid["prevalence"], *limits, color=colour, alpha=0.15, linewidth=0)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from pydta.arrays import Array, frozen
-from pydta.choices import AreaDifferenceCi, AucCi, CurveCi, Direction
+from pydta.choices import AreaDifferenceCi, AucCi, CurveCi, Direction, Settings
 from pydta.data import subjects
 from pydta.data.frequencies import each_person
 from pydta.data.outcomes import DIRECTIONS, either_name
@@ -23,7 +23,7 @@ from pydta.measures.cutoff_rule import Rule
 from pydta.measures.empirical import Tally
 from pydta.measures.estimate import Estimate, estimates_frame
 from pydta.measures.roc_score import Area, height_interval
-from pydta.models.result import Views
+from pydta.models.result import Result, Views
 from pydta.models.single_study.cutoff import Cutoff, choose, cutoff_table
 from pydta.models.single_study.named import NamedResult
 from pydta.models.single_study.pooled_comparison import compare_within
@@ -196,7 +196,7 @@ class Roc(NamedResult):
             return compare_within(self, other, own, ci)
         return compare(self, other, paired, ci)
 
-    def views(self) -> Views[Any]:
+    def views(self) -> Views[Result]:
         from pydta.models.single_study.views import RocViews
 
         return RocViews(self)
@@ -254,7 +254,7 @@ class Roc(NamedResult):
 
 def roc(
     truth: Any,
-    marker: Any,
+    marker: object,
     data: Data | None = None,
     *,
     truth_positive: object = None,
@@ -262,8 +262,8 @@ def roc(
     direction: Direction = "higher",
     cutoff: str | float | Mapping[str, float] = "youden",
     prevalence: float | None = None,
-    by: Any = None,
-    count: Any = None,
+    by: object = None,
+    count: object = None,
     ci: AucCi = "score",
     level: float = 0.95,
     draws: int = 2000,
@@ -274,7 +274,7 @@ def roc(
 
     Parameters:
         truth, marker, by: One value a subject, or columns of `data`. `by` makes subgroups.
-        data, **reading: A DataFrame or a file, and the options of `pydta.read`.
+        data, reading: A DataFrame or a file, and the options of `pydta.read`.
         truth_positive, positive: The label of the condition, unless the truth is 0/1 or boolean.
             `positive` means the same.
         direction: Whether "higher" or "lower" values are positive. It is never changed.
@@ -333,7 +333,7 @@ def curve_of(
     name: str,
     truth: Array,
     marker: Array,
-    settings: Mapping[str, Any],
+    settings: Settings,
     weights: Array | None = None,
 ) -> Roc:
     """From checked arrays, whose complete rows hold both classes."""

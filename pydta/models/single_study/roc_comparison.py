@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from pydta.errors import FitError, InputError
 from pydta.measures.empirical import z_test
 from pydta.measures.estimate import Estimate, wald
 from pydta.measures.roc_score import area_difference
-from pydta.models.result import Views
+from pydta.models.result import Result, Views
 from pydta.models.single_study.named import NamedResult
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class RocComparison(NamedResult):
         """The two curves, on the subjects that are compared."""
         return self._curves
 
-    def views(self) -> Views[Any]:
+    def views(self) -> Views[Result]:
         from pydta.models.single_study.views import CurveViews
 
         return CurveViews(self)

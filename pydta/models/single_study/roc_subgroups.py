@@ -20,7 +20,7 @@ from pydta.measures.estimate import UNDEFINED, Estimate
 from pydta.measures.pooling import cochran_q
 from pydta.measures.roc_score import Area
 from pydta.measures.score import proportion
-from pydta.models.result import Views
+from pydta.models.result import Result, Views
 from pydta.models.single_study.named import NamedResult, records_table, wide_frame
 from pydta.models.single_study.pooled_auc import pooled_auc
 
@@ -87,7 +87,7 @@ class Subgroups(NamedResult):
         """The curve of each subgroup that has both classes."""
         return {curve.name: curve for curve in self._curves}
 
-    def views(self) -> Views[Any]:
+    def views(self) -> Views[Result]:
         from pydta.models.single_study.views import CurveViews
 
         return CurveViews(self)

@@ -114,7 +114,7 @@ def read_staging(
     results: Order = None,
     first: FirstInName | None = None,
     pool: bool = False,
-    where: Mapping[str, Any] | None = None,
+    where: Mapping[str, object] | None = None,
     sheet: str | int | None = None,
     encoding: str | None = None,
     columns: Mapping[str, str | None] | None = None,
@@ -142,7 +142,7 @@ def read_staging(
         data, given = _from_array(data, *given)
     if isinstance(data, pd.DataFrame) and data.columns.nlevels > 1:
         data = flatten(data)
-    reading: dict[str, Any] = {
+    reading: dict[str, object] = {
         "sheet": sheet,
         "encoding": encoding,
         "columns": columns,

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pydta.arrays import Array
+from pydta.choices import CovariateValues
 from pydta.data.names import listing
 from pydta.data.stages import Scale
 from pydta.data.studies import Studies
@@ -38,7 +39,7 @@ class Dichotomy:
     _cells: Array = field(repr=False)
     _tables: StagingTables = field(repr=False)
     _options: Mapping[str, Any] = field(repr=False)
-    _values: Mapping[str, Any] = field(repr=False)
+    _values: CovariateValues = field(repr=False)
 
     @cached_property
     def studies(self) -> Studies:
@@ -89,8 +90,8 @@ def dichotomy(
     stage: object,
     result: object,
     unstaged: str,
-    settings: Mapping[str, Any],
-    values: Mapping[str, Any],
+    settings: Mapping[str, object],
+    values: Mapping[str, object],
 ) -> Dichotomy:
     check_choice("unstaged", unstaged, UNSTAGED)
     scale = tables.scale

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pydta.arrays import Array
+from pydta.choices import CovariateValues
 from pydta.data.names import listing
 from pydta.data.reading import Data
 from pydta.engine.integration import SAMPLING
@@ -18,7 +19,7 @@ from pydta.errors import InputError
 from pydta.measures.estimate import Estimate
 from pydta.measures.quantities import Measure
 from pydta.models.likelihood_ratio import spans
-from pydta.models.result import Views
+from pydta.models.result import Result, Views
 from pydta.models.staging.covariance import pieces_in
 from pydta.models.staging.data import StagingTables
 from pydta.models.staging.measures import outcome_cells
@@ -38,7 +39,7 @@ class StagingFit(StagingPoint):
     A logit such as "T2|T3" is log P(result T2 | stage T3) / P(baseline | stage T3).
     """
 
-    def views(self) -> Views[Any]:
+    def views(self) -> Views[Result]:
         from pydta.models.staging.views import StagingViews
 
         return StagingViews(self)
@@ -90,13 +91,13 @@ class StagingFit(StagingPoint):
         """The sum of those errors; NaN if `nagq` fixed the nodes."""
         return self.optimizer.integration_error
 
-    def at(self, values: Mapping[str, Any] | None = None, /, **more: Any) -> StagingFit:
+    def at(self, values: CovariateValues | None = None, /, **more: object) -> StagingFit:
         """This fit, with its probabilities at other values of the covariates."""
         moved = replace(self, _given={**self.values, **(values or {}), **more})
         moved.matrix("typical")
         return moved
 
-    def refit(self, data: Data | None = None, **changes: Any) -> StagingFit:
+    def refit(self, data: Data | None = None, **changes: object) -> StagingFit:
         """The same model with other options or data."""
         unset = {"pairs": (), "rank": None} if "covariance" in changes else {}
         return super().refit(data, **unset | changes)
@@ -134,10 +135,10 @@ class StagingFit(StagingPoint):
         selected = {"pairs": self.pairs} if self.options["covariance"] == "selected" else {}
         return super()._model_options() | selected
 
-    def _reported_values(self) -> Mapping[str, Any]:
+    def _reported_values(self) -> Mapping[str, object]:
         return self._given
 
-    def _reporting(self, values: Mapping[str, Any]) -> StagingFit:
+    def _reporting(self, values: Mapping[str, object]) -> StagingFit:
         return self.at(values)
 
     def _main_shares(self) -> dict[str, tuple[Array, Array]]:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pydta.arrays import Array
+from pydta.choices import Conditions
 from pydta.data import names
 from pydta.data.account import Account
 from pydta.data.cells import as_text
@@ -88,7 +89,7 @@ class CellRows(NamedTuple):
 
 
 def cell_rows(
-    table: Table, columns: Columns, first: str | None, pool: bool, where: Mapping[str, Any] | None
+    table: Table, columns: Columns, first: str | None, pool: bool, where: Conditions | None
 ) -> CellRows:
     study, truth, result = (columns.column(role, table) for role in ("study", "truth", "result"))
     table.require_rows()
@@ -198,7 +199,7 @@ def _refuse_blank_counts(table: Table, counts: Sequence[str]) -> None:
 
 
 def _covariates(
-    table: Table, index: Array, used: set[Any]
+    table: Table, index: Array, used: set[object]
 ) -> tuple[pd.DataFrame, list[str], Notes]:
     """The columns that are constant within studies, the names of the others, and any notes."""
     frame, notes = covariate_frame(table, [name for name in table.columns if name not in used])

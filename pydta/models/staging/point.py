@@ -61,7 +61,7 @@ class StagingPoint(Fit[StagingDesign, StagingOptions]):
     by default as among all participants; the intervals take it as fixed.
     """
 
-    _given: Mapping[str, Any] = field(default_factory=dict)
+    _given: Mapping[str, object] = field(default_factory=dict)
 
     @property
     def tables(self) -> StagingTables:
@@ -291,7 +291,7 @@ class StagingPoint(Fit[StagingDesign, StagingOptions]):
         frame = estimates_frame({str(index): cell for index, cell in enumerate(cells)})
         return self._long(frame.drop(columns="term").to_dict("list"))
 
-    def _long(self, cells: Any) -> pd.DataFrame:
+    def _long(self, cells: object) -> pd.DataFrame:
         # Explicit levels keep the stages in order when the frame is unstacked.
         codes = np.indices((len(self.results), len(self.stages))).reshape(2, -1).tolist()
         index = pd.MultiIndex([self.results, self.stages], codes, names=["result", "truth"])

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from pydta.errors import InputError
 
 
 def recoded(
-    cells: pd.DataFrame, axis: str, mapping: Mapping[Any, Any], notes: list[str]
+    cells: pd.DataFrame, axis: str, mapping: Mapping[object, object], notes: list[str]
 ) -> pd.DataFrame:
     """The cells with the labels that the caller mapped. The others keep their names."""
     present = {spelling(label): label for label in cells[axis].unique()}

@@ -66,6 +66,7 @@ def staging(
             moving, or importance sampling from `seed` past four dimensions.
         level, ci, replicates: As in `bivariate`.
         **reading: The options of `pydta.read`.
+        seed: Of the bootstrap, and of the integration where it samples.
 
     Returns:
         The fit, with the typical, averaged and pooled matrices.

@@ -32,7 +32,9 @@ def check_target(path: PathLike) -> None:
         raise InputError(f"{path} exists and is not a saved fit. Choose another name.")
 
 
-def write_archive(path: PathLike, content: Mapping[str, Any], arrays: Mapping[str, Array]) -> Path:
+def write_archive(
+    path: PathLike, content: Mapping[str, object], arrays: Mapping[str, Array]
+) -> Path:
     header = {"format": FORMAT, "format_version": FORMAT_VERSION, "pydta_version": __version__}
     document = {**header, **content}
     document["sha256"] = _checksum(document, arrays)
@@ -77,7 +79,7 @@ def check_unchanged(document: Mapping[str, Any], arrays: Mapping[str, Array]) ->
         raise FitError("it was changed after it was saved")
 
 
-def _checksum(document: Mapping[str, Any], arrays: Mapping[str, Array]) -> str:
+def _checksum(document: Mapping[str, object], arrays: Mapping[str, Array]) -> str:
     rest = {name: value for name, value in document.items() if name != "sha256"}
     digest = hashlib.sha256(json.dumps(rest).encode())
     for name in sorted(arrays):

@@ -67,7 +67,7 @@ def restored_estimation(stored: Mapping[str, Any], models: Sequence[Model]) -> E
     )
 
 
-def stored_posterior(estimation: Estimation) -> dict[str, Any] | None:
+def stored_posterior(estimation: Estimation) -> dict[str, object] | None:
     if not isinstance(estimation, PosteriorEstimation):
         return None
     forward = to_named([part.model for part in estimation.parts])
@@ -83,7 +83,7 @@ def with_posterior(estimation: Estimation, stored: Mapping[str, Any]) -> Posteri
     return PosteriorEstimation(**own, posterior=posterior)
 
 
-def _stored_part(part: Part) -> dict[str, Any]:
+def _stored_part(part: Part) -> dict[str, object]:
     model, solution = part.model, part.solution
     forward, back = to_named([model]), to_working([model])
     # Where the means have a closed form, the Hessian covers only the parameters of Σ.

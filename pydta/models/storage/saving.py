@@ -33,7 +33,7 @@ from pydta.models.storage.review import restored_review, stored_review
 from pydta.models.storage.values import decode, encode
 
 # By model: each option added since format version 1, at the value that gives the earlier behaviour.
-ADDED_OPTIONS: dict[str, dict[str, Any]] = {
+ADDED_OPTIONS: dict[str, dict[str, object]] = {
     "bivariate": {"arm_effects": "none"},
     "reitsma": {"arm_effects": "none"},
     "hsroc": {"arm_effects": "none"},
@@ -82,7 +82,7 @@ def _stored_fit(fit: Fit, rows: bool = False) -> dict[str, Any]:
     }
 
 
-def _stored_data(arguments: Mapping[str, Any], rows: bool) -> dict[str, Any]:
+def _stored_data(arguments: Mapping[str, object], rows: bool) -> dict[str, Any]:
     """Participants' rows are replaced by their checksum, unless they are asked for."""
     data, withheld = dict(arguments), None
     if isinstance(table := data["data"], Table) and not rows:
@@ -128,9 +128,9 @@ def load(
 
 
 def _restored(
-    document: Mapping[str, Any], arrays: Mapping[str, Array], given: Any, path: PathLike
+    document: Mapping[str, object], arrays: Mapping[str, Array], given: object, path: PathLike
 ) -> Any:
-    def restored(stored: Mapping[str, Any]) -> Any:
+    def restored(stored: Mapping[str, object]) -> Any:
         return _rebuilt(stored, _data(stored, given, path), path)
 
     if "review" in document:
@@ -143,7 +143,7 @@ def _restored(
     return restored({name: decode(document[name], arrays) for name in _SECTIONS})
 
 
-def _data(stored: Mapping[str, Any], given: Any, path: PathLike) -> dict[str, Any]:
+def _data(stored: Mapping[str, Any], given: object, path: PathLike) -> dict[str, Any]:
     """The stored data, with the participants' rows that were withheld."""
     if (withheld := stored["withheld"]) is None:
         if given is not None:
@@ -168,7 +168,7 @@ def _data(stored: Mapping[str, Any], given: Any, path: PathLike) -> dict[str, An
     return stored["data"] | {"data": table}
 
 
-def _rebuilt(stored: Mapping[str, Any], data: Mapping[str, Any], path: PathLike) -> Any:
+def _rebuilt(stored: Mapping[str, Any], data: Mapping[str, object], path: PathLike) -> Any:
     if (name := stored["settings"]["model"]) not in KINDS:
         raise InputError(
             f"{path} holds a model, {name!r}, that this pydta does not have. Upgrade pydta, or "

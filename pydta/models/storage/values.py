@@ -39,7 +39,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "role": (Role, "name why matters"),
 }
 # Values that their text describes exactly. A subclass comes before its base.
-_TEXTS: dict[str, tuple[type, Callable[[str], Any]]] = {
+_TEXTS: dict[str, tuple[type, Callable[[str], object]]] = {
     "float": (float, float),
     "decimal": (Decimal, Decimal),
     "missing": (type(pd.NA), lambda _: pd.NA),
@@ -96,7 +96,7 @@ def encode(value: Any, arrays: dict[str, Array]) -> Any:
     )
 
 
-def decode(stored: Any, arrays: Mapping[str, Array]) -> Any:
+def decode(stored: object, arrays: Mapping[str, Array]) -> Any:
     """The inverse of `encode`."""
     if isinstance(stored, list):
         return [decode(item, arrays) for item in stored]
@@ -114,7 +114,7 @@ def decode(stored: Any, arrays: Mapping[str, Array]) -> Any:
     return _BUILDERS[tag](decode(content, arrays))
 
 
-_BUILDERS: dict[str, Callable[[Any], Any]] = {
+_BUILDERS: dict[str, Callable[[Any], object]] = {
     "tuple": tuple,
     "mapping": dict,
     "origin": lambda parts: Origin.of(*parts),

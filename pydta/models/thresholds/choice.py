@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from pydta.arrays import Array
-from pydta.errors import FitError, InputError, check_fraction
+from pydta.errors import FitError, InputError, NotOfThisFitError, check_fraction
 from pydta.measures.cutoff_rule import Rule
 from pydta.measures.estimate import Estimate
 from pydta.measures.moments import MARGINS
@@ -78,7 +78,7 @@ class ThresholdChoice:
 def choose(curve: ThresholdCurve, aim: Aim) -> ThresholdChoice:
     scale = curve.marker.scale
     if len(scale.levels) == 1:
-        raise FitError("Every study has the same threshold, so there is none to choose.")
+        raise NotOfThisFitError("Every study has the same threshold, so there is none to choose.")
     if aim.kind == "weight":
         found = (_best_level if scale.is_ordinal else _best)(curve, aim.value)
     else:

@@ -1,10 +1,9 @@
 """Summary accuracy at every threshold, for one set of covariate values."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from numbers import Real
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from pydta.arrays import Array
+from pydta.choices import CovariateValues
 from pydta.data.model_frame import values_label
 from pydta.errors import InputError
 from pydta.measures.areas import WithAreas
@@ -36,7 +36,7 @@ class ThresholdCurve(WithAreas):
     `linearised` gives t intervals. The rest is as in `ThresholdPoint`.
     """
 
-    values: Mapping[str, Any]
+    values: CovariateValues
     marker: Marker
     inference: Inference
     quick: Inference

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pydta.arrays import Array
+from pydta.choices import CovariateValues
 from pydta.data.formula.terms import INTERCEPT_ONLY, Coding, Formula, learn
 from pydta.data.model_frame import categorical_levels
 from pydta.data.names import listing
@@ -42,7 +43,7 @@ class ThresholdDesign:
     columns: Mapping[str, pd.Series]
     levels: Mapping[str, tuple[Any, ...]]
     markers: Markers | None
-    given: Mapping[str, Any] | None
+    given: CovariateValues | None
 
     @classmethod
     def of(
@@ -52,7 +53,7 @@ class ThresholdDesign:
         random: str,
         formula: Formula | None,
         markers: Markers | None,
-        given: Mapping[str, Any] | None,
+        given: CovariateValues | None,
     ) -> "ThresholdDesign":
         if formula is None:
             return cls(tables, scale, random, INTERCEPT_ONLY, {}, {}, markers, given)
@@ -92,7 +93,7 @@ class ThresholdDesign:
     def covariates(self) -> Array:
         return self.coding.matrix(self.columns, self.study_count)
 
-    def covariates_at(self, values: Mapping[str, Any]) -> Array:
+    def covariates_at(self, values: Mapping[str, object]) -> Array:
         """The one row of `covariates` for a study with these values."""
         return self.coding.matrix({name: pd.Series([value]) for name, value in values.items()}, 1)
 

@@ -14,6 +14,7 @@ from scipy.special import expit
 
 from pydta.arrays import Array
 from pydta.choices import (
+    CovariateValues,
     Direction,
     Distribution,
     RandomEffects,
@@ -26,7 +27,7 @@ from pydta.data.reading import Data, unpacked
 from pydta.data.studies import Studies
 from pydta.engine.integration import LAPLACE
 from pydta.engine.optimise import evaluate
-from pydta.errors import FitError, InputError, check_fraction
+from pydta.errors import InputError, NotOfThisFitError, check_fraction
 from pydta.inference.estimation import Estimation
 from pydta.inference.intervals import Draws, Wald
 from pydta.inference.profile import Profile
@@ -36,7 +37,7 @@ from pydta.measures.moments import MARGINS
 from pydta.measures.quantities import Inference, Measure, in_units
 from pydta.measures.roc_score import Area
 from pydta.models.base import Fit
-from pydta.models.result import Views
+from pydta.models.result import Result, Views
 from pydta.models.single_study.pooled_auc import pooled_auc
 from pydta.models.specification import IntegralOptions
 from pydta.models.thresholds.choice import Aim, ThresholdChoice, best_measure
@@ -86,9 +87,9 @@ class ThresholdFit(Fit[ThresholdDesign, ThresholdOptions]):
     category's first level and each number's mean. `given()` gives the curve anywhere else.
     """
 
-    _reported: Mapping[str, Any] = field(default_factory=dict)
+    _reported: CovariateValues = field(default_factory=dict)
 
-    def views(self) -> Views[Any]:
+    def views(self) -> Views[Result]:
         from pydta.models.thresholds.views import ThresholdViews
 
         return ThresholdViews(self)
@@ -109,7 +110,7 @@ class ThresholdFit(Fit[ThresholdDesign, ThresholdOptions]):
     def curve(self) -> ThresholdCurve:
         return self.given(self._reported.get("values"))
 
-    def given(self, values: Mapping[str, Any] | None = None, /, **more: Any) -> ThresholdCurve:
+    def given(self, values: CovariateValues | None = None, /, **more: object) -> ThresholdCurve:
         """The curve at chosen covariate values: `fit.given(assay="B").optimal()`."""
         design, model = self.layout, self._model
         chosen = covariate_values({**(values or {}), **more}, design.columns, design.levels)
@@ -160,7 +161,7 @@ class ThresholdFit(Fit[ThresholdDesign, ThresholdOptions]):
         self,
         thresholds: ArrayLike = (),
         *,
-        values: Mapping[str, Any] | None = None,
+        values: Mapping[str, object] | None = None,
         prevalence: ArrayLike = (),
         **rule: float | None,
     ) -> Self:
@@ -294,7 +295,7 @@ class ThresholdFit(Fit[ThresholdDesign, ThresholdOptions]):
         sides = (tables.totals[..., None] - below, below)[:: self.curve.marker.sign]
         return np.concatenate(sides).T.astype(np.int64)
 
-    def refit(self, data: Data | None = None, **changes: Any) -> Self:
+    def refit(self, data: Data | None = None, **changes: object) -> Self:
         given = self.layout.given
         if given is not None and data is None:
             return super().refit(given["data"], **{"tables": given["tables"]} | changes)
@@ -342,7 +343,9 @@ class ThresholdFit(Fit[ThresholdDesign, ThresholdOptions]):
     @cached_property
     def _areas(self) -> dict[str, Area]:
         if (markers := self.layout.markers) is None:
-            raise FitError("A study's own area needs its participants. Fit them with marker=.")
+            raise NotOfThisFitError(
+                "A study's own area needs its participants. Fit them with marker=."
+            )
         rows = pd.Series(markers.study).groupby(markers.study).indices
         direction, ill = self.layout.tables.direction, markers.diseased
         return {
@@ -408,13 +411,13 @@ class ThresholdFit(Fit[ThresholdDesign, ThresholdOptions]):
     def _arguments(self) -> Mapping[str, Any]:
         return self.layout.given or {"data": self.studies}
 
-    def _reported_values(self) -> Mapping[str, Any]:
+    def _reported_values(self) -> Mapping[str, object]:
         return self._reported
 
-    def _reporting(self, values: Mapping[str, Any]) -> Self:
+    def _reporting(self, values: CovariateValues) -> Self:
         return self.reported_at(**values)
 
-    def _at_covariates(self, values: Mapping[str, Any]) -> Self:
+    def _at_covariates(self, values: Mapping[str, object]) -> Self:
         return self.reported_at(values=values)
 
     def _own_notes(self) -> list[str]:

@@ -55,7 +55,7 @@ def thresholds(
     truth_positive: object = None,
     count: str | bool | None = None,
     cutoffs: int | Sequence[float] | None = None,
-    tables: Any = None,
+    tables: object = None,
     nagq: int | None = None,
     level: float = 0.95,
     ci: CiMethod = "adjusted",
@@ -104,7 +104,7 @@ def thresholds(
 
 
 def specify(
-    data: Data, tables: Any = None, bounded: bool = False, **options: Unpack[ThresholdOptions]
+    data: Data, tables: object = None, bounded: bool = False, **options: Unpack[ThresholdOptions]
 ) -> Specification:
     if options["marker"] is not None:
         options["direction"] = options["direction"] or "higher"
@@ -138,7 +138,7 @@ def specify(
     return Specification(ThresholdFit, design, [model], notes, options)
 
 
-def _from_tables(data: Data, tables: Any, options: ThresholdOptions) -> ThresholdTables:
+def _from_tables(data: Data, tables: object, options: ThresholdOptions) -> ThresholdTables:
     for name, value in (options | {"tables": tables}).items():
         if name in (*FOR_PARTICIPANTS, "tables") and name != "study" and value is not None:
             raise InputError(f"{name} applies to participants' rows. Give marker= or --marker too.")
@@ -155,8 +155,8 @@ def _from_tables(data: Data, tables: Any, options: ThresholdOptions) -> Threshol
 
 
 def _from_participants(
-    data: Data, tables: Any, options: ThresholdOptions
-) -> tuple[ThresholdTables, Markers, dict[str, Any]]:
+    data: Data, tables: object, options: ThresholdOptions
+) -> tuple[ThresholdTables, Markers, dict[str, object]]:
     """Also the rows, and the data as they were given."""
     if isinstance(unpacked(data).data, Studies):
         raise InputError("These are 2x2 tables. Leave out marker, or give them as tables=.")

@@ -92,7 +92,7 @@ class ThresholdViews(PlainViews[ThresholdFit]):
 
     def own_content(self) -> dict[str, object]:
         fit = self.result
-        found: dict[str, Any] = {
+        found: dict[str, object] = {
             **_sizes(fit),
             "values": fit.curve.values,
             "random": fit.layout.random,
@@ -150,7 +150,7 @@ def _has_curve(fit: ThresholdFit) -> bool:
     return len(fit.layout.scale.levels) > 1
 
 
-def _sizes(fit: ThresholdFit) -> dict[str, Any]:
+def _sizes(fit: ThresholdFit) -> dict[str, object]:
     counted = fit.layout.tables
     diseased, healthy = counted.totals[:, counted.first].sum(axis=1).tolist()
     lowest, highest = fit.layout.scale.range
@@ -188,7 +188,7 @@ def _measures(point: ThresholdPoint, averaged: bool = False) -> dict[str, Estima
     return point.estimates() | {name: getattr(point, name) for name in names}
 
 
-def _point_content(fit: ThresholdFit, point: ThresholdPoint) -> dict[str, Any]:
+def _point_content(fit: ThresholdFit, point: ThresholdPoint) -> dict[str, object]:
     found = {
         "threshold": {"estimate": point.threshold},
         "extrapolated": point.extrapolated,
@@ -202,7 +202,7 @@ def _point_content(fit: ThresholdFit, point: ThresholdPoint) -> dict[str, Any]:
     return found
 
 
-def _nested(frame: pd.DataFrame, first: str, names: Sequence[str]) -> list[dict[str, Any]]:
+def _nested(frame: pd.DataFrame, first: str, names: Sequence[str]) -> list[dict[str, object]]:
     """Records in which the columns `name`, `name_lower` and `name_upper` are one entry."""
     ends = dict(zip(_PARTS, ("", "_lower", "_upper"), strict=True))
     return [

@@ -27,7 +27,7 @@ _NOTE = "Each limit is four times the combined Monte Carlo error of the two samp
 Asked = tuple[RCall, pd.DataFrame, dict[str, RCall]]
 
 
-def accepts(fit: Any) -> bool:
+def accepts(fit: object) -> bool:
     return isinstance(fit, BayesFit)
 
 
@@ -60,18 +60,18 @@ def plan(fit: Any) -> Plan:
     return Plan(calls, judge, data, (_NOTE,), printed)
 
 
-def _effective(fit: Any) -> float:
+def _effective(fit: BayesFit) -> float:
     return float(np.nanmin(fit.convergence[["ess_bulk", "ess_tail"]].to_numpy()))
 
 
-def _iterations(fit: Any) -> int:
+def _iterations(fit: BayesFit) -> int:
     """For each of two chains; fewer for a fit of fewer draws."""
     rows = sum(len(part.model.y) for part in fit.estimation.parts)
     share = min(len(fit.posterior.params) / _DEFAULT_DRAWS, 1) ** 2
     return 10 * int(max(share * np.clip(_ROW_ITERATIONS / rows, 5_000, 50_000), 1_500) / 10)
 
 
-def _diagnostics(fit: Any) -> RCall:
+def _diagnostics(fit: BayesFit) -> RCall:
     """Its recording serves only the same draws, which `run` identifies."""
     draws = fit.draws()[fit.convergence["term"]].to_numpy().T
     chains = {str(i): v.reshape(fit.settings["chains"], -1).T for i, v in enumerate(draws)}
@@ -93,7 +93,7 @@ def _accuracy(file: str, layout_for: Callable[[Any], Any]) -> Callable[[Any], As
     return ask
 
 
-def _staging(fit: Any) -> Asked:
+def _staging(fit: object) -> Asked:
     args = {"spec": staging.spec_of(fit), "view": staging.view_of(fit)}
     exact = {
         "pooled counts in R": RCall("staging_measures:count_staging", args, own=True),

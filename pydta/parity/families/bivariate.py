@@ -6,6 +6,8 @@ Each oracle meets a pydta fit that uses the oracle's own approximation of the in
 from functools import cache
 from typing import Any
 
+from pydta.models.accuracy.fit import AccuracyFit
+from pydta.models.result import Result
 from pydta.parity.accuracy import DIRECT_NOTE, AccuracyPlan
 from pydta.parity.checks import Plan
 from pydta.parity.dispatch import model_of
@@ -14,7 +16,7 @@ from pydta.parity.layout import Layout, layout_of
 _DIRECT = "direct:fit_direct"
 
 
-def accepts(fit: Any) -> bool:
+def accepts(fit: Result) -> bool:
     return model_of(fit) == "bivariate"
 
 
@@ -56,7 +58,7 @@ def plan(fit: Any) -> Plan:
     return asked.plan()
 
 
-def _laplace_note(fit: Any, laplace: Any, layout: Layout) -> str:
+def _laplace_note(fit: AccuracyFit, laplace: Any, layout: Layout) -> str:
     shifts = "; ".join(
         f"{name} from {fit.params[name]:.5f} to {laplace.params[name]:.5f}"
         for name in layout.leading

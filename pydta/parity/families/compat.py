@@ -1,16 +1,14 @@
 """Results of `pydta.compat` have no cross-check of their own; say which fit has."""
 
-from typing import Any
-
 from pydta.errors import InputError
 from pydta.parity.checks import Plan
 
 
-def accepts(fit: Any) -> bool:
+def accepts(fit: object) -> bool:
     return type(fit).__module__.startswith("pydta.compat.")
 
 
-def plan(fit: Any) -> Plan:
+def plan(fit: object) -> Plan:
     native = getattr(fit, "native", None) is not None
     remedy = "its .native" if native else "a fit such as pydta.bivariate(studies, nagq=1)"
     raise InputError(

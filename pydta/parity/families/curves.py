@@ -6,6 +6,7 @@ from typing import Any
 
 from pydta.models.accuracy.tables.rucker import RuckerSchumacher
 from pydta.models.classical.phm import ProportionalHazards
+from pydta.models.result import Result
 from pydta.parity.calls import Answer, RCall
 from pydta.parity.checks import AGREE, Check, Plan, overall
 from pydta.parity.values import closed_form_plan
@@ -13,7 +14,7 @@ from pydta.parity.values import closed_form_plan
 _ROWS = "base R, each study"
 
 
-def accepts(fit: Any) -> bool:
+def accepts(fit: object) -> bool:
     return isinstance(fit, ProportionalHazards | RuckerSchumacher)
 
 
@@ -38,7 +39,7 @@ def plan(fit: Any) -> Plan:
     return replace(plain, judge=judge)
 
 
-def _unsettled(fit: Any, mada: Answer | None, checks: list[Check]) -> str:
+def _unsettled(fit: Result, mada: Answer | None, checks: list[Check]) -> str:
     """A reason if base R confirms pydta's maximum, and finds mada's estimate less likely."""
     if not isinstance(fit, ProportionalHazards) or mada is None or mada.problem:
         return ""

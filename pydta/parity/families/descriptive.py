@@ -11,7 +11,7 @@ from pydta.parity.values import closed_form_plan
 _OPTIONS = ("weighted", "level", "correction", "correction_control")
 
 
-def accepts(fit: Any) -> bool:
+def accepts(fit: object) -> bool:
     return isinstance(fit, MosesLittenberg | ThresholdEffect)
 
 

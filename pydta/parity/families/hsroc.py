@@ -1,13 +1,14 @@
 """The HSROC model against its likelihood written in R, and lme4 where a bivariate twin exists."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from pydta.arrays import Array
+from pydta.models.accuracy.fit import AccuracyFit
+from pydta.models.result import Result
 from pydta.parity.accuracy import DIRECT_NOTE, AccuracyPlan
+from pydta.parity.calls import RList
 from pydta.parity.checks import Plan
 from pydta.parity.dispatch import model_of
 from pydta.parity.layout import layout_of
@@ -18,11 +19,11 @@ _NOTE = (
 )
 
 
-def accepts(fit: Any) -> bool:
+def accepts(fit: Result) -> bool:
     return model_of(fit) == "hsroc"
 
 
-def plan(fit: Any) -> Plan:
+def plan(fit: AccuracyFit) -> Plan:
     asked = AccuracyPlan(fit, replace(layout_of(fit), read=_variances))
     fit, nodes, terms = asked.wald, fit.settings["nagq"] or 0, asked.layout.spec["terms"]
     asked.notes += [_NOTE, DIRECT_NOTE]
@@ -35,5 +36,5 @@ def plan(fit: Any) -> Plan:
     return asked.plan()
 
 
-def _variances(values: Mapping[str, Any]) -> Array:
+def _variances(values: RList) -> Array:
     return np.diag(np.ravel(values["variances"]))

@@ -1,7 +1,7 @@
 """Participant-level fits against lme4, glmmTMB and direct integration."""
 
-from typing import Any
-
+from pydta.models.accuracy.participants.fit import ParticipantFit
+from pydta.models.result import Result
 from pydta.parity.accuracy import DIRECT_NOTE, AccuracyPlan
 from pydta.parity.checks import Plan
 from pydta.parity.dispatch import model_of
@@ -10,13 +10,13 @@ from pydta.parity.participant_layout import participant_layout
 _DIRECT = "participants:fit_participants_direct"
 
 
-def accepts(fit: Any) -> bool:
+def accepts(fit: Result) -> bool:
     return model_of(fit) == "ipd"
 
 
-def plan(fit: Any) -> Plan:
-    asked = AccuracyPlan(fit, participant_layout(fit))
-    fit, settings = asked.wald, fit.settings
+def plan(given: ParticipantFit) -> Plan:
+    asked = AccuracyPlan(given, participant_layout(given))
+    fit, settings = asked.wald, given.settings
     asked.notes.append(DIRECT_NOTE)
     varies, logit = settings["covariance"] != "zero", settings["link"] == "logit"
     expected = observed = fit
@@ -26,7 +26,7 @@ def plan(fit: Any) -> Plan:
             "lme4 and glmmTMB offer only Laplace's approximation for this model, so they are "
             "compared with the same model refitted with nagq=1."
         )
-        if fit.layout.slopes and settings["nagq"]:
+        if given.layout.slopes and settings["nagq"]:
             asked.notes.append(
                 "With random slopes, no oracle checks a stated number of nodes. Leave out nagq "
                 "to have the integral itself checked."

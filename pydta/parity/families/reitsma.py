@@ -3,8 +3,9 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
+from pydta.models.accuracy.fit import AccuracyFit
+from pydta.models.result import Result
 from pydta.parity.accuracy import AccuracyPlan
 from pydta.parity.calls import Answer
 from pydta.parity.checks import AGREE, FAIL, SELF, Check, Plan, compare, not_run, overall
@@ -18,11 +19,11 @@ _OUT_OF_STEP = (
 )
 
 
-def accepts(fit: Any) -> bool:
+def accepts(fit: Result) -> bool:
     return model_of(fit) == "reitsma"
 
 
-def plan(fit: Any) -> Plan:
+def plan(fit: AccuracyFit) -> Plan:
     asked = AccuracyPlan(fit, layout_of(fit, "method", "correction", "correction_control", "alpha"))
     likelihood = fit.settings["method"] in ("reml", "ml", "fixed")
     obstacle = _beyond_mada(fit, asked.layout, likelihood)
@@ -51,12 +52,12 @@ def plan(fit: Any) -> Plan:
     return replace(asked.plan(), judge=judge)
 
 
-def _empty_groups(fit: Any) -> int:
+def _empty_groups(fit: AccuracyFit) -> int:
     studies = fit.studies
     return int((studies.tp + studies.fn == 0).sum() + (studies.tn + studies.fp == 0).sum())
 
 
-def _beyond_mada(fit: Any, layout: Layout, likelihood: bool) -> str:
+def _beyond_mada(fit: AccuracyFit, layout: Layout, likelihood: bool) -> str:
     terms, settings = layout.spec["terms"], fit.settings
     if settings["covariance"] != "unstructured" and settings["method"] != "fixed":
         return "mada fits an unstructured covariance only."
@@ -67,7 +68,7 @@ def _beyond_mada(fit: Any, layout: Layout, likelihood: bool) -> str:
     return ""
 
 
-def _filled_in(fit: Any, mada: Mapping[str, Any], checks: list[Check]) -> str:
+def _filled_in(fit: AccuracyFit, mada: Mapping[str, object], checks: list[Check]) -> str:
     """Whether filling in the empty groups gives mada's likelihood, while the rest side with us."""
     refilled = mada.get("llf_with_empty", math.nan)
     reproduced = compare("mada", "", refilled, mada["llf"], "normal", "llf").verdict == AGREE

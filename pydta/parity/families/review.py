@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from pydta.models.accuracy.fit import AccuracyFit
+from pydta.models.result import Result
 from pydta.models.reviews.analysis import Analysis
 from pydta.models.reviews.result import Review, Row
-from pydta.parity.calls import Answer, RCall
+from pydta.parity.calls import Answer, RArguments, RCall, RList
 from pydta.parity.checks import Plan, Reference
 from pydta.parity.composite import answers_of, combined
 from pydta.parity.dispatch import adapter_plan, model_of
@@ -19,7 +20,7 @@ _MIRROR = {"estimate": "estimate", "lower": "upper", "upper": "lower"}
 _MARGINS = {"sensitivity": ("TP", "FN"), "specificity": ("TN", "FP")}
 
 
-def accepts(fit: Any) -> bool:
+def accepts(fit: Result) -> bool:
     return model_of(fit) == "review"
 
 
@@ -60,7 +61,7 @@ def _brief(plan: Plan) -> Plan:
     return replace(plan, calls=calls, detailed=())
 
 
-def _cells(row: Row) -> dict[str, Any]:
+def _cells(row: Row) -> RArguments:
     counts = row.studies.counts if row.studies else np.zeros((0, 4))
     return {"diseased": counts[:, 0] + counts[:, 2], "healthy": counts[:, 1] + counts[:, 3]}
 
@@ -73,7 +74,7 @@ def _sources(row: Row) -> Iterator[tuple[Analysis, Any]]:
         levels = [point.values[split.column] for point in analysis.fit.points]
         place = levels.index(row.cells["level"]) if row.cells["level"] in levels else -1
 
-    def rates(values: Mapping[str, Any]) -> dict[str, Any]:
+    def rates(values: RList) -> RArguments:
         # One study's values stand under an empty key.
         values = values.get("", values)
         point = values if place is None else _item(values.get("points", ()), place)
@@ -89,21 +90,21 @@ def _sources(row: Row) -> Iterator[tuple[Analysis, Any]]:
         yield split.regression, _overall_p
 
 
-def _item(points: Any, place: int) -> Mapping[str, Any]:
+def _item(points: Any, place: int) -> Mapping[str, object]:
     if isinstance(points, Mapping):
         return points.get(str(place), {})
     return points[place] if 0 <= place < len(points) else {}
 
 
-def _overall_p(values: Mapping[str, Any]) -> dict[str, Any]:
+def _overall_p(values: Mapping[str, object]) -> dict[str, object]:
     found = _item(values.get("covariate_tests", ()), 0)
     return {name: found[name] for name in ("p", "mcse") if name in found}
 
 
-def _per_1000(rates: Mapping[str, Any], prevalence: float) -> dict[str, Any]:
+def _per_1000(rates: RList, prevalence: float) -> dict[str, object]:
     """R's sensitivity and specificity, times the people in each group."""
     diseased = round(1000 * prevalence)
-    found: dict[str, Any] = {}
+    found: dict[str, object] = {}
     for name, people in zip(_MARGINS, (diseased, 1000 - diseased), strict=True):
         right = {k: people * v for k, v in rates.get(name, {}).items() if k in _MIRROR}
         wrong = {_MIRROR[end]: people - value for end, value in right.items()}

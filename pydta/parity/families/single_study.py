@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pydta.models.result import Result
 from pydta.models.single_study.added_value import AddedValue
 from pydta.models.single_study.cutoff import Cutoff
 from pydta.models.single_study.paired_tests import PairedTests
@@ -17,7 +18,7 @@ from pydta.models.single_study.roc_comparison import RocComparison
 from pydta.models.single_study.roc_subgroups import Subgroups
 from pydta.models.single_study.sample_size import SampleSize
 from pydta.models.single_study.two_by_two import TwoByTwo
-from pydta.parity.calls import Answer, RCall
+from pydta.parity.calls import Answer, RArguments, RCall, RList
 from pydta.parity.checks import Check, Plan, Reference, not_run
 from pydta.parity.dispatch import model_of
 from pydta.parity.values import compare_values, whole_answers
@@ -41,7 +42,7 @@ _OWN_LIMITS = {_POOLED: "normal"}
 Questions = dict[str, tuple[RCall, Any]]
 
 
-def accepts(fit: Any) -> bool:
+def accepts(fit: Result) -> bool:
     return model_of(fit) in _QUESTIONS
 
 
@@ -77,7 +78,7 @@ def plan(fit: Any) -> Plan:
     return Plan(calls, judge, None, tuple(notes), references, [_EVERY_CUTOFF])
 
 
-def _explained(check: Check, evidence: Mapping[str, Any]) -> Check:
+def _explained(check: Check, evidence: RList) -> Check:
     measure, _, end = check.quantity.partition(".")
     root = evidence.get(measure, {}).get(end)
     if root is None or not replace(check, reference=root).holds_for(check.ours):
@@ -88,7 +89,7 @@ def _explained(check: Check, evidence: Mapping[str, Any]) -> Check:
     return check.explained(reason, "epir-score-limits")
 
 
-def _pick(fit: Any, *names: str) -> dict[str, Any]:
+def _pick(fit: Result, *names: str) -> RArguments:
     return {name: fit.settings[name] for name in names if fit.settings.get(name) is not None}
 
 

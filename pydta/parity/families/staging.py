@@ -9,9 +9,11 @@ import pandas as pd
 from pydta.arrays import Array
 from pydta.errors import InputError
 from pydta.inference.methods import PROFILED
+from pydta.models.result import Result
 from pydta.models.staging.covariance import pieces_in
+from pydta.models.staging.fit import StagingFit
 from pydta.parity import staged
-from pydta.parity.calls import Answer, RCall
+from pydta.parity.calls import Answer, RArguments, RCall, RList
 from pydta.parity.checks import Check, Plan, Reference, compare, not_run
 from pydta.parity.dispatch import model_of
 
@@ -22,11 +24,11 @@ _MOST_DIRECT_DIMENSIONS = 3
 _LIMITS = {"counted": "closed_form", "pooled": "exact", "integrated": "quadrature"}
 
 
-def accepts(fit: Any) -> bool:
+def accepts(fit: Result) -> bool:
     return model_of(fit) == "staging"
 
 
-def spec_of(fit: Any) -> dict[str, Any]:
+def spec_of(fit: Any) -> RArguments:
     """The counts and the model, as `r/staging.R` takes them. Positions count from 1."""
     design = fit.layout
     counts = design.tables.counts
@@ -52,7 +54,7 @@ def spec_of(fit: Any) -> dict[str, Any]:
     }
 
 
-def view_of(fit: Any) -> dict[str, Any]:
+def view_of(fit: Any) -> RArguments:
     """The labels, the order of the stages and the intervals, as `r/staging_table.R` takes them."""
     scale = fit.tables.scale
     return {
@@ -82,7 +84,7 @@ def plan(fit: Any) -> Plan:
         "compared with pydta's fit at nagq=1."
     ]
 
-    def ask(name: str, rival: Any, function: str, params: Array, **args: Any) -> None:
+    def ask(name: str, rival: Any, function: str, params: Array, **args: object) -> None:
         args |= {"spec": spec} | ({"view": view} if rival is fit else {})
         hints = {"ours": _reported(rival, params)}
         fits[name], calls[name] = rival, RCall(f"staging_fit:{function}", args, hints, own=True)
@@ -135,7 +137,7 @@ def plan(fit: Any) -> Plan:
     return Plan(calls, judge, spec["cells"], tuple(notes), references, (_COUNTS,))
 
 
-def _reported(fit: Any, params: Array) -> dict[str, Any]:
+def _reported(fit: StagingFit, params: Array) -> RArguments:
     known = np.isfinite(params)
     return {
         "params": np.where(known, params, 0),
@@ -146,7 +148,7 @@ def _reported(fit: Any, params: Array) -> dict[str, Any]:
     }
 
 
-def _completed(fit: Any, guesses: Sequence[Array]) -> tuple[Array, float]:
+def _completed(fit: StagingFit, guesses: Sequence[Array]) -> tuple[Array, float]:
     """The reported params, finite throughout, and the likelihood there with the reported cov_re.
 
     One that is infinite or undefined takes its value from R's likeliest fit. If R has no fit at
@@ -174,7 +176,7 @@ def _completed(fit: Any, guesses: Sequence[Array]) -> tuple[Array, float]:
 
 
 def _judge_fit(
-    fit: Any, own: Mapping[str, Mapping[str, Any]], every: Sequence[Mapping[str, Any]]
+    fit: StagingFit, own: Mapping[str, Mapping[str, object]], every: Sequence[RList]
 ) -> Iterator[Check]:
     """`own` holds the answers for this fit, and `every` those for any integration of its model."""
     ours, at_own = _completed(fit, [np.ravel(r["params"]) for r in every])
@@ -187,18 +189,18 @@ def _judge_fit(
         yield from _sampled(fit, own[_SAMPLED])
 
 
-def _with_nodes(fit: Any, nagq: int | None) -> Any:
+def _with_nodes(fit: StagingFit, nagq: int | None) -> Any:
     """The same structure: a selection is not made again."""
     if fit.settings["covariance"] != "selected":
         return fit.refit(nagq=nagq).at(fit.values)
     return fit.refit(nagq=nagq, covariance="diagonal", pairs=fit.pairs).at(fit.values)
 
 
-def _point(fit: Any, r: Mapping[str, Any]) -> tuple[Array, Array]:
+def _point(fit: StagingFit, r: RList) -> tuple[Array, Array]:
     return np.ravel(r["params"]), np.reshape(r["cov_re"], fit.cov_re.shape)
 
 
-def _rival(name: str, fit: Any, r: Mapping[str, Any], ours: Array, at_own: float) -> staged.Rival:
+def _rival(name: str, fit: StagingFit, r: RList, ours: Array, at_own: float) -> staged.Rival:
     limits = "quadrature" if name == _DIRECT else "strict"
     params, between = _point(fit, r)
     sigma, finite = fit.cov_re.to_numpy(), np.isfinite(fit.params.to_numpy())
@@ -232,7 +234,7 @@ def _rival(name: str, fit: Any, r: Mapping[str, Any], ours: Array, at_own: float
     )
 
 
-def _sampled(fit: Any, r: Mapping[str, Any]) -> Iterator[Check]:
+def _sampled(fit: StagingFit, r: RList) -> Iterator[Check]:
     error = np.hypot(r["llf_error"], fit.integration_error)
     there = fit.loglik_at(*_point(fit, r))
     for stage, name, ours in (

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from pydta.measures.prevalence import observed_prevalence
-from pydta.models.thresholds.fit import UNPLACED_SE
+from pydta.models.result import Result
+from pydta.models.thresholds.fit import UNPLACED_SE, ThresholdFit
 from pydta.parity import staged
-from pydta.parity.calls import Answer, RCall
+from pydta.parity.calls import Answer, RArguments, RCall, RList
 from pydta.parity.checks import Check, Plan, Reference, compare, not_run
 from pydta.parity.dispatch import model_of
 
@@ -23,11 +24,11 @@ _NOTE = (
 )
 
 
-def accepts(fit: Any) -> bool:
+def accepts(fit: Result) -> bool:
     return model_of(fit) == "thresholds"
 
 
-def spec_of(fit: Any) -> dict[str, Any]:
+def spec_of(fit: Any) -> RArguments:
     """The checked tables and the model, as `r/thresholds.R` takes them."""
     design, settings = fit.layout, fit.settings
     return {
@@ -80,7 +81,7 @@ def plan(fit: Any) -> Plan:
     return Plan(calls, judge, spec["tables"], (_NOTE,), references, (_DETAILED,))
 
 
-def _shown(fit: Any, detailed: bool) -> dict[str, Any]:
+def _shown(fit: ThresholdFit, detailed: bool) -> RArguments:
     """Which numbers the fit prints, as `r/thresholds_measures.R` takes it. It holds no result."""
     aim = fit.reported_aim
     usual = [observed_prevalence(fit.curve.counts)] if detailed else []
@@ -98,7 +99,7 @@ def _shown(fit: Any, detailed: bool) -> dict[str, Any]:
     } | ({"effective": fit.settings["replicates"]} if fit.settings["ci"] == "bootstrap" else {})
 
 
-def _rival(name: str, limits: str, fit: Any, r: Mapping[str, Any]) -> staged.Rival:
+def _rival(name: str, limits: str, fit: ThresholdFit, r: RList) -> staged.Rival:
     """Locations are compared in units of the marker's spread, where that is above 1."""
     ours, sigma = fit.params.to_numpy(), fit.cov_re.to_numpy()
     params, between = np.ravel(r["params"]), np.reshape(r["cov_re"], sigma.shape)

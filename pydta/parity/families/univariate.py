@@ -6,7 +6,6 @@ Everything is compared on the scale of the analysis: logits, or logarithms of ra
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +17,7 @@ from pydta.measures.estimate import critical_value
 from pydta.measures.per_study import events_and_totals
 from pydta.measures.pooling import inverse_variance, restricted_loglik
 from pydta.models.classical.univariate_fit import UnivariateFit
-from pydta.parity.calls import Answer, RCall
+from pydta.parity.calls import Answer, RArguments, RCall, RList
 from pydta.parity.checks import Check, Plan, Reference, compare, not_run
 from pydta.parity.staged import Rival, judge
 from pydta.parity.two_by_two import Oracle
@@ -28,7 +27,7 @@ _ROWS = "each study"
 _STAGES = {"random": "optimum", "tau2": "optimum", "se_random": "covariance"}
 
 
-def accepts(fit: Any) -> bool:
+def accepts(fit: object) -> bool:
     return isinstance(fit, UnivariateFit)
 
 
@@ -42,7 +41,7 @@ def plan(fit: UnivariateFit) -> Plan:
     return Plan(calls, partial(_judge, oracles), data, (note,), references, [_ROWS])
 
 
-def _hints(fit: UnivariateFit) -> dict[str, Any]:
+def _hints(fit: UnivariateFit) -> dict[str, object]:
     return {"ours": [fit.params["random"], fit.bse["random"], fit.tau2]}
 
 
@@ -92,7 +91,7 @@ def _ratio_oracles(fit: UnivariateFit) -> dict[str, tuple[RCall, Oracle]]:
 def _proportion_oracles(fit: UnivariateFit) -> dict[str, tuple[RCall, Oracle]]:
     x, n = events_and_totals(fit.studies.counts, fit.measure)
 
-    def call(function: str, **args: Any) -> RCall:
+    def call(function: str, **args: object) -> RCall:
         data = pd.DataFrame({"x": x, "n": n})
         return RCall(f"pooled_proportion:{function}", {"data": data, **args})
 
@@ -117,7 +116,7 @@ def _proportion_oracles(fit: UnivariateFit) -> dict[str, tuple[RCall, Oracle]]:
 
 
 def _judge(oracles: Mapping[str, Oracle], answers: Mapping[str, Answer]) -> Iterator[Check]:
-    rivals: dict[Any, list[Rival]] = {}
+    rivals: dict[object, list[Rival]] = {}
     for name, answer in answers.items():
         if answer.problem:
             yield not_run(name, answer.problem)
@@ -134,7 +133,7 @@ def _judge(oracles: Mapping[str, Oracle], answers: Mapping[str, Answer]) -> Iter
         yield from judge(group)
 
 
-def _rival(name: str, oracle: Oracle, values: Mapping[str, Any], restart: bool = False) -> Rival:
+def _rival(name: str, oracle: Oracle, values: RList, restart: bool = False) -> Rival:
     fit, loglik = oracle.fit, _loglik(oracle.fit)
     ours = np.array([fit.params["random"], fit.tau2])
     theirs = np.array([values["random"]["random"], values["random"]["tau2"]])
@@ -167,7 +166,7 @@ def _infinite_ratio(fit: UnivariateFit, check: Check, metafor: Answer | None) ->
 
 
 def _compare(
-    oracle: str, fit: UnivariateFit, theirs: Mapping[str, Any], limits: str
+    oracle: str, fit: UnivariateFit, theirs: Mapping[str, object], limits: str
 ) -> list[Check]:
     ours = _values(fit)
     return [
@@ -186,7 +185,7 @@ def _compare(
 
 
 @np.errstate(all="ignore")
-def _values(fit: UnivariateFit) -> dict[str, Any]:
+def _values(fit: UnivariateFit) -> RArguments:
     scale = np.log if fit.is_ratio else logit
     own = scale(fit.table[["estimate", "upper"]].to_numpy().T)
     return {

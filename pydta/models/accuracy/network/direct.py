@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -41,7 +41,7 @@ def direct_evidence(
     for pair in filter(network.counts.__getitem__, network.pairs):
         level, reference = (network.tests[index] for index in pair)
         for margin, measure in enumerate(DIFFERENCES):
-            row: dict[str, Any] = {"level": level, "reference": reference, "measure": measure}
+            row: dict[str, object] = {"level": level, "reference": reference, "measure": measure}
             row["studies"] = network.counts[pair]
             for name, source in (("direct", fits.get(pair)), ("network", fit)):
                 found = [np.nan] * 3

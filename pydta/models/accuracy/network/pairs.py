@@ -18,7 +18,7 @@ MOST_TESTS_IN_FULL = 4  # With more, a summary leaves out what needs work for ea
 
 
 def compare(
-    fit: AccuracyFit, covariate: str | None, reference: Any, at: Mapping[str, Any] | None
+    fit: AccuracyFit, covariate: str | None, reference: Any, at: Mapping[str, object] | None
 ) -> pd.DataFrame:
     """Every pair of a network's tests, unless there is a reference."""
     network = Network.of_many(fit)
@@ -37,7 +37,7 @@ def in_brief(fit: AccuracyFit, name: str) -> pd.DataFrame:
 
 
 def between(
-    fit: AccuracyFit, name: str, level: Any, reference: Any, at: Mapping[str, Any] | None
+    fit: AccuracyFit, name: str, level: object, reference: object, at: Mapping[str, object] | None
 ) -> pd.DataFrame:
     """One pair's rows, which the fit remembers."""
     key = "contrast", name, level, reference, *fit.at(at).values.items()
@@ -50,7 +50,7 @@ def _of_pairs(
     fit: AccuracyFit,
     network: Network,
     pairs: Sequence[tuple[int, int]],
-    at: Mapping[str, Any] | None,
+    at: Mapping[str, object] | None,
 ) -> pd.DataFrame:
     tests = network.tests
     frames = [between(fit, network.name, tests[one], tests[base], at) for one, base in pairs]

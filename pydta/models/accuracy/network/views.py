@@ -40,7 +40,7 @@ def sections(fit: AccuracyFit, report: bool = False) -> list[Section]:
 def content(fit: AccuracyFit) -> dict[str, Any]:
     if Network.of_many(fit) is None:
         return {}
-    found: dict[str, Any] = {}
+    found: dict[str, object] = {}
     with suppress(FitError):
         found["ranking"] = {row["test"]: row for row in _nested(_ranking(fit))}
     with suppress(FitError):
@@ -58,7 +58,7 @@ def tables(fit: AccuracyFit) -> dict[str, Callable[[], Table]]:
         frame = build()
         return Table(frame, keys=wide_keys(frame.columns, f"network.{part}.{{row}}"))
 
-    def square(values: Any) -> pd.DataFrame:
+    def square(values: object) -> pd.DataFrame:
         labels = fit.network.labels
         frame = pd.DataFrame(values, labels, labels)
         frame.insert(0, "", labels, allow_duplicates=True)
@@ -84,7 +84,7 @@ def _ranking(fit: AccuracyFit) -> pd.DataFrame:
     return frame.assign(test=labels).set_axis(labels)
 
 
-def _nested(frame: pd.DataFrame) -> list[dict[Any, Any]]:
+def _nested(frame: pd.DataFrame) -> list[dict[object, object]]:
     """The rows, with each estimate and its limits together."""
     rows = frame.to_dict("records")
     for name in [name for name in frame if f"{name}_lower" in frame]:

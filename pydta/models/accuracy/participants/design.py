@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pydta.arrays import Array
-from pydta.choices import CovariateEffects
+from pydta.choices import CovariateEffects, CovariateValues
 from pydta.data.model_frame import categorical_levels, covariate_values
 from pydta.data.names import key, listing, matching
 from pydta.data.studies import Studies
@@ -140,7 +140,7 @@ class ParticipantDesign:
             return self.sample.people.study[self.sample.people.margin == margin]
         return self._merging[margin][0]
 
-    def at(self, values: Mapping[str, Any]) -> Setting:
+    def at(self, values: CovariateValues) -> Setting:
         chosen = covariate_values(
             dict(self.defaults) | self._spelt_out(values), self._settable, self.levels
         )
@@ -159,7 +159,7 @@ class ParticipantDesign:
         x, z = self._matrices(centred, means, outer)
         return Setting(chosen, x, z, here, count, self.study_count - self.study_means_count)
 
-    def alike(self, values: Mapping[str, Any], margin: int) -> Array:
+    def alike(self, values: Mapping[str, object], margin: int) -> Array:
         """Which of `rows` are in this margin and share these values of every category."""
         terms, rows = self.sample.terms[margin], self.rows
         found = rows.margin == margin
@@ -171,7 +171,7 @@ class ParticipantDesign:
             found[where] &= np.pad(same, (0, len(where) - len(same)))
         return found
 
-    def counts_alike(self, values: Mapping[str, Any]) -> Array:
+    def counts_alike(self, values: Mapping[str, object]) -> Array:
         """Each study's TP, FP, FN and TN among those who share these values of every category."""
         rows = self.rows
         (tp, fn), (tn, fp) = (
@@ -229,7 +229,7 @@ class ParticipantDesign:
             if name not in self.levels
         }
 
-    def _spelt_out(self, values: Mapping[str, Any]) -> dict[str, Any]:
+    def _spelt_out(self, values: Mapping[str, object]) -> dict[str, object]:
         """`mean_age` sets the mean of both disease groups."""
         names, spelt = list(self._settable), {}
         for name, value in values.items():

@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pydta.arrays import Array
+from pydta.choices import CovariateValues
 from pydta.data.account import Account
 from pydta.data.participants import Participants
 from pydta.data.reading import Data
@@ -25,7 +26,7 @@ from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.accuracy.participants.design import ParticipantDesign
 from pydta.models.accuracy.participants.point import ParticipantPoint
 from pydta.models.accuracy.participants.terms import mean_name
-from pydta.models.result import Views
+from pydta.models.result import Result, Views
 
 if TYPE_CHECKING:
     from pydta.models.accuracy.participants.plots import ParticipantPlots
@@ -45,7 +46,7 @@ class ParticipantFit(AccuracyFit):
 
     layout: ParticipantDesign
 
-    def views(self) -> Views[Any]:
+    def views(self) -> Views[Result]:
         from pydta.models.accuracy.participants.views import ParticipantViews
 
         return ParticipantViews(self)
@@ -79,13 +80,13 @@ class ParticipantFit(AccuracyFit):
         groups = self.layout.tables.n.reshape(2, -1)[:, len(self.participants.labels) :]
         return len(self.participants) + int((groups > 0).sum())
 
-    def at(self, values: Mapping[str, Any] | None = None, /, **more: Any) -> OperatingPoint:
+    def at(self, values: CovariateValues | None = None, /, **more: object) -> OperatingPoint:
         """Accuracy at chosen values: `fit.at(age=70, mean_age=60).sensitivity`."""
         point = super().at(values, **more)
         counts = partial(self.layout.counts_alike, point.values)
         return ParticipantPoint(**vars(point), category_counts=counts)
 
-    def reported_at(self, values: Mapping[str, Any] | None = None, /, **more: Any) -> Self:
+    def reported_at(self, values: Mapping[str, object] | None = None, /, **more: object) -> Self:
         """The same fit, whose summary, plots and report describe these covariate values."""
         chosen = tuple(self.at(values, **more).values.items())
         kept = (note for note in self._notes if not note.endswith(_EXTRAPOLATED))
@@ -133,7 +134,7 @@ class ParticipantFit(AccuracyFit):
             )
         return pd.DataFrame(rows)
 
-    def subset(self, kept: ArrayLike, **changes: Any) -> Self:
+    def subset(self, kept: ArrayLike, **changes: object) -> Self:
         chosen = np.zeros(len(self.studies), dtype=bool)
         self.studies.take(kept)
         chosen[np.asarray(kept)] = True
@@ -145,7 +146,7 @@ class ParticipantFit(AccuracyFit):
         changes = {"tables": tables, "effects": self.layout.effects} | changes
         return self.refit(people.table.take(chosen[people.study]), **changes)
 
-    def refit(self, data: Data | None = None, **changes: Any) -> Self:
+    def refit(self, data: Data | None = None, **changes: object) -> Self:
         """The same model with other options, or on other rows. `tables` stay unless changed."""
         table, tables = self.layout.source
         return super().refit(table if data is None else data, **{"tables": tables} | changes)
@@ -162,7 +163,7 @@ class ParticipantFit(AccuracyFit):
             found[f"{term}, across studies"] = np.eye(len(across))[across == term]
         return found
 
-    def _counts_in(self, values: Mapping[str, Any]) -> Array:
+    def _counts_in(self, values: Mapping[str, object]) -> Array:
         return self.layout.counts_alike(values)
 
     def _model_options(self) -> dict[str, Any]:
@@ -177,10 +178,10 @@ class ParticipantFit(AccuracyFit):
             )
         return notes
 
-    def _reported_values(self) -> Mapping[str, Any]:
+    def _reported_values(self) -> Mapping[str, object]:
         return dict(self.layout.defaults)
 
-    def _reporting(self, values: Mapping[str, Any]) -> Self:
+    def _reporting(self, values: Mapping[str, object]) -> Self:
         return self.reported_at(values)
 
     def _accounts(self) -> list[Account]:
@@ -196,7 +197,7 @@ class ParticipantFit(AccuracyFit):
         rows = (replace(fit.layout, merged=False).rows for fit in (self, larger))
         return nesting_notes(self, larger, *rows)
 
-    def _extrapolation_notes(self, values: Mapping[str, Any]) -> Iterator[str]:
+    def _extrapolation_notes(self, values: Mapping[str, object]) -> Iterator[str]:
         sources = [part for terms in self.layout.sample.terms for part in (terms.own, terms.shared)]
         for name, value in values.items():
             seen = [source[name] for source in sources if name in source]

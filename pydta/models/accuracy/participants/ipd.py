@@ -1,13 +1,20 @@
 """The bivariate model on one row a participant."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 
 from pydta.arrays import Array
-from pydta.choices import CiMethod, Covariance, CovariateEffects, Direction, Information, LinkName
+from pydta.choices import (
+    CiMethod,
+    Covariance,
+    CovariateEffects,
+    Direction,
+    Information,
+    LinkName,
+    Settings,
+)
 from pydta.data.formula.factors import STANDARDISING
 from pydta.data.outcomes import either_name
 from pydta.data.participants import as_table, further_tables, read_participants
@@ -50,7 +57,7 @@ def ipd(
     effects: CovariateEffects | None = None,
     mods: Covariates = None,
     slopes: Covariates = None,
-    tables: Any = None,
+    tables: object = None,
     result_positive: object = None,
     positive: object = None,
     truth_positive: object = None,
@@ -106,7 +113,7 @@ def ipd(
 
 
 def specify(
-    data: Data, tables: Any = None, bounded: bool = False, **options: Unpack[ParticipantOptions]
+    data: Data, tables: object = None, bounded: bool = False, **options: Unpack[ParticipantOptions]
 ) -> Specification:
     check_options(**options)
     design = design_of(data, tables, options)
@@ -143,7 +150,7 @@ def estimate(specification: Specification) -> Estimation:
     return Estimation.of(part, notes=tuple(doubts))
 
 
-def design_of(data: Data, tables: Any, options: Mapping[str, Any]) -> ParticipantDesign:
+def design_of(data: Data, tables: object, options: Settings) -> ParticipantDesign:
     """The design that the options of `ipd` describe, with every note on the data."""
     inner, outer, slopes = (formulas(options[n], n) for n in ("covariates", "mods", "slopes"))
     given = [name for formula in inner for name in formula.variables]
@@ -202,7 +209,7 @@ def _check_enough_studies(design: ParticipantDesign, covariance: str) -> None:
     )
 
 
-def _starts(design: ParticipantDesign, model: Model, settings: Mapping[str, Any]) -> Array | None:
+def _starts(design: ParticipantDesign, model: Model, settings: Settings) -> Array | None:
     """Every maximum of the studies' 2x2 tables, which hold nearly all that is known of Sigma."""
     between = [place for place, column in enumerate(design.columns) if column.kind != "within"]
     tables = design.tables

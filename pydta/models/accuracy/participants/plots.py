@@ -1,6 +1,5 @@
 """Accuracy against a covariate, for a participant-level fit."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import wraps
 from typing import Any
@@ -12,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from scipy.interpolate import CubicSpline
 
+from pydta.choices import CovariateValues
 from pydta.data.formula.terms import level_name
 from pydta.data.names import find_name
 from pydta.errors import InputError
@@ -72,7 +72,7 @@ class ParticipantPlots(FitPlots[ParticipantFit]):
         self,
         name: str | None = None,
         *,
-        at: Mapping[str, Any] | None = None,
+        at: CovariateValues | None = None,
         ax: style.Panels | None = None,
     ) -> Figure:
         """Sensitivity and specificity against one covariate, with pointwise intervals.
@@ -87,7 +87,7 @@ class ParticipantPlots(FitPlots[ParticipantFit]):
         name = find_name(name or names[0], names, "The model", "covariate")
         base = fit.at(at)
         with style.panels(ax, [3.0, 3.0], [2.8], gap=0.7) as axes:
-            key: dict[str, Any] = {}
+            key: dict[str, object] = {}
             for margin, panel in enumerate(axes):
                 draw = _categories if name in fit.layout.levels else _numbers
                 draw(panel, fit, base, name, margin, key)
@@ -139,7 +139,12 @@ def _band(
 
 
 def _categories(
-    ax: Axes, fit: ParticipantFit, base: OperatingPoint, name: str, margin: int, key: dict[str, Any]
+    ax: Axes,
+    fit: ParticipantFit,
+    base: OperatingPoint,
+    name: str,
+    margin: int,
+    key: dict[str, object],
 ) -> None:
     levels = fit.layout.levels[name]
     estimate, lower, upper = _along(fit, base, [name], levels, margin)
@@ -152,7 +157,12 @@ def _categories(
 
 
 def _numbers(
-    ax: Axes, fit: ParticipantFit, base: OperatingPoint, name: str, margin: int, key: dict[str, Any]
+    ax: Axes,
+    fit: ParticipantFit,
+    base: OperatingPoint,
+    name: str,
+    margin: int,
+    key: dict[str, object],
 ) -> None:
     terms = fit.layout.sample.terms[margin]
     # A term is spelt as the caller spelt it, and a column as the file does.

@@ -1,7 +1,6 @@
 """What a result means for a patient: nomogram, post-test probability and likelihood ratios."""
 
 import re
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from matplotlib.lines import Line2D
 from scipy.special import expit, log_expit, logit
 
 from pydta.arrays import Array
+from pydta.choices import CovariateValues
 from pydta.measures.estimate import Estimate
 from pydta.measures.point import OperatingPoint
 from pydta.measures.prevalence import observed_prevalence
@@ -28,7 +28,7 @@ def fagan(
     fit: AccuracyFit,
     prevalence: float | None = None,
     *,
-    at: Mapping[str, Any] | None = None,
+    at: CovariateValues | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Fagan's nomogram, from a pre-test probability (by default the studies' median prevalence).
@@ -65,7 +65,7 @@ def fagan(
 
 
 def conditional_probability(
-    fit: AccuracyFit, *, at: Mapping[str, Any] | None = None, ax: Axes | None = None
+    fit: AccuracyFit, *, at: CovariateValues | None = None, ax: Axes | None = None
 ) -> Axes:
     """The probability of disease after each result, over every pre-test probability."""
     point = groups.chosen_point(fit, at)

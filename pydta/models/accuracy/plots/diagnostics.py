@@ -1,6 +1,5 @@
 """Four checks of a fit: residuals, normality, influence and outliers."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from scipy.special import chdtri, ndtri
 
 from pydta.arrays import Array
+from pydta.choices import CovariateValues
 from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.accuracy.plots import groups
 from pydta.models.classical import funnel_plot
@@ -116,9 +116,7 @@ def _undefined(ax: Axes, reason: str) -> None:
     ax.text(0.5, 0.5, f"Undefined:\n{reason}", ha="center", va="center", transform=ax.transAxes)
 
 
-def funnel(
-    fit: AccuracyFit, *, at: Mapping[str, Any] | None = None, ax: Axes | None = None
-) -> Axes:
+def funnel(fit: AccuracyFit, *, at: CovariateValues | None = None, ax: Axes | None = None) -> Axes:
     """Deeks' funnel plot. With categories, of the studies at the levels `at`, or at the first."""
     point = groups.chosen_point(fit, at)
     test = deeks(groups.studies_at(fit, point), pool=True, level=point.level)

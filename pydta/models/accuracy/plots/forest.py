@@ -157,7 +157,7 @@ def _first_category(fit: AccuracyFit) -> str | None:
     return next((name for name in few if name in fit.studies.covariates), None)
 
 
-def _scales(fit: AccuracyFit | None, zoom: Any = None) -> list[Scale]:
+def _scales(fit: AccuracyFit | None, zoom: object = None) -> list[Scale]:
     spans, point = groups.zoom_spans(zoom), fit.point if fit and len(fit.points) == 1 else None
     interval = groups.interval_name(fit.point) if fit else "95% CI"
     return [
@@ -185,7 +185,7 @@ def _order(studies: Studies, values: Array, sort: str | None) -> Array:
     return np.argsort([rank.get(value, len(rank)) for value in column], kind="stable")
 
 
-def _subgroup_summaries(fit: AccuracyFit, by: str, level: Any, mask: Array) -> list[Row]:
+def _subgroup_summaries(fit: AccuracyFit, by: str, level: object, mask: Array) -> list[Row]:
     """None for a subgroup that has no summary, such as one of a single study."""
     if by in fit.layout.levels:
         points = [point for point in fit.points if point.values[by] == level]

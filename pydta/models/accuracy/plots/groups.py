@@ -48,7 +48,7 @@ def memberships(fit: AccuracyFit) -> Array:
 
 def scatter_studies(
     ax: Axes, subject: Subject, xy: Array, shown: Array, area: Array | float = 18, by: Any = None
-) -> dict[str, Any]:
+) -> dict[str, object]:
     """Open marks at `xy` for the studies under the mask `shown`; returns their key.
 
     They differ by test, or by the column `by`.
@@ -57,7 +57,7 @@ def scatter_studies(
     member, areas = member[shown], np.broadcast_to(area, len(xy))
     look: dict[str, Any] = {"facecolors": "none", "linewidths": 0.8, "alpha": 0.7, "gid": "studies"}
     look["rasterized"] = len(xy) > style.MOST_VECTOR_MARKS
-    key: dict[str, Any] = {}
+    key: dict[str, object] = {}
     for index in np.unique(member):
         chosen, colour, marker = member == index, style.colour(index), style.marker(index)
         ax.scatter(xy[chosen, 0], xy[chosen, 1], areas[chosen], marker=marker, ec=colour, **look)
@@ -84,7 +84,7 @@ def coloured_groups(subject: Subject, by: str | None = None) -> tuple[Array, lis
     return memberships(fit), [name or "Studies" for name in names]
 
 
-def plain_name(values: Mapping[Any, Any]) -> str:
+def plain_name(values: Mapping[Any, object]) -> str:
     """A word stands alone, as "MRI" does; a number, or yes or no, follows its column's name."""
     names = {column: group_name(level) for column, level in values.items()}
     return ", ".join(
@@ -132,7 +132,7 @@ def point_name(point: OperatingPoint, without: Collection[str] = ()) -> str:
     return replace(point, values={k: v for k, v in point.values.items() if k not in without}).label
 
 
-def chosen_point(fit: AccuracyFit, at: Mapping[str, Any] | None) -> OperatingPoint:
+def chosen_point(fit: AccuracyFit, at: Mapping[str, object] | None) -> OperatingPoint:
     return fit.point if at is None else fit.at(at)
 
 

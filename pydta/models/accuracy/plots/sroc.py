@@ -154,7 +154,7 @@ class Panel(NamedTuple):
     point: OperatingPoint | None
 
 
-def small_multiples(parts: Sequence[Panel], zoom: Any, ax: style.Panels | None) -> Figure:
+def small_multiples(parts: Sequence[Panel], zoom: object, ax: style.Panels | None) -> Figure:
     """Every panel has the same axes and the same scale of marks, so that they can be compared."""
     if len(parts) > groups.MOST_SUBGROUPS:
         raise InputError(f"A figure takes {groups.MOST_SUBGROUPS} panels at most. Choose fewer.")
@@ -198,7 +198,12 @@ def small_multiples(parts: Sequence[Panel], zoom: Any, ax: style.Panels | None) 
 
 
 def _draw_studies(
-    ax: Axes, subject: groups.Subject, labels: bool, by: str | None, zoom: Any, sized: bool = True
+    ax: Axes,
+    subject: groups.Subject,
+    labels: bool,
+    by: str | None,
+    zoom: object,
+    sized: bool = True,
 ) -> tuple[_Key, list[str]]:
     studies, fit = groups.studies_and_fit(subject)
     rates = groups.observed(studies)[..., 0]
@@ -224,7 +229,7 @@ def _draw_studies(
     return key, notes
 
 
-def _spans(zoom: Any, rates: Array) -> dict[str, tuple[float, float]]:
+def _spans(zoom: object, rates: Array) -> dict[str, tuple[float, float]]:
     if zoom is True:
         least = np.floor(10 * np.nanmin(rates, axis=0, initial=0.9) + 1e-9) / 10
         zoom = {name: (float(low), 1) for name, low in zip(MARGINS, least, strict=True)}

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pydta.arrays import Array
+from pydta.choices import CovariateValues
 from pydta.data.formula.terms import INTERCEPT_ONLY, Coding, learn, level_name, levels_of, parse
 from pydta.data.model_frame import categorical_levels, covariate_values
 from pydta.data.names import abridged, listing
@@ -79,7 +80,7 @@ class StudyDesign:
     def tables(self) -> Rows:
         return self.rows
 
-    def at(self, values: Mapping[str, Any]) -> Setting:
+    def at(self, values: CovariateValues) -> Setting:
         chosen = covariate_values(values, self.columns, self.levels)
         one = {name: pd.Series([value]) for name, value in chosen.items()}
         count = self.study_count
@@ -110,10 +111,10 @@ class StudyDesign:
         )
         return _with_arm_effects(rows, form, "unstructured" if correlated else "diagonal")
 
-    def alike(self, values: Mapping[str, Any], margin: int) -> Array:
+    def alike(self, values: Mapping[str, object], margin: int) -> Array:
         return np.tile(self._in_categories(values), 2) & (self.rows.margin == margin)
 
-    def _in_categories(self, values: Mapping[str, Any]) -> Array:
+    def _in_categories(self, values: Mapping[str, object]) -> Array:
         here = np.ones(len(self.studies), dtype=bool)
         for name in self.levels:
             here &= (self.columns[name] == values[name]).to_numpy(dtype=bool)
@@ -130,7 +131,7 @@ def study_design(
     pool: bool = False,
     arm_effects: str = "none",
     covariance: str = "diagonal",
-    **others: Any,
+    **others: object,
 ) -> StudyDesign:
     check_choice("arm_effects", arm_effects, tuple(_ARM_COVARIANCE))
     if arm_effects == "correlated" and (paired is None or covariance == "zero"):
@@ -313,7 +314,7 @@ def _repeat_notes(
     return shared, *mixed, *unequal_total_notes(studies, pair)
 
 
-def _coded_notes(columns: Mapping[str, pd.Series], levels: Mapping[str, Any]) -> tuple[str, ...]:
+def _coded_notes(columns: Mapping[str, pd.Series], levels: Mapping[str, object]) -> tuple[str, ...]:
     return tuple(
         f"{name} has two values and is taken as a number, so the summary is at its mean. For a "
         f"summary of each value and their comparison, write "

@@ -60,7 +60,7 @@ def hsroc(
             "shape" their own formulas; {"shape": "~ 0"} makes the curve symmetric.
         arm_effects: As in `pydta.bivariate`, but on accuracy and threshold.
         data, paired, variance_by, direct, pool, link, nagq: As in `pydta.bivariate`.
-        level, ci, replicates, seed, **reading: As in `pydta.bivariate`.
+        level, ci, replicates, seed, reading: As in `pydta.bivariate`.
 
     Returns:
         The fit, whose `params` are "accuracy" (Λ), "threshold" (Θ) and "shape" (β).

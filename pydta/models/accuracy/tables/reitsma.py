@@ -96,6 +96,8 @@ def reitsma(
             the "single" studies that have one, or to "none".
         alpha: Of Doebler's transform, alpha log p - (2 - alpha) log(1 - p), for sensitivity and for
             specificity; 1 is the logit.
+        data, mods, paired, arm_effects, variance_by, direct, pool: As in `pydta.bivariate`.
+        covariance, level, ci, replicates, seed, reading: As in `pydta.bivariate`.
 
     Returns:
         The fit, whose measures are the typical study's.

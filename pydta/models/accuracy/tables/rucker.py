@@ -68,7 +68,7 @@ def rucker_schumacher(
 
     Parameters:
         weight: λ. By default, the one that gives the summary point of `pydta.reitsma` a slope of 1.
-        data, pool, correction, correction_control, **reading: As in `pydta.univariate`.
+        data, pool, correction, correction_control, reading: As in `pydta.univariate`.
 
     Returns:
         The summary curve.

@@ -18,7 +18,7 @@ MOST_POINTS_IN_DETAIL = 6
 _ROWS_A_PAGE, _MOST_NAMED_ROWS = 48, 300
 
 
-def forest_figures(subject: Any, caption: str, **options: Any) -> list[Block]:
+def forest_figures(subject: Any, caption: str, **options: object) -> list[Block]:
     """A forest plot of a fit or of studies, in as many parts as pages that it needs."""
     count = len(getattr(subject, "studies", subject))
     pages = -(-count // _ROWS_A_PAGE) if count <= _MOST_NAMED_ROWS else 1

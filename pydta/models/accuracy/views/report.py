@@ -95,7 +95,7 @@ def _has_many_tests(fit: AccuracyFit) -> bool:
     }
 
 
-def _drawn(fit: AccuracyFit) -> dict[str, Any]:
+def _drawn(fit: AccuracyFit) -> dict[str, object]:
     """Some points of each region and curve."""
 
     def of(point: OperatingPoint) -> dict[str, Any]:

@@ -196,7 +196,7 @@ def content(fit: AccuracyFit) -> dict[str, Any]:
     }
 
 
-def _point_content(fit: AccuracyFit, point: OperatingPoint) -> dict[str, Any]:
+def _point_content(fit: AccuracyFit, point: OperatingPoint) -> dict[str, object]:
     return {
         "at": point.values,
         **point.estimates(),
@@ -248,7 +248,7 @@ def _headings(fit: AccuracyFit, points: Sequence[OperatingPoint]) -> tuple[str, 
 
 
 def _variation_table(fit: AccuracyFit) -> Table:
-    rows: dict[tuple[float, ...], list[Any]] = {}
+    rows: dict[tuple[float, ...], list[object]] = {}
     for point in fit.points:
         values = [*np.diag(point.cov_between), point.correlation]
         label = fill("{at}", at=point.label)

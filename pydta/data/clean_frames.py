@@ -107,5 +107,6 @@ def _needs_its_values(name: str) -> bool:
     return (
         any(test(name) for test in tests)
         or "unit" in names.key(name)
+        or names.key(name) in ("sample", "index")
         or (names.is_test_column(name) and heading_parts(name)[1] is not None)
     )

@@ -127,6 +127,9 @@ def repeat_notes(rows: Pooled, explained: Collection[str], curve: str = "") -> t
     again = listing((spelling[label] for label, n in Counter(folded).items() if n > 1), 5)
     what = "Study labels repeat" if study == "study" else f"Studies repeat in column {study!r}"
     note = f"{what} ({again}); each row counts as its own study."
+    twice = _repeated(list(zip(folded, map(tuple, rows.counts.tolist()), strict=True)))
+    if twice and not adjusted:
+        note += f" Check that {rows.name(twice[0])}, whose counts are equal, are not one table."
     return note, *mixture_notes(columns, adjusted)
 
 
@@ -154,8 +157,10 @@ def names_a_test(name: str, values: pd.Series) -> bool:
         return holds_thresholds(values)
     if heading_parts(name)[1] and holds_judgements(values.dropna().unique()):
         return False
-    # pandas calls its row numbers "index".
-    return not (key(name) == "index" and values.dtype.kind in "iuf")
+    if values.dtype.kind not in "iuf":
+        return True
+    # pandas calls its row numbers "index", and a "sample" of 120 is a size.
+    return key(name) != "index" and not (key(name) == "sample" and values.min() >= 10)
 
 
 def study_column(columns: Columns, sizes: Array) -> str | None:

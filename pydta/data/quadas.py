@@ -28,6 +28,7 @@ _DOMAINS = {
     "Flow and timing": r"ft|flow(?: ?(?:and)? ?timing)?|timing",
     "Analysis": r"analysis|analyses",
 }
+_NO_DOMAIN = "its heading names no QUADAS domain"
 _BIAS_ONLY = ("Flow and timing", "Analysis")
 _QUADAS_3 = ("Participants", "Target condition", "Analysis")
 _WORDS = {
@@ -101,7 +102,7 @@ def is_about_quality(heading: str) -> bool:
     """Whether the heading alone says that the column is about bias or applicability."""
     aspect, domain = heading_parts(heading)
     named = re.search(r"\b(rob|bias|quadas|applicability)\b", phrase(heading))
-    return bool(named or (aspect and domain))
+    return bool(named or (aspect and domain) or re.fullmatch(r"domain ?\d", phrase(heading)))
 
 
 def find_domains(columns: Mapping[str, pd.Series]) -> Found:
@@ -117,8 +118,10 @@ def find_domains(columns: Mapping[str, pd.Series]) -> Found:
                 unused[name] = "its cells are not low, high or unclear"
         elif domain:
             places[name] = aspect or (BIAS if domain in _BIAS_ONLY else None), domain
-        elif is_about_quality(name) or UNCLEAR.casefold() in set(map(_folded, values.unique())):
-            unused[name] = "its heading names no QUADAS domain"
+        elif is_about_quality(name) or re.fullmatch(r"d\d", key(name)):
+            unused[name] = _NO_DOMAIN
+        elif UNCLEAR.casefold() in set(map(_folded, values.unique())):
+            unused[name] = _NO_DOMAIN
     found = _with_aspects(places)
     times = Counter(found.values())
     for name in places:
@@ -159,7 +162,7 @@ def _with_aspects(places: Mapping[str, tuple[str | None, str]]) -> dict[str, Dom
 def _look_alikes(columns: Mapping[str, pd.Series], known: Collection[str]) -> dict[str, str]:
     """Beside columns about quality, any other column of low and high may be one too."""
     return {
-        name: "its heading names no QUADAS domain"
+        name: _NO_DOMAIN
         for name, values in columns.items()
         if name not in known and values.dtype.kind == "O"
         if holds_judgements(values.dropna().unique())

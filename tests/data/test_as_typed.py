@@ -275,3 +275,13 @@ def test_rules_can_be_switched_off():
     assert len(off.where(kit="a")) == 1 and "kit" not in read(rows, ignore=["kit"]).covariates
     with pytest.raises(InputError, match="'totals'"):
         read(rows, assume={"total": False})
+
+
+def test_numbered_domains_are_named_and_a_sample_size_is_no_test():
+    studies = read(BASE.assign(D1=["Low", "High"] * 2 + ["Low"], Sample=ILL + WELL))
+    assert "not used: 'D1'" in studies.notes[0] and pooling_notes(studies) == ()
+
+
+def test_a_table_that_was_entered_twice_is_named():
+    (note,) = pooling_notes(read(pd.concat([BASE, BASE[1:2]], ignore_index=True)))
+    assert "'B' (row 2), 'B' (row 6), whose counts are equal" in note

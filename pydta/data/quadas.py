@@ -118,9 +118,11 @@ def find_domains(columns: Mapping[str, pd.Series]) -> Found:
                 unused[name] = "its cells are not low, high or unclear"
         elif domain:
             places[name] = aspect or (BIAS if domain in _BIAS_ONLY else None), domain
-        elif is_about_quality(name) or re.fullmatch(r"d\d", key(name)):
-            unused[name] = _NO_DOMAIN
-        elif UNCLEAR.casefold() in set(map(_folded, values.unique())):
+        elif (
+            is_about_quality(name)
+            or re.fullmatch(r"d\d", key(name))
+            or UNCLEAR.casefold() in set(map(_folded, values.unique()))
+        ):
             unused[name] = _NO_DOMAIN
     found = _with_aspects(places)
     times = Counter(found.values())

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 CiMethod = Literal["wald", "t", "profile", "adjusted", "bootstrap"]
+TableCi = Literal["auto", "informed", CiMethod]
 LinkName = Literal["logit", "probit", "cloglog"]
 Covariance = Literal["unstructured", "diagonal", "zero"]
 ArmEffects = Literal["independent", "correlated", "none"]

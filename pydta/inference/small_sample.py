@@ -18,10 +18,14 @@ _MOST = 1e7  # So many degrees of freedom are as good as infinite.
 
 
 class Freedom(NamedTuple):
-    """The studies that inform a quantity are `df` more than the `means` that they estimate."""
+    """The studies that inform a quantity are `df` more than the `means` that they estimate.
+
+    `least_share` is 1 where the variances within studies are not known either.
+    """
 
     df: float
     means: float = 1
+    least_share: float = 0
 
 
 def between_share(statistic: ArrayLike, common_effect: ArrayLike) -> Array:
@@ -55,7 +59,13 @@ def p_value(
 def joint_p_value(
     statistic: float, freedom: Freedom, share: ArrayLike, constraints: int, outcomes: int
 ) -> float:
-    """More than two outcomes count as independent: each inflates χ² as a single one does."""
+    """More than two outcomes count as independent: each inflates χ² as a single one does.
+
+    Several constraints are most often rejected where some variance, and so the share, came out too
+    low by chance. Doubling the share keeps the level, and costs a within-study effect little power.
+    """
+    if constraints > 1:
+        share = np.minimum(np.multiply(share, 2), 1)
     if outcomes <= 2:
         return float(p_value(statistic, freedom, share, outcomes, constraints // outcomes))
     inflation = critical_statistic(0.95, freedom, share) / chdtri(1, 0.05)
@@ -63,4 +73,4 @@ def joint_p_value(
 
 
 def _effective(freedom: Freedom, share: ArrayLike) -> Array:
-    return np.minimum(freedom.df / np.maximum(share, 1 / _MOST), _MOST)
+    return np.minimum(freedom.df / np.maximum(share, max(freedom.least_share, 1 / _MOST)), _MOST)

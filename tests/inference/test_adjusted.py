@@ -6,6 +6,7 @@ import pytest
 from scipy import special, stats
 
 import pydta
+from pydta.inference.small_sample import Freedom, joint_p_value, p_value
 
 K = 8
 LOGITS = np.random.default_rng(1).normal([1, 1.5], 0.7, (K, 2))
@@ -63,3 +64,11 @@ def test_a_limit_far_out_is_followed_until_its_parameters_settle():
     fn, tn = [4, 10, 33, 27, 36, 22, 25], [292, 229, 204, 181, 185, 283, 112]
     fit = pydta.bivariate(pydta.Studies.from_counts(tp, fp, fn, tn))
     assert fit.heterogeneity.i2_bivariate.upper == pytest.approx(0.95663, abs=1e-3)
+
+
+def test_a_joint_test_doubles_the_share_and_a_single_test_does_not():
+    freedom = Freedom(7, 2)
+    assert joint_p_value(6.0, freedom, 0.3, 2, 2) == p_value(6.0, freedom, 0.6, 2)
+    assert joint_p_value(6.0, freedom, 0.7, 2, 2) == p_value(6.0, freedom, 1, 2)
+    assert joint_p_value(6.0, freedom, 0.3, 1, 1) == p_value(6.0, freedom, 0.3)
+    assert joint_p_value(6.0, freedom, 0, 2, 2) == pytest.approx(stats.chi2.sf(6, 2), rel=1e-4)

@@ -1,7 +1,9 @@
 """The Moses-Littenberg summary ROC line."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Unpack
+from functools import cached_property
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -11,20 +13,28 @@ from scipy.special import expit, logit
 from pydta.arrays import Array
 from pydta.choices import CorrectionControl
 from pydta.data.reading import Data, Reading, to_read
-from pydta.document.blocks import Document
+from pydta.document.blocks import Document, Section
 from pydta.engine.links import LINKS
 from pydta.errors import FitError, check_fraction
 from pydta.inference.intervals import Wald
 from pydta.measures import sroc
 from pydta.measures.estimate import UNDEFINED, Estimate, wald
 from pydta.measures.moments import Moments
+from pydta.measures.point import MEASURES
 from pydta.measures.pooling import fit_line
 from pydta.measures.ratios import log_ratio
+from pydta.models.base import Fit
 from pydta.models.classical.result import ReviewResult, curve_frame, curve_rates, terms_table
 from pydta.models.classical.selection import corrected_counts, require_studies, studies_for
+from pydta.models.registry import fitter_named
 
 _LOGITS = LINKS["logit"], LINKS["logit"]
 _NO_CURVE = "The SROC curve is undefined: the slope is not between -1 and 1, so it would not rise."
+_BESIDE = ("sensitivity", "specificity", "dor", "auc")
+_BIASED = (
+    "The line ignores the sampling error of S and needs a continuity correction, so it is biased "
+    "and its intervals can be too narrow. Report the bivariate model, which has neither fault."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,12 +60,30 @@ class MosesLittenberg(ReviewResult):
         sensitivity = expit((a + (1 + b) * logit(rates)) / (1 - b))
         return curve_frame(rates, sensitivity)
 
+    @cached_property
+    def binomial(self) -> Fit[Any, Any] | None:
+        """`pydta.bivariate` on the same studies, or None if they are too few for it."""
+        try:
+            return fitter_named("bivariate")(self.studies, pool=True, level=self.settings["level"])
+        except FitError:
+            return None
+
+    @cached_property
+    def _beside(self) -> dict[str, Estimate]:
+        return {name: getattr(self.binomial, name) for name in _BESIDE if self.binomial}
+
+    def _content(self) -> Mapping[str, Any]:
+        return {**super()._content(), "binomial": self._beside or None}
+
     def _summary(self) -> Document:
         text = (
             f" {'Weighted' if self.weighted else 'Unweighted'} regression of ln DOR on "
             "logit sensitivity + logit false positive rate."
         )
-        return self._document(text, terms_table(self.tidy()))
+        labelled = {MEASURES[name]: found for name, found in self._beside.items()}
+        table = self._listed(labelled, [f"binomial.{name}" for name in self._beside])
+        beside = [Section("The binomial model", [_BIASED, table])] if labelled else []
+        return self._document(text, terms_table(self.tidy()), *beside)
 
 
 def moses_littenberg(
@@ -77,7 +105,7 @@ def moses_littenberg(
         data, pool, correction, correction_control, level, reading: As in `pydta.univariate`.
 
     Returns:
-        The line. It ignores the sampling error of S, so infer with `pydta.hsroc`.
+        The line. It ignores the sampling error of S, so infer from its `binomial` fit.
 
     >>> import pydta
     >>> moses_littenberg(pydta.example("pet")).df

@@ -26,10 +26,10 @@ class ReviewResult(NamedResult):
         content = {name: v for name, v in super()._content().items() if name != "studies"}
         return {"n_studies": len(self.studies), **content}
 
-    def _document(self, text: str, table: Table) -> Document:
-        """A summary: the number of studies, then `text`, `table` and the notes."""
+    def _document(self, text: str, table: Table, *more: Section) -> Document:
+        """A summary: the number of studies, then `text`, `table`, `more` and the notes."""
         opening = Section("", [count_studies(self.studies) + text, table])
-        return Document(self.model_title, [opening, *notes_section(self.notes)])
+        return Document(self.model_title, [opening, *more, *notes_section(self.notes)])
 
 
 def count_studies(studies: Studies) -> Text:

@@ -25,6 +25,7 @@ from pydta.choices import (
 from pydta.data.studies import Studies
 from pydta.errors import FitError
 from pydta.inference.intervals import Wald
+from pydta.inference.small_sample import Freedom
 from pydta.measures.estimate import UNDEFINED, Estimate, estimates_frame
 from pydta.measures.per_study import events_and_totals
 from pydta.measures.pooling import Homogeneity, Pooled
@@ -221,6 +222,10 @@ class UnivariateFit(Fit[Pooling, UnivariateOptions]):
     def loglik_at(self, params: ArrayLike, cov_re: ArrayLike) -> float:
         """Of the random-effects model, so the "common" entry of `params` plays no part."""
         return super().loglik_at(np.ravel(params)[1:], cov_re)
+
+    def freedom(self, df: float | None = None, studies: int | None = None) -> Freedom:
+        """A log ratio's sampling variance is only approximate, so none of it counts as known."""
+        return super().freedom(df, studies)._replace(least_share=float(self.is_ratio))
 
     def measures(self) -> dict[str, Measure]:
         if not self.estimation.parts:

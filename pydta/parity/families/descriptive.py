@@ -4,6 +4,7 @@ from typing import Any
 
 from pydta.models.classical.moses import MosesLittenberg
 from pydta.models.classical.threshold import ThresholdEffect
+from pydta.parity.beside import with_beside
 from pydta.parity.calls import RCall
 from pydta.parity.checks import Plan
 from pydta.parity.values import closed_form_plan
@@ -25,4 +26,5 @@ def plan(fit: Any) -> Plan:
         "base R": RCall("descriptive:moses_line", args),
         "direct integration": RCall("descriptive:moses_curve", args, own=True),
     }
-    return closed_form_plan(fit, calls, data, {"direct integration": "exact"})
+    line = closed_form_plan(fit, calls, data, {"direct integration": "exact"})
+    return with_beside(line, "binomial", fit.binomial)

@@ -1,5 +1,6 @@
 # Profile limits for one mean over studies, and for a new study's value.
 # A model has `loglik(mean, tau)`, and the `information(mean)` there would be if tau were 0.
+# It may have a `least_share` of variance between studies.
 # uses: profile
 
 normal_studies <- function(y, v) list(
@@ -25,7 +26,7 @@ profile_ends <- function(model, level, adjusted, new_study = FALSE) {
   information <- model$information(model$mean)
   excess <- function(distance, side) {
     found <- statistic(model$mean + side * distance)
-    share <- between_share(found, distance^2 * information)
+    share <- max(between_share(found, distance^2 * information), model$least_share)
     sqrt(found) - sqrt(critical_statistic(list(varies = TRUE), method, share))
   }
   method <- list(ci = if (adjusted) "adjusted" else "profile", level = level, df = model$k - 1, means = 1)

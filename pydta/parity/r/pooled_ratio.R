@@ -56,7 +56,7 @@ by_metafor <- function(data, measure, method, common_method, correction, correct
   mean <- if (isTRUE(is.infinite(by_sums))) by_sums else closed$common
   se <- if (is.finite(mean) && isTRUE(common$se > 0)) common$se else NA
   interval <- ratio_limits(mean, se, level)
-  profiled <- if (k > 1) profiled_limits(normal_studies(c(effects$yi), effects$vi), shown)
+  profiled <- if (k > 1) profiled_limits(c(normal_studies(c(effects$yi), effects$vi), least_share = 1), shown)
   usual <- if (weighting == "size") with(pooled(own), c(beta, se))
   printed <- function(at) if (k > 1) printed_random(at, k, ratio_limits, shown, profiled, usual %||% at)
   c(ratio_values(effects$yi, effects$vi, closed, random, method), list(

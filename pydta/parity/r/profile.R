@@ -134,7 +134,9 @@ profile_test <- function(full, method, functions, outcomes = 1, shown = function
   gap <- vapply(shown, function(f) f(cbind(full$x)), 0)
   slopes <- matrix(vapply(shown, slope_of, full$x, full$x), length(full$x))
   common <- drop(t(gap) %*% steady_inverse(t(slopes) %*% full$common %*% slopes, 1e-14) %*% gap)
-  tail_of_statistic(statistic, full, method, between_share(statistic, common), outcomes, length(functions) / outcomes)
+  # The share counts double in a test of several constraints.
+  share <- min(between_share(statistic, common) * min(length(functions), 2), 1)
+  tail_of_statistic(statistic, full, method, share, outcomes, length(functions) / outcomes)
 }
 
 admits_zero <- function(full, method, variance) {

@@ -155,6 +155,22 @@ def test_a_perfect_rank_order_of_three_studies_is_no_evidence():
     assert (found.correlation, found.p) == pytest.approx((1, 1 / 3))
 
 
+def test_moses_line_has_the_binomial_answer_beside_it():
+    line, sound = moses_littenberg(PET, level=0.9), pydta.bivariate(PET, level=0.9)
+    assert line.to_dict()["binomial"]["auc"] == sound.to_dict()["auc"]
+    assert str(sound.dor) in str(line.summary())
+
+
+def test_ratio_of_equally_large_studies_has_students_interval():
+    # With equal variances and τ² > 0, the model is that of the one-sample t test.
+    tp, fp = np.array([30, 45, 22, 38, 41]), np.array([20, 5, 30, 12, 25])
+    studies = table(tp, fp, 50 - tp, 100 - fp)
+    logs = np.log((tp + 0.5) * (100.5 - fp) / (fp + 0.5) / (50.5 - tp))
+    fit = pydta.univariate(studies, "dor")
+    expected = stats.ttest_1samp(logs, 0).confidence_interval()
+    assert np.log([fit.lower, fit.upper]) == pytest.approx(tuple(expected), abs=1e-4)
+
+
 def test_moses_curve_passes_through_q_star_or_is_undefined():
     line = moses_littenberg(PET)
     q = line.q_star.estimate

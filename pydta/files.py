@@ -89,6 +89,19 @@ def write_together(
     checksum shows it to be ours and unchanged, or if the user `named` it and it was never ours. If
     these files are the `whole_set`, the unchanged files of an earlier set are removed.
     """
+    with writing_together(writers, record, named=named, whole_set=whole_set):
+        return list(writers)
+
+
+@contextmanager
+def writing_together(
+    writers: Mapping[Path, Callable[[Path], object]],
+    record: Path,
+    *,
+    named: Collection[Path] = (),
+    whole_set: bool = True,
+) -> Iterator[None]:
+    """`write_together`, whose files take their places on leaving. Nested sets are all or none."""
     known = _recorded(record)
     names = {target: Path(os.path.relpath(target, record.parent)).as_posix() for target in writers}
     gone = [name for name in known if whole_set and name not in names.values()]
@@ -120,9 +133,9 @@ def write_together(
             "sha256": ({} if whole_set else known) | written,
         }
         new_record.write_text(json.dumps(content, indent=1), encoding="utf-8")
+        yield
     for file in stale:
         file.unlink()
-    return list(writers)
 
 
 def record_beside(path: Path) -> Path:

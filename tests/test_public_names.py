@@ -12,6 +12,7 @@ from pydta.engine.links import LINKS
 from pydta.measures.pooling import TAU2
 from pydta.measures.proportion import METHODS
 from pydta.models.accuracy import options as accuracy
+from pydta.models.accuracy.participants.options import ParticipantOptions
 from pydta.models.classical.univariate_fit import UnivariateOptions
 from pydta.models.registry import KINDS, fitter_named, priors_named
 from pydta.models.staging.covariance import COVARIANCES
@@ -56,7 +57,7 @@ def test_every_entry_of_the_registry_resolves(name):
         ("bivariate", accuracy.BivariateOptions),
         ("hsroc", accuracy.HsrocOptions),
         ("reitsma", accuracy.ReitsmaOptions),
-        ("ipd", accuracy.ParticipantOptions),
+        ("ipd", ParticipantOptions),
         ("univariate", UnivariateOptions),
         ("staging", StagingOptions),
         ("thresholds", ThresholdOptions),

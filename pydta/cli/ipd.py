@@ -1,7 +1,7 @@
 """`pydta ipd`: summary accuracy from one row a participant."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
@@ -20,6 +20,7 @@ from pydta.cli.output import FIT_OUTPUT_NAMES, emit, fit_output_options
 from pydta.data.outcomes import DIRECTIONS
 from pydta.errors import InputError
 from pydta.models.accuracy.participants.design import EFFECTS
+from pydta.models.accuracy.participants.options import MissingCovariates
 
 
 @click.command("ipd")
@@ -42,7 +43,9 @@ from pydta.models.accuracy.participants.design import EFFECTS
 @repeatable("--covariate", "COL", 'Repeat it, or give "~ age", "sensitivity ~ size".', "covariates")
 @choice("--effects", EFFECTS, "Default: mixed, if there are covariates.")
 @click.option("--mods", multiple=True, metavar="COL", help="Of studies, in the same forms.")
-@click.option("--slope", "slopes", multiple=True, metavar="COL", help="A random slope. Repeatable.")
+@click.option("--slope", "slopes", multiple=True, metavar="COL", help="Only these effects vary.")
+@click.option("--common-slopes", is_flag=True, help="Effects are the same in every study.")
+@choice("--missing", get_args(MissingCovariates), "Rows that lack a covariate. Default: keep.")
 @click.option("--with-tables", type=Path, metavar="FILE", help="Studies with only a 2x2 table.")
 @binomial_options
 @repeatable("--at", "COL=VALUE", "Report accuracy here. Repeatable.", callback=single_pairs)
@@ -62,6 +65,10 @@ def command(at: dict[str, str], save_rows: bool, **options: Any) -> None:
     fitter = fitter_of("ipd", options)
     for name in options.keys() & {"covariates", "mods", "slopes"}:
         options[name] = _terms(options[name], flag(name))
+    if options.pop("common_slopes", False):
+        if "slopes" in options:
+            raise InputError("Give --slope or --common-slopes, not both.")
+        options["slopes"] = False
     table, tables = load_table(**source, expect=[*roles.values()]), options.pop("with_tables", None)
     fit = fitter(table, tables=tables, count=count, **roles, **options)
     if at:

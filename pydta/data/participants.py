@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pydta.arrays import Array, frozen
+from pydta.data.account import ANALYSED
 from pydta.data.cells import fold
 from pydta.data.frequencies import Count, one_row_each, participant_rows
 from pydta.data.io.grid import MAX_ROWS
@@ -23,6 +24,8 @@ from pydta.errors import InputError
 
 _PERSON = re.compile(r"(patient|participant|subject|person)(id|no|nr|number)?|id|pid|usubjid")
 _GLANCE = 2_000
+_STATUSES = ("diseased", "non-diseased", "status unknown")
+_RESULTS = ("positive", "negative", "result unknown")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,8 +58,11 @@ class Participants:
         """0 for a row that informs sensitivity, 1 for specificity."""
         return (~self.diseased).astype(int)
 
-    def without(self, absent: Mapping[str, Array]) -> "Participants":
-        """Leave out the rows in which a column is missing, with a note of each study's loss."""
+    def without(self, absent: Mapping[str, Array], outcomes: Array | None = None) -> "Participants":
+        """Leave out the rows in which a column is missing, and count them by study and outcome.
+
+        `outcomes` is as `_outcome_name` takes it, where a status or a result may be unknown.
+        """
         keep, notes = complete_rows(self.table, absent)
         if not notes:
             return self
@@ -70,22 +76,54 @@ class Participants:
             note += f" By study: {abridged(where, 8)}."
         if whole := [self.labels[i] for i in np.flatnonzero(losses == sizes)]:
             note += f" That leaves out all of {listing(whole, 5)}."
+        outcomes = self._outcomes if outcomes is None else outcomes
+        note += f" By status and result: {self._by_outcome(~keep, outcomes)}."
         study, kept = pd.factorize(self.study[keep], sort=True)
         return replace(
             self,
-            table=self.table.without(lacking(absent), note),
+            table=self.table.without(_reasons(absent, outcomes), note),
             labels=tuple(self.labels[i] for i in kept),
             study=frozen(study, int),
             diseased=frozen(self.diseased[keep], bool),
             positive=frozen(self.positive[keep], bool),
         )
 
+    def incomplete(self, absent: Mapping[str, Array]) -> "Participants":
+        """Keep the rows in which a covariate is missing, and count them by outcome."""
+        lacks = np.any([np.zeros(len(self.study), dtype=bool), *absent.values()], axis=0)
+        if not lacks.any():
+            return self
+        account = self.table.account
+        for why, rows in reversed(_reasons(absent, self._outcomes).items()):
+            account = account.marking(rows, ANALYSED, f"in the overall accuracy only, for {why}")
+        names = " or ".join(name for name, rows in absent.items() if rows.any())
+        places = f"{'row' if lacks.sum() == 1 else 'rows'} {abridged(self.table.rows[lacks], 8)}"
+        note = (
+            f"Missing {names} in {self.weights[lacks].sum():,.0f} of {len(self):,} participants "
+            f"({places}). They count in the overall accuracy, and the covariates' effects come "
+            "from the others. "
+            f"By status and result: {self._by_outcome(lacks, self._outcomes)}."
+        )
+        if len(whole := np.flatnonzero(np.bincount(self.study, ~lacks) == 0)):
+            note += f" That is all of {listing((self.labels[i] for i in whole), 5)}."
+        table = replace(self.table.with_account(account), notes=(*self.table.notes, note))
+        return replace(self, table=table)
+
+    @property
+    def _outcomes(self) -> Array:
+        return 3 * ~self.positive + ~self.diseased
+
+    def _by_outcome(self, rows: Array, outcomes: Array) -> str:
+        some, sizes = (np.bincount(outcomes, w, 9) for w in (self.weights * rows, self.weights))
+        return ", ".join(
+            f"{_outcome_name(int(i))} ({some[i]:,.0f} of {sizes[i]:,.0f})"
+            for i in np.flatnonzero(some)
+        )
+
     def to_tables(self) -> Studies:
         """Each study's 2x2 table, with the columns that are constant within every study."""
-        cell = 2 * ~self.positive + ~self.diseased
-        counts = np.bincount(4 * self.study + cell, self.weights, 4 * len(self.labels)).reshape(
-            -1, 4
-        )
+        cell = 4 * self.study + 2 * ~self.positive + ~self.diseased
+        counts = np.bincount(cell, self.weights, 4 * len(self.labels)).reshape(-1, 4)
         frame = study_constants(self.table, self.study, self.roles)
         # The options that coded the rows are not kept here.
         call = f"pydta.to_tables({call_of(self.table.source)}, ...)"
@@ -96,6 +134,20 @@ class Participants:
         account = self.table.account.grouped(self.study)
         data = self.labels, counts, notes, source, frame, tuple(frame)
         return Studies(*data, _label_name=self.roles[0], _account=account)
+
+
+def _outcome_name(outcome: int) -> str:
+    """Outcomes are numbered as three times the result's place, plus the status's."""
+    return f"{_STATUSES[outcome % 3]} and {_RESULTS[outcome // 3]}"
+
+
+def _reasons(absent: Mapping[str, Array], outcomes: Array) -> dict[str, Array]:
+    """The rows that lack each column, split by outcome, under the account's words for them."""
+    return {
+        f"{why} ({_outcome_name(outcome)})": rows & (outcomes == outcome)
+        for why, rows in lacking(absent).items()
+        for outcome in np.unique(outcomes[rows])
+    }
 
 
 def as_table(data: Data, expect: Iterable[str]) -> Table:
@@ -166,7 +218,9 @@ def read_participants(
     table = replace(table, notes=tuple(dict.fromkeys([*table.notes, *notes])))
     flags = frozen(status == 1, bool), frozen(called == 1, bool)
     people = Participants(table, labels, frozen(codes, int), *flags, roles)
-    return people.without({study: ~named, truth: np.isnan(status), result: np.isnan(called)})
+    absent = {study: ~named, truth: np.isnan(status), result: np.isnan(called)}
+    places = (np.nan_to_num(1 - values, nan=2).astype(np.int8) for values in (called, status))
+    return people.without(absent, 3 * next(places) + next(places))
 
 
 def repeat_notes(people: Participants) -> list[str]:

@@ -29,7 +29,8 @@ def participant_layout(fit: ParticipantFit) -> Layout:
     symbols, margins, r_names = Symbols(), {}, {}
     for margin, terms in enumerate(design.sample.terms):
         own = data.loc[people.margin == margin, ["study", "result"]].reset_index(drop=True)
-        own = own.assign(**symbols.columns(terms.inner, terms.own))
+        known = pd.DataFrame(symbols.columns(terms.inner, terms.own))
+        own = own.join(known.set_axis(np.flatnonzero(terms.complete)[: len(known)]))
         shared = pd.DataFrame({"study": np.arange(design.study_count) + 1})
         shared = shared.assign(**symbols.columns(terms.outer, terms.shared))
         inner_names, outer_names = map(symbols.r_names, (terms.inner, terms.outer))
@@ -65,9 +66,12 @@ def participant_layout(fit: ParticipantFit) -> Layout:
     spec = {"margins": margins, "effects": design.effects, **{n: settings[n] for n in names}}
     if design.slopes:
         spec["slopes"] = [r_names[column.name] for column in design.slopes]
+        if design.slopes_apart:
+            spec["apart"] = True
     # Per standard deviation of a slope's covariate, or its variance would pass in any case.
     scales = [1, 1, *design.slopes.values()]
-    entries = {(i, j): a * b for i, a in enumerate(scales) for j, b in enumerate(scales) if i <= j}
+    pairs = np.argwhere(np.triu(np.equal.outer(design.tables.blocks, design.tables.blocks)))
+    entries = {(i, j): scales[i] * scales[j] for i, j in pairs.tolist()}
     categories = [symbol for symbol in symbols.categories if symbol in points([fit.point.values])]
     data = data.take(each).reset_index(drop=True)
     return Layout(spec, r_names, data, points, categories, _design_sums, entries, _read, np.asarray)

@@ -85,7 +85,14 @@ PARTICIPANTS = COUNT | {
     "covariates": changes(["age"]),
     "effects": [changes("within", covariates=["age"]), refused("within")],
     "mods": changes("~ setting"),
-    "slopes": [changes(["age"], covariates=["age"], covariance="diagonal"), refused(["age"])],
+    "slopes": [
+        changes(False, covariates=["age"]),
+        changes(["age"], covariates=["age"]),
+        refused(["age"]),
+    ],
+    "missing": changes(
+        "drop", covariates=["age"], data=PEOPLE.assign(age=PEOPLE["age"].mask(PEOPLE.index < 20))
+    ),
     "tables": changes(TABLES),
     "positive": [changes(0), refused(0, result="marker", threshold=0.5)],
     "result_positive": [changes(0), refused(0, positive=0)],

@@ -156,7 +156,7 @@ def test_a_cut_or_oversized_file_is_refused_and_other_files_stay(tmp_path, monke
 
 
 def test_rows_are_withheld_unless_asked_for(tmp_path):
-    fit = pydta.ipd(people(), covariates=["age"], effects="mixed", ci="wald")
+    fit = pydta.ipd(people(), covariates=["age"], effects="mixed", slopes=False, ci="wald")
     path = fit.save(tmp_path / "fit.pydta")
     document, arrays = storage_archive.read_archive(path)
     assert "secret" not in str(document)

@@ -36,6 +36,14 @@ def untidy() -> pd.DataFrame:
     return rows[(rows["study"] != "Simulated 2") | (rows["truth"] == 1)]
 
 
+def selectively_missing() -> pd.DataFrame:
+    """Negative results more often lack age and sex, and one study recorded neither."""
+    rows = two_varying_slopes()
+    chance = np.where(rows["result"], 0.05, 0.35) + (rows["study"] == "Simulated 4")
+    lost = np.random.default_rng(0).random(len(rows)) < chance
+    return rows.assign(age=rows["age"].mask(lost), sex=rows["sex"].mask(lost))
+
+
 def four_small_studies() -> pd.DataFrame:
     rows = simulate_participants(4, 50, seed=5)
     return rows.assign(age=rows["age"].round(-1))

@@ -8,7 +8,6 @@ from pydta.choices import (
     CorrectionControl,
     Covariance,
     CovariateEffects,
-    Direction,
     Information,
     LinkName,
     ReitsmaMethod,
@@ -46,26 +45,6 @@ class ReitsmaOptions(TableOptions, IntervalOptions):
     correction_control: CorrectionControl
     covariance: Covariance
     alpha: tuple[float, float]
-
-
-class ParticipantOptions(IntegralOptions):
-    """The options of `pydta.ipd`."""
-
-    study: str
-    truth: str
-    result: str
-    count: str | bool | None
-    covariates: Covariates
-    effects: CovariateEffects | None
-    mods: Covariates
-    slopes: Covariates
-    positive: object
-    truth_positive: object
-    threshold: float | None
-    direction: Direction
-    covariance: Covariance
-    link: LinkName
-    laplace: Information
 
 
 class AccuracyOptions(BivariateOptions, total=False):

@@ -37,7 +37,7 @@ ADDED_OPTIONS: dict[str, dict[str, object]] = {
     "bivariate": {"arm_effects": "none"},
     "reitsma": {"arm_effects": "none"},
     "hsroc": {"arm_effects": "none"},
-    "ipd": {"count": False},
+    "ipd": {"count": False, "missing": "drop"},
 }
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError),

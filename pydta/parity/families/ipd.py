@@ -20,7 +20,7 @@ def plan(given: ParticipantFit) -> Plan:
     asked.notes.append(DIRECT_NOTE)
     varies, logit = settings["covariance"] != "zero", settings["link"] == "logit"
     expected = observed = fit
-    if varies and settings["nagq"] != 1:
+    if varies and fit.estimation.model.nagq != 1:
         expected = observed = fit.refit(nagq=1, laplace="expected")
         asked.notes.append(
             "lme4 and glmmTMB offer only Laplace's approximation for this model, so they are "

@@ -299,7 +299,8 @@ size_numbers <- function(fit, spec, q) {
   observations <- if (is.null(people)) sum(rows$n > 0) else people + sum(rows$n[rows$table] > 0)
   kinds <- if (is.null(model$arms)) rep(model$covariance, model$blocks) else c(model$covariance, rep(model$arms, model$blocks))
   size <- q / length(kinds)
-  parameters <- ncol(model$X) + sum(c(zero = 0, diagonal = size, unstructured = size * (size + 1) / 2)[kinds])
+  if (!is.null(model$effect_block)) size <- table(model$effect_block)
+  parameters <- ncol(model$X) + sum(c(zero = 0, diagonal = sum(size), unstructured = sum(size * (size + 1) / 2))[kinds])
   llf <- if (isTRUE(spec$method %in% c("mm", "vc"))) NaN else fit$llf - sum(model$constant)
   list(llf = llf, criteria = of_kind("criterion", c(aic = 2 * parameters - 2 * llf, bic = log(observations) * parameters - 2 * llf)),
        n_studies = nrow(tables), n_participants = people, diseased = sum(tables$TP + tables$FN), healthy = sum(tables$TN + tables$FP))

@@ -58,7 +58,8 @@ direct_answer <- function(problem, given, spec, shown) {
 # Adds what profile.R needs. HSROC's shape describes the covariance, so it counts as no mean.
 for_profiles <- function(fit) {
   model <- fit$model
-  offset <- function(x) if (is.null(model$shape)) drop(model$X %*% fit$coefficients(cbind(x))) else fit$predict(x)$offset
+  known <- if (is.null(model$rows$offset)) 0 else model$rows$offset
+  offset <- function(x) if (is.null(model$shape)) known + drop(model$X %*% fit$coefficients(cbind(x))) else fit$predict(x)$offset
   means <- setdiff(seq_len(fit$p), which(as.logical(model$shape)))
   common <- 0 * fit$C
   if (length(means)) {

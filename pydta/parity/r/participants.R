@@ -4,7 +4,18 @@
 #
 # spec$margins has, for sens and spec: `people` (study, result, covariates), `studies` (study-level
 # covariates), the terms `inner` and `outer` of each, the columns with random `slopes`, and for
-# the studies that have only a table, `y`, `n` and the reported `means`.
+# the studies that have only a table, `y`, `n` and the reported `means`. A participant's missing
+# covariate is NA. With spec$apart, each term's slopes are a block of the covariance.
+
+# What being complete, or not, adds to a participant's predictor, from the two sampling fractions.
+selection_offset <- function(right, study, complete, link) {
+  total <- function(values, ...) ave(1 * values, study, ..., FUN = sum)
+  share <- total(right | TRUE, complete) / total(right | TRUE)
+  fraction <- function(these) (total(these, complete) + share) / (total(these) + 1)
+  rate <- (total(right) + 0.5) / (total(right | TRUE) + 1)
+  linkfun <- make.link(link)$linkfun
+  linkfun(plogis(qlogis(rate) + log(fraction(right) / fraction(!right)))) - linkfun(rate)
+}
 
 margin_form <- function(part, spec, margin) {
   people <- part$people
@@ -15,12 +26,20 @@ margin_form <- function(part, spec, margin) {
   rows <- data.frame(y = c(1 * (positive == (margin == 1)), part$y), n = c(rep(1, nrow(people)), part$n),
                      margin = margin, block = 1, cluster = study, table = seq_along(study) > nrow(people))
   X <- margin_matrix(part$studies, part$outer)[study, , drop = FALSE]
-  own <- margin_matrix(people, part$inner)
+  complete <- complete.cases(people)
+  own <- margin_matrix(people[complete, ], part$inner)
+  rows$complete <- c(complete, logical(extra))
+  rows$offset <- 0
+  if (!all(complete) && spec$effects != "across") {
+    rows$offset[!rows$table] <- selection_offset(rows$y[!rows$table] == 1, people$study, complete, spec$link)
+  }
   for (name in colnames(own)[-1]) {
-    means <- ave(own[, name], people$study)
+    by_study <- c(tapply(own[, name], factor(people$study[complete], seq_len(nrow(part$studies) - extra)), mean), part$means[[name]])
+    by_study[is.na(by_study)] <- mean(by_study[unique(study[rows$n > 0])], na.rm = TRUE)
+    means <- unname(by_study[study])
     added <- list()
-    if (spec$effects != "across") added$within <- c(own[, name] - means, rep(0, extra))
-    means <- c(means, part$means[[name]])
+    here <- which(complete)
+    if (spec$effects != "across") added$within <- replace(numeric(nrow(rows)), here, own[, name] - means[here])
     if (spec$effects != "within" && diff(range(means[rows$n > 0])) > 1e-9) added$across <- means
     for (kind in names(added)) X <- cbind(X, matrix(added[[kind]], dimnames = list(NULL, paste(kind, name))))
   }
@@ -39,13 +58,14 @@ long_form <- function(spec) {
   # Free of the order of the rows, and of their merging.
   design <- colSums((X + X^2) * (rows$y * sin(rows$cluster) + rows$n)) / sum(rows$n)
   if (isTRUE(spec$merge)) {
-    key <- do.call(paste, c(rows["cluster"], as.data.frame(X)))
+    key <- do.call(paste, c(rows[c("cluster", "complete")], as.data.frame(X)))
     counts <- rowsum(rows[c("y", "n")], key, reorder = FALSE)
     rows <- replace(rows[!duplicated(key), ], c("y", "n"), counts)
     X <- X[!duplicated(key), , drop = FALSE]
   }
   list(rows = rows, X = X, column_margin = column_margin, blocks = 1, covariance = spec$covariance,
        design = design, effects = c(paste0(MARGINS, "|(Intercept)"), spec$slopes),
+       effect_block = c("", "", if (isTRUE(spec$apart)) sub("^[a-z]+[|]", "", spec$slopes) else character(length(spec$slopes))),
        constant = with(rows[!rows$table, ], sum(lchoose(n, y))))
 }
 
@@ -65,9 +85,10 @@ participant_formula <- function(model, scaled) {
   fixed <- sprintf("b%d", seq_len(ncol(scaled$X)))
   effects <- sprintf("z%d", seq_len(ncol(scaled$Z)))
   data <- cbind(model$rows, setNames(data.frame(scaled$X, scaled$Z), c(fixed, effects)))
-  if (model$covariance == "unstructured") effects <- paste(effects, collapse = " + ")
+  block <- model$effect_block[scaled$kept]
+  if (model$covariance == "unstructured") effects <- tapply(effects, factor(block, unique(block)), paste, collapse = " + ")
   random <- sprintf("(0 + %s | cluster)", effects)
-  list(data = data, formula = reformulate(c("0", fixed, random), quote(cbind(y, n - y))))
+  list(data = data, formula = reformulate(c("0", "offset(offset)", fixed, random), quote(cbind(y, n - y))))
 }
 
 # Estimates on the conditioned scale, put back. `blocks` are the covariance matrices in order.
@@ -77,11 +98,9 @@ participant_values <- function(model, scaled, beta, V, blocks, llf) {
   full[model$free] <- scaled$basis %*% beta
   se <- replace(NaN * full, model$free, sqrt(diag(scaled$basis %*% as.matrix(V) %*% t(scaled$basis))))
   Sigma <- diag(0, length(scaled$kept))
-  places <- which(scaled$kept)
   for (block in blocks) {
-    here <- head(places, nrow(block))
+    here <- which(scaled$kept)[if (is.null(rownames(block))) TRUE else as.integer(sub("z", "", rownames(block)))]
     Sigma[here, here] <- block / outer(scaled$size[here], scaled$size[here])
-    places <- setdiff(places, here)
   }
   list(design = model$design, beta = setNames(full, colnames(model$X)), se = setNames(se, colnames(model$X)),
        Sigma = Sigma, llf = as.numeric(llf) - model$constant, separated = model$separated)
@@ -98,7 +117,7 @@ package_values <- function(model, scaled, beta, V, blocks, llf, expected) {
 fit_participants_direct <- function(spec, nodes, expected = FALSE, start = NULL, shown = NULL) {
   spec$merge <- TRUE
   model <- binomial_model(spec)
-  if (length(spec$slopes)) {
+  if (length(spec$slopes) || any(model$rows$offset != 0)) {
     problem <- slopes_problem(model, nodes == 0, expected)
     return(direct_answer(problem, problem$from(start), spec, shown))
   }
@@ -141,7 +160,7 @@ evidence_at <- function(model, spec, point, categories) {
   in_study <- lapply(spec$margins, function(part) same_categories(part$studies, point, categories))
   here <- in_study[[1]] & in_study[[2]]
   keep <- lapply(spec$margins, function(part)
-    if (any(categories %in% names(part$people))) same_categories(part$people, point, categories) else TRUE)
+    if (any(categories %in% names(part$people))) same_categories(part$people, point, categories) %in% TRUE & complete.cases(part$people) else TRUE)
   means <- max(tapply(!grepl("[|]within ", colnames(model$X)), model$column_margin, sum))
   list(tables = tables_of(model, spec)[here | !any(here), ], count = length(here), df = max(length(here) - means, 1),
        people = tables_of(model, spec, keep) * do.call(cbind, in_study)[, c(1, 2, 1, 2)])

@@ -45,7 +45,7 @@ many_effects_loglik <- function(model, scaled, expected) {
   studies <- lapply(members, function(here) as.list(model$rows[here, c("y", "n")]))
   modes <- matrix(0, ncol(scaled$Z), length(members))
   function(beta, root, rule = NULL) {
-    offset <- drop(scaled$X %*% beta)
+    offset <- drop(scaled$X %*% beta) + model$rows$offset
     loadings <- scaled$Z %*% root
     value <- sum(lchoose(model$rows$n, model$rows$y))
     by_offset <- 0 * offset
@@ -91,7 +91,8 @@ slopes_problem <- function(model, exact, expected) {
   scaled <- conditioned(model)
   p <- ncol(scaled$X)
   q <- ncol(scaled$Z)
-  free <- if (model$covariance == "diagonal") diag(q) == 1 else lower.tri(diag(q), diag = TRUE)
+  block <- model$effect_block[scaled$kept]
+  free <- if (model$covariance == "diagonal") diag(q) == 1 else lower.tri(diag(q), diag = TRUE) & outer(block, block, "==")
   mirrored <- function(M) M + t(M) - diag(diag(M), q)
   root_of <- function(x) mirrored(replace(diag(0, q), free, x[-(1:p)]))
   loglik <- many_effects_loglik(model, scaled, expected)

@@ -14,10 +14,12 @@ from pydta.data.model_frame import categorical_levels, covariate_values
 from pydta.data.names import key, listing, matching
 from pydta.data.studies import Studies
 from pydta.data.table import Table
+from pydta.engine.links import LINKS
 from pydta.errors import FitError, InputError
 from pydta.measures.moments import MARGINS
+from pydta.models.accuracy.participants.rows import ParticipantRows, selection_offsets
 from pydta.models.accuracy.participants.terms import PEOPLE, Sample, mean_name, reported_means
-from pydta.models.accuracy.rows import Rows, Setting
+from pydta.models.accuracy.rows import Setting
 from pydta.models.accuracy.tables.design import Form
 
 EFFECTS = get_args(CovariateEffects)
@@ -40,7 +42,9 @@ class ParticipantDesign:
     """`means[margin]` is (studies, coded covariates): x̄ within study and disease group.
 
     `slopes` gives each random slope's column and its within-study standard deviation. The
-    engine's slope is per standard deviation, so that the search is the same in any units.
+    engine's slope is per standard deviation, so that the search is the same in any units. With
+    `slopes_apart`, a term's slopes are independent of the intercepts and of other terms' slopes.
+    In `coded`, a participant who lacks a covariate is at the means of their study and group.
     `source` is the input before any row was left out.
     `merged` says that participants with identical rows share one binomial row. `defaults` holds
     covariate values that the caller chose for the summary.
@@ -54,6 +58,8 @@ class ParticipantDesign:
     means: tuple[Array, Array]
     notes: tuple[str, ...]
     source: tuple[Table, Studies | None]
+    link: str
+    slopes_apart: bool
     merged: bool = True
     defaults: tuple[tuple[str, Any], ...] = ()
 
@@ -74,6 +80,20 @@ class ParticipantDesign:
         return any(column.kind == "within" for column in self.columns)
 
     @property
+    def has_incomplete(self) -> bool:
+        return not all(terms.complete.all() for terms in self.sample.terms)
+
+    @cached_property
+    def has_means(self) -> Array:
+        """Which studies' covariate means are known, (margins, studies)."""
+        people, known = self.sample.people, self.tables.n.reshape(2, -1) > 0
+        known[:, len(people.labels) :] &= self.effects != "within"
+        for margin, terms in enumerate(self.sample.terms):
+            study = people.study[people.margin == margin][terms.complete]
+            known[margin, : len(people.labels)] = np.bincount(study, minlength=len(people.labels))
+        return known
+
+    @property
     def study_means_count(self) -> int:
         """The most coefficients of one margin that only differences between studies inform."""
         return max(sum(c.margin == m and c.kind != "within" for c in self.columns) for m in (0, 1))
@@ -88,7 +108,7 @@ class ParticipantDesign:
         return found
 
     @cached_property
-    def tables(self) -> Rows:
+    def tables(self) -> ParticipantRows:
         """Every participant at the mean of their study and group."""
         counts = self.sample.studies.counts.T.astype(float)
         y, k = counts[[0, 3]].ravel(), self.study_count
@@ -100,16 +120,20 @@ class ParticipantDesign:
         n = y + counts[[2, 1]].ravel()
         units = (1.0, 1.0, *self.slopes.values()) if self.slopes else ()
         sizes, plain = (len(effects),), len(names) == 2
-        return Rows(y, n, margin, group, x, names, z, effects, sizes, plain=plain, units=units)
+        terms = ["", "", *(column.term * self.slopes_apart for column in self.slopes)]
+        blocks = tuple(pd.factorize(np.array(terms))[0].tolist())
+        return ParticipantRows(
+            y, n, margin, group, x, names, z, effects, sizes, None, plain, units, blocks=blocks
+        )
 
     @cached_property
-    def rows(self) -> Rows:
+    def rows(self) -> ParticipantRows:
         """For each margin: the participants, then the studies that have only a table."""
         if self.merged and not self.has_within:
             return self.tables
         people, tables, k = self.sample.people, self.tables, self.study_count
         only_tables = np.arange(len(people.labels), k)
-        y, n, group, centred = [], [], [], []
+        y, n, group, centred, complete = [], [], [], [], []
         for margin, (row, first) in enumerate(self._merging):
             here = people.margin == margin
             right = (people.positive == people.diseased)[here]
@@ -122,9 +146,11 @@ class ParticipantDesign:
             group.append(np.concatenate([study, only_tables]))
             deviations = self.coded[margin][first] - self.means[margin][study]
             centred.append(np.pad(deviations, ((0, len(only_tables)), (0, 0))))
+            known = self.sample.terms[margin].complete[first]
+            complete.append(np.pad(known, (0, len(only_tables))))
         means, outer = ([p[m][group[m]] for m in (0, 1)] for p in (self.means, self._outer))
         x, z = self._matrices(centred, means, outer)
-        return replace(
+        rows = replace(
             tables,
             y=np.concatenate(y),
             n=np.concatenate(n),
@@ -133,6 +159,11 @@ class ParticipantDesign:
             x=x,
             z=z,
         )
+        if not self.has_within or not self.has_incomplete:
+            return rows
+        cell, link = 2 * rows.group + rows.margin, LINKS[self.link]
+        offset = selection_offsets(rows.y, rows.n, cell, np.concatenate(complete), link)
+        return replace(rows, offset=offset)
 
     def row_of(self, margin: int) -> Array:
         """For each participant of a margin, their place among that margin's `rows`."""
@@ -166,7 +197,9 @@ class ParticipantDesign:
         for name in terms.shared.keys() & self.levels.keys() & values.keys():
             found &= (terms.shared[name] == values[name]).to_numpy(dtype=bool)[rows.group]
         for name in terms.own.keys() & self.levels.keys() & values.keys():
-            same = (terms.own[name] == values[name]).to_numpy(dtype=bool)[self._merging[margin][1]]
+            same = terms.complete.copy()
+            same[terms.complete] = (terms.own[name] == values[name]).to_numpy(dtype=bool)
+            same = same[self._merging[margin][1]]
             where = np.flatnonzero(rows.margin == margin)
             found[where] &= np.pad(same, (0, len(where) - len(same)))
         return found
@@ -190,7 +223,7 @@ class ParticipantDesign:
         people, found = self.sample.people, []
         for margin, coded in enumerate(self.coded):
             row = people.study[people.margin == margin] if self.merged else np.arange(len(coded))
-            for values in [np.zeros(len(row)), *coded.T]:
+            for values in [self.sample.terms[margin].complete, *coded.T]:
                 codes, distinct = pd.factorize(values)
                 row = pd.factorize(row * len(distinct) + codes)[0]
             first = np.empty(row.max() + 1, dtype=int)
@@ -208,10 +241,10 @@ class ParticipantDesign:
         for margin, terms in enumerate(self.sample.terms):
             for name, values in terms.own.items() if self.has_within else ():
                 own.setdefault(name, []).append(values)
-                weights.setdefault(name, []).append(people.weights[people.margin == margin])
+                sizes = people.weights[people.margin == margin][terms.complete]
+                weights.setdefault(name, []).append(sizes)
             shared |= terms.shared
-            known = self.tables.n.reshape(2, -1)[margin] > 0
-            known[len(self.sample.people.labels) :] &= self.effects != "within"
+            known = self.has_means[margin]
             for column, by_study in zip(terms.inner.names[1:], self.means[margin].T, strict=True):
                 means[mean_name(column, margin)] = pd.Series(by_study[known])
         found = shared | {name: pd.concat(parts) for name, parts in own.items()} | means
@@ -262,11 +295,14 @@ class ParticipantDesign:
 def participant_design(
     sample: Sample,
     effects: str,
-    slopes: Sequence[Sequence[str]],
+    slopes: Sequence[Sequence[str]] | None,
     link: str,
     source: tuple[Table, Studies | None],
 ) -> ParticipantDesign:
-    """`slopes` names, for each margin, the covariates whose effect varies between studies."""
+    """`slopes` names, for each margin, the covariates whose effect varies between studies.
+
+    With None every effect does, and each term's slopes are independent of the other effects.
+    """
     people, k = sample.people, len(sample.studies)
     width = sum(2 * len(t.inner.columns) + len(t.outer.columns) for t in sample.terms)
     if len(people.study) * (width - 4) > MOST_DESIGN_CELLS:
@@ -278,12 +314,14 @@ def participant_design(
     columns = [Column(m, "study", 0, "", prefix) for m, prefix in enumerate(prefixes)]
     coded, means, random, notes = [], [], {}, []
     for margin, (terms, prefix) in enumerate(zip(sample.terms, prefixes, strict=True)):
-        study = people.study[people.margin == margin]
+        everyone = people.study[people.margin == margin]
+        study = everyone[terms.complete]
         x = terms.inner.matrix(terms.own, len(study))[:, 1:]
-        weights = people.weights[people.margin == margin]
+        weights = people.weights[people.margin == margin][terms.complete]
         sizes, mean = np.bincount(study, weights, k), np.zeros((k, x.shape[1]))
         present = sample.studies.counts[:, margin::2].any(axis=1)
-        varying = _slope_columns(sample, margin, slopes[margin])
+        unknown = present & (sizes == 0) & (np.arange(k) < len(people.labels))
+        varying = _slope_columns(sample, margin, slopes[margin]) if slopes else range(x.shape[1])
         for index, term in enumerate(terms.inner.names[1:]):
             # About the first value, so that a far origin costs no digits.
             origin = x[0, index]
@@ -292,6 +330,8 @@ def participant_design(
             if sample.tables is not None and effects != "within":
                 reported = reported_means(sample.tables, term, margin)
                 mean[len(people.labels) :, index] = reported.fillna(origin)
+            counted = present & ~unknown & ((sizes > 0) | (effects != "within"))
+            mean[unknown, index] = mean[counted, index].mean()
             spread = (
                 float(np.average((x[:, index] - mean[study, index]) ** 2, weights=weights)) ** 0.5
             )
@@ -317,12 +357,17 @@ def participant_design(
             for index, term in enumerate(terms.outer.names)
             if term
         ]
-        coded.append(x)
+        coded.append(mean[everyone])
+        coded[-1][terms.complete] = x
         means.append(mean)
     # The search expects sensitivity and specificity to alternate among the random effects.
-    random = dict(sorted(random.items(), key=lambda item: (item[0].position, item[0].margin)))
+    names = list(dict.fromkeys(column.term for column in random))
+    place = {c: c.position if slopes else names.index(c.term) for c in random}
+    random = {c: random[c] for c in sorted(random, key=lambda c: (place[c], c.margin))}
     pairs = (coded[0], coded[1]), (means[0], means[1])
-    return ParticipantDesign(sample, effects, tuple(columns), random, *pairs, tuple(notes), source)
+    return ParticipantDesign(
+        sample, effects, tuple(columns), random, *pairs, tuple(notes), source, link, not slopes
+    )
 
 
 def _slope_columns(sample: Sample, margin: int, names: Sequence[str]) -> list[int]:

@@ -16,7 +16,7 @@ from pydta.choices import CovariateValues
 from pydta.data.account import Account
 from pydta.data.participants import Participants
 from pydta.data.reading import Data
-from pydta.errors import FitError
+from pydta.errors import FitError, InputError
 from pydta.inference.estimation import Estimation
 from pydta.measures.moments import MARGINS
 from pydta.measures.point import OperatingPoint
@@ -67,8 +67,7 @@ class ParticipantFit(AccuracyFit):
     def study_means(self) -> pd.DataFrame:
         """Each study's 2x2 table and covariate means, as `tables=` and `bivariate` take them."""
         frame, sample = self.studies.to_frame(), self.layout.sample
-        known = self.layout.tables.n.reshape(2, -1) > 0
-        known[:, len(sample.people.labels) :] &= self.layout.effects != "within"
+        known = self.layout.has_means
         for margin, terms in enumerate(sample.terms):
             for term, means in zip(terms.inner.names[1:], self.layout.means[margin].T, strict=True):
                 frame[mean_name(term, margin)] = np.where(known[margin], means, np.nan)
@@ -194,8 +193,21 @@ class ParticipantFit(AccuracyFit):
 
     def _nesting_notes(self, larger: Any) -> tuple[str, ...] | None:
         """With one row a participant, since two models merge identical rows differently."""
-        rows = (replace(fit.layout, merged=False).rows for fit in (self, larger))
-        return nesting_notes(self, larger, *rows)
+        a, b = (replace(fit.layout, merged=False).rows for fit in (self, larger))
+        notes = nesting_notes(self, larger, a, b)
+        offsets = (0 * a.y if rows.offset is None else rows.offset for rows in (a, b))
+        if not np.allclose(next(offsets), next(offsets)):
+            raise InputError(
+                "The fits differ in which rows lack a covariate, so their likelihoods do not "
+                'compare. Use covariate_tests(), or fit the larger model with missing="drop" '
+                "and the smaller one to its participants."
+            )
+        if set(a.effects) <= set(b.effects):
+            places = [b.effects.index(name) for name in a.effects]
+            allowed = b.structure(larger.covariance).possible[np.ix_(places, places)]
+            if (a.structure(self.covariance).possible & ~allowed).any():
+                return None
+        return notes
 
     def _extrapolation_notes(self, values: Mapping[str, object]) -> Iterator[str]:
         sources = [part for terms in self.layout.sample.terms for part in (terms.own, terms.shared)]

@@ -1,7 +1,7 @@
 """The bivariate model on one row a participant."""
 
 from dataclasses import replace
-from typing import Unpack
+from typing import Unpack, get_args
 
 import numpy as np
 
@@ -26,7 +26,6 @@ from pydta.inference.estimation import Estimation, Part
 from pydta.inference.model import Model
 from pydta.measures.moments import MARGINS
 from pydta.models.accuracy.binomial import binomial_model, check_options, separation_notes
-from pydta.models.accuracy.options import ParticipantOptions
 from pydta.models.accuracy.participants.design import (
     EFFECTS,
     Column,
@@ -34,6 +33,7 @@ from pydta.models.accuracy.participants.design import (
     participant_design,
 )
 from pydta.models.accuracy.participants.fit import STUDIES_FOR_ACROSS, ParticipantFit
+from pydta.models.accuracy.participants.options import MissingCovariates, ParticipantOptions
 from pydta.models.accuracy.participants.terms import Covariates, complete_sample, formulas
 from pydta.models.accuracy.tables.design import STUDIES_BEYOND_MEANS, empty_group_notes
 from pydta.models.specification import Specification, fit_model
@@ -56,7 +56,8 @@ def ipd(
     covariates: Covariates = None,
     effects: CovariateEffects | None = None,
     mods: Covariates = None,
-    slopes: Covariates = None,
+    slopes: Covariates | bool = True,
+    missing: MissingCovariates = "keep",
     tables: object = None,
     result_positive: object = None,
     positive: object = None,
@@ -75,9 +76,11 @@ def ipd(
 ) -> ParticipantFit:
     """Fit the bivariate model to individual participant data by maximum likelihood.
 
-    In disease group g of study i, link P(correct) = μ_g + γW_g (x - x̄_gi) + γA_g x̄_gi + u_gi,
-    where x̄_gi is the mean of x in that study and group, and (u_1i, u_0i) is normal. In R:
-    `glmer(correct ~ 0 + group + group:(centred + mean) + (0 + group | study), family=binomial)`.
+    In disease group g of study i,
+    link P(correct) = μ_g + (γW_g + v_gi) (x - x̄_gi) + γA_g x̄_gi + u_gi, where x̄_gi is the mean
+    of x in that study and group, and (u_1i, u_0i) and (v_1i, v_0i) are independent normal pairs.
+    In R: `glmer(correct ~ 0 + group + group:(centred + mean) + (0 + group | study) +
+    (0 + group:centred | study), family=binomial)`.
 
     Parameters:
         data: A DataFrame or the path of a file, with one row a participant.
@@ -89,7 +92,11 @@ def ipd(
         effects: "within" (γW), "across" (γA), "mixed" (both) or "none". With covariates the default
             is "mixed" from ten studies up, and "within" below that.
         mods: Study-level covariates, in the same forms.
-        slopes: The covariates whose within-study effect varies at random between studies.
+        slopes: Whether the within-study effects vary between studies; if so, the integral is
+            Laplace's unless `nagq` is given. Or the covariates whose effects vary, which are then
+            correlated with each other and with the intercepts.
+        missing: "keep" counts a row that lacks a participant's covariate in the overall accuracy.
+            "drop" leaves it out.
         tables: Further studies that have only a 2x2 table. For γA they need the columns
             `mean_age_diseased` and `mean_age_healthy`, or `mean_age`.
         result_positive, positive, truth_positive: The positive label of `result` and of `truth`,
@@ -123,7 +130,18 @@ def specify(
     rows = design.rows
     merged = rows.group < len(design.sample.people.labels)
     constant = -float(binomial("logit").constant(rows.y[merged], rows.n[merged]))
-    model = binomial_model(rows, constant=constant, bounded=bounded, **options)
+    # Each term adds two dimensions, and the cost of quadrature is exponential in them.
+    by_laplace = design.slopes and design.slopes_apart and not bounded
+    nagq = options["nagq"] or (1 if by_laplace else None)
+    model = binomial_model(
+        rows,
+        options["link"],
+        nagq,
+        options["covariance"],
+        options["laplace"],
+        constant,
+        bounded,
+    )
     notes = (*design.notes, *separation_notes(model))
     return Specification(ParticipantFit, design, [model], notes, options)
 
@@ -152,7 +170,10 @@ def estimate(specification: Specification) -> Estimation:
 
 def design_of(data: Data, tables: object, options: Settings) -> ParticipantDesign:
     """The design that the options of `ipd` describe, with every note on the data."""
-    inner, outer, slopes = (formulas(options[n], n) for n in ("covariates", "mods", "slopes"))
+    inner, outer = (formulas(options[n], n) for n in ("covariates", "mods"))
+    every_slope = options["slopes"] is True and options["covariance"] != "zero"
+    slopes = formulas(None if isinstance(options["slopes"], bool) else options["slopes"], "slopes")
+    check_choice("missing", options["missing"], get_args(MissingCovariates))
     given = [name for formula in inner for name in formula.variables]
     effects = options["effects"]
     effects = ("mixed" if given else "none") if effects is None else effects
@@ -181,8 +202,10 @@ def design_of(data: Data, tables: object, options: Settings) -> ParticipantDesig
     count = len(people.labels) + (0 if tables is None else len(tables))
     if options["effects"] is None and given and count < STUDIES_FOR_ACROSS:
         effects = "within"
-    sample = complete_sample(people, tables, inner, outer, across=effects != "within")
-    design = participant_design(sample, effects, varying, options["link"], (table, tables))
+    keep = options["missing"] == "keep"
+    sample = complete_sample(people, tables, inner, outer, effects != "within", keep)
+    named = None if every_slope else varying
+    design = participant_design(sample, effects, named, options["link"], (table, tables))
     notes += [*design.notes, *empty_group_notes(sample.studies, design.tables)]
     if tables is not None and design.has_within:
         notes.append(
@@ -221,6 +244,7 @@ def _starts(design: ParticipantDesign, model: Model, settings: Settings) -> Arra
         effects=tables.effects[:2],
         sizes=(2,),
         units=(),
+        blocks=(0, 0),
     )
     small = binomial_model(rows, settings["link"], 1, settings["covariance"])
     if not small.structure.size:

@@ -33,7 +33,8 @@ PEOPLE = ("diseased", "non-diseased")
 class Terms:
     """One margin's covariates.
 
-    `inner` codes those of participants, with the values `own` for this margin's people.
+    `inner` codes those of participants, with the values `own` for those of this margin's people
+    who are `complete`.
     `outer` codes those of studies, with the values `shared` for every study.
     """
 
@@ -41,11 +42,12 @@ class Terms:
     own: Mapping[str, pd.Series]
     outer: Coding
     shared: Mapping[str, pd.Series]
+    complete: Array
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """The participants and tables that have every value; `studies` is all their 2x2 tables."""
+    """The participants and tables that are analysed; `studies` is all their 2x2 tables."""
 
     people: Participants
     tables: Studies | None
@@ -68,8 +70,12 @@ def complete_sample(
     inner: list[Formula],
     outer: list[Formula],
     across: bool,
+    keep_incomplete: bool,
 ) -> Sample:
-    """`across` says that the model needs each table's covariate means."""
+    """`across` says that the model needs each table's covariate means.
+
+    With `keep_incomplete`, a row is left out only if it lacks a covariate of its whole study.
+    """
     real = {name: people.table.find(name) for f in (*inner, *outer) for name in f.variables}
     inner, outer = ([f.renamed(real) for f in pair] for pair in (inner, outer))
     columns, spellings = model_frame(people.table, [*inner, *outer])
@@ -89,11 +95,20 @@ def complete_sample(
             if len(among := absent[name][people.margin == margin]) and among.all():
                 raise InputError(_one_sided(name, margin, "is missing for"))
     keep, _ = complete_rows(people.table, absent)
-    people = people.without(absent)
+    needed = dict(absent)
+    if keep_incomplete:
+        for name in absent:
+            lacks, columns[name] = _needed(people, columns[name], name, keep, inner, outer)
+            needed[name] = absent[name] & lacks
+    keep, _ = complete_rows(people.table, needed)
+    people = people.without(needed)
     columns = {name: values[keep].reset_index(drop=True) for name, values in columns.items()}
+    absent = {name: rows[keep] & columns[name].isna().to_numpy() for name, rows in absent.items()}
+    people = people.incomplete(absent)
+    complete = complete_rows(people.table, absent)[0]
 
     for margin in (0, 1):
-        here = people.margin == margin
+        here = (people.margin == margin) & complete
         if not here.any():
             raise FitError(
                 f"No participant is {PEOPLE[margin]}, so there is no {MARGINS[margin]} to "
@@ -114,17 +129,19 @@ def complete_sample(
         labels = {tuple(f.label for f in t): t for t in (*outer[margin].terms, *moved)}
         outer[margin] = Formula(True, tuple(sorted(labels.values(), key=len)))
 
+    known = {name: values[complete].reset_index(drop=True) for name, values in columns.items()}
     own = [
-        {name: columns[name][people.margin == m].reset_index(drop=True) for name in f.variables}
+        {n: known[n][people.margin[complete] == m].reset_index(drop=True) for n in f.variables}
         for m, f in enumerate(inner)
     ]
-    codings = [_learnt(inner[m], own[m], m, columns) for m in (0, 1)]
+    codings = [_learnt(inner[m], own[m], m, known) for m in (0, 1)]
     if tables is not None:
         tables = _complete_tables(people, tables, outer, codings if across else [], notes)
     terms = []
     for m, formula in enumerate(outer):
         shared = {n: _by_study(people, tables, columns[n], n, m, notes) for n in formula.variables}
-        terms.append(Terms(codings[m], own[m], _learnt(formula, shared, m, {}), shared))
+        coding = _learnt(formula, shared, m, {})
+        terms.append(Terms(codings[m], own[m], coding, shared, complete[people.margin == m]))
     shown = {n: v for t in terms for n, v in t.shared.items()}
     return Sample(people, tables, _joined(people, tables, shown, notes), (terms[0], terms[1]))
 
@@ -175,6 +192,32 @@ def _study_level(people: Participants, values: pd.Series, name: str, notes: list
     if gaps := int(filled.notna().sum() - known.sum()):
         notes.append(f"{gaps:,} rows without {name} take the value of their study.")
     return filled
+
+
+def _needed(
+    people: Participants,
+    values: pd.Series,
+    name: str,
+    complete: Array,
+    inner: Sequence[Formula],
+    outer: Sequence[Formula],
+) -> tuple[Array, pd.Series]:
+    """The rows that cannot do without this column, since for them it describes the study.
+
+    Also the column, in which such a row has the value that the rest of its study and group share.
+    """
+    of_study = np.zeros(len(values), dtype=bool)
+    if not values.isna().any():
+        return of_study, values
+    for margin in (0, 1):
+        here = people.margin == margin
+        if name in outer[margin].variables:
+            of_study |= here
+        elif name in inner[margin].variables and (known := here & complete).any():
+            of_study |= here & constant_within(values[known], people.study[known])
+    shared = values.groupby(2 * people.study + people.margin).transform("first")
+    values = values.mask(of_study & values.isna(), shared)
+    return of_study & values.isna().to_numpy(), values
 
 
 def _one_sided(name: str, margin: int, problem: str) -> str:

@@ -29,7 +29,7 @@ _EFFECTS = {
 
 class ParticipantViews(AccuracyViews[ParticipantFit]):
     def summary(self) -> Document:
-        return fit_summary.summary(self.result, bias_sections(self.result))
+        return fit_summary.summary(self.result, own_sections(self.result))
 
     def own_content(self) -> Mapping[str, object]:
         own = {"n_participants": len(self.result.participants)}
@@ -47,8 +47,9 @@ class ParticipantViews(AccuracyViews[ParticipantFit]):
 
     def is_slow_to_refit(self) -> bool:
         rows, studies = self.result.layout.rows, self.result.studies
-        large = len(rows.y) * len(studies) > _MOST_REFITTED_ROWS or max(rows.sizes) > 2
-        return large or super().is_slow_to_refit()
+        large = len(rows.y) * len(studies) > _MOST_REFITTED_ROWS
+        many = len(rows.effects) > (4 if self.result.optimizer.nodes == 1 else 2)
+        return large or many or super().is_slow_to_refit()
 
     def covariate_sections(self) -> list[Section]:
         from pydta.models.accuracy.participants.plots import plotted_covariates
@@ -61,7 +62,7 @@ class ParticipantViews(AccuracyViews[ParticipantFit]):
         means = fit.study_means.drop(columns=fit.studies.to_frame().columns[1:])
         if means.shape[1] > 1:
             blocks.append(long_table(means, "Covariate means in each study and disease group."))
-        sections = bias_sections(fit)
+        sections = own_sections(fit)
         if blocks:
             sections.append(Section("Covariates", blocks))
         return sections
@@ -98,9 +99,31 @@ class ParticipantViews(AccuracyViews[ParticipantFit]):
         if design.slopes:
             varying = ", ".join(dict.fromkeys(column.term for column in design.slopes))
             text += f" The within-study effect of {varying} varied at random between studies."
+            if design.slopes_apart:
+                text += " Each term's slopes were independent of the other random effects."
+        if design.has_incomplete:
+            text += (
+                " Participants who lacked a covariate entered at the means of their study and "
+                "disease group."
+            )
+        if design.rows.offset is not None:
+            text += (
+                " In each study and group, offsets allowed for the shares of right and of wrong "
+                "results that were complete, as in a two-phase sample."
+            )
         if fit.point.values:
             text += f" Summaries are at {fit.point.label}, unless stated."
         return text
+
+
+def own_sections(fit: ParticipantFit) -> list[Section]:
+    sections = bias_sections(fit)
+    if names := [column.name for column in fit.layout.slopes]:
+        variances = [fit.cov_re.loc[name, name] for name in names]
+        frame = pd.DataFrame({"Effect": names, "Variance between studies": variances}, names)
+        table = Table(frame, keys="cov_re.{row}.{row}")
+        sections.append(Section("How the within-study effects vary", [table]))
+    return sections
 
 
 def bias_sections(fit: ParticipantFit) -> list[Section]:

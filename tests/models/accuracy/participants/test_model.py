@@ -166,8 +166,8 @@ def test_missing_values_are_left_out_by_name():
     rows = ROWS.astype({"age": float, "result": float})
     rows.loc[[3, 5], "age"] = rows.loc[7, "result"] = np.nan
     rows.loc[rows["study"] == "Simulated 4", "age"] = np.nan
-    fit = laplace(rows)
-    np.testing.assert_allclose(fit.params, laplace(rows.dropna()).params, atol=1e-8)
+    fit = laplace(rows, missing="drop", slopes=False)
+    np.testing.assert_allclose(fit.params, laplace(rows.dropna(), slopes=False).params, atol=1e-8)
     assert said(fit, "result in 1") and said(fit, "all of 'Simulated 4'")
     none = fit.refit(effects="none")
     assert len(none.participants) == len(rows) - 1
@@ -176,6 +176,56 @@ def test_missing_values_are_left_out_by_name():
     test = none.refit(fit.participants).lrtest(fit)
     assert test.df == 4
     assert test.statistic == pytest.approx(2 * (fit.llf - laplace(rows.dropna(), None).llf))
+
+
+def balanced(right_by_study):
+    """Counted rows: of 1000 in each study, group and value of x, so many results are right."""
+    rows = [
+        (study, truth, truth if correct else 1 - truth, x, right if correct else 1000 - right)
+        for study, by_x in enumerate(right_by_study)
+        for x, right in enumerate(by_x)
+        for truth in (0, 1)
+        for correct in (False, True)
+    ]
+    return pd.DataFrame(rows, columns=["study", "truth", "result", "x", "n"])
+
+
+def test_an_effect_that_varies_in_sign_between_studies_is_not_significant():
+    rows = balanced([(600, 850), (840, 700), (650, 800), (780, 720), (700, 830)])
+    varying, common = (
+        pydta.ipd(rows, covariates=["x"], count="n", **own) for own in ({}, {"slopes": False})
+    )
+    assert common.covariate_tests()["p"][0] < 1e-10
+    assert varying.covariate_tests()["p"][0] > 0.2
+    assert not varying.cov_re.iloc[:2, 2:].to_numpy().any()
+    assert varying.lrtest(common).df == 3
+    with pytest.raises(pydta.InputError):
+        varying.lrtest(varying.refit(slopes={"sensitivity": ["x"]}, nagq=1))
+
+
+@pytest.mark.parametrize("link", ["logit", "probit"])
+def test_rows_that_lack_a_covariate_stay_in_the_overall_accuracy(link):
+    whole = balanced([(680, 720), (780, 820), (730, 770), (830, 870), (630, 670)])
+    lost = np.where(whole["study"] == 4, 1, np.where(whole["result"], 0.1, 0.4)) * whole["n"]
+    lost = lost.round().astype(int)
+    rows = pd.concat([whole.assign(n=whole["n"] - lost), whole.assign(n=lost, x=np.nan)])
+    truth, kept, dropped = (
+        pydta.ipd(data, covariates=["x"], count="n", ci="wald", link=link, missing=missing)
+        for data, missing in ((whole, "keep"), (rows, "keep"), (rows, "drop"))
+    )
+    np.testing.assert_allclose(kept.params[:2], truth.params[:2], atol=0.01)
+    np.testing.assert_allclose(kept.params[2:], truth.params[2:], rtol=0.1)
+    assert dropped.sensitivity.estimate > truth.sensitivity.estimate + 0.07
+    assert np.array_equal(kept.studies.counts, truth.studies.counts)
+    assert kept.study_means["mean_x_diseased"].isna().tolist() == [False] * 4 + [True]
+    false_negatives = lost[(whole["truth"] == 1) & (whole["result"] == 0)].sum()
+    for fit, status in ((kept, "analysed"), (dropped, "left out")):
+        totals = fit.studies.account.totals
+        own = totals[totals["why"].str.endswith("missing x (diseased and negative)")]
+        assert own[["status", "participants"]].values.tolist() == [[status, false_negatives]]
+        assert said(fit, f" diseased and negative ({false_negatives:,} of 2,500)")
+    with pytest.raises(pydta.InputError, match="which rows lack a covariate"):
+        kept.lrtest(kept.refit(effects="none"))
 
 
 def test_a_covariate_of_the_diseased_alone():

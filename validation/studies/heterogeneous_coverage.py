@@ -1,0 +1,53 @@
+"""The defaults of four families, where what a simpler model holds constant is not.
+
+python validation/studies/heterogeneous_coverage.py STUDY [REPLICATES [DESIGN ...]]
+
+Each DESIGN is part of a design's name, and keeps only those that have it.
+"""
+
+import sys
+from collections.abc import Iterator, Mapping
+
+import heterogeneous_truths as truths
+import numpy as np
+from scipy.special import expit
+from tallies import Row, Scores
+
+import pydta
+from pydta.measures.moments import MARGINS
+
+Design = dict[str, object]
+PARTICIPANTS: dict[str, Design] = {
+    "10 studies, effects with SD 0.5": {},
+    "10 studies, a common effect of 0.3": {"sd": 0, "effect": 0.3},
+    "10 studies, negatives lack the covariate": {"sd": 0, "missing": (0.05, 0.35)},
+    "5 large studies, effects with SD 0.5": {"studies": 5, "size": 2000},
+    "5 large studies, opposed effects": {"studies": 5, "size": 2000, "correlation": -0.9},
+    "10 studies, effects with SD 0.25": {"sd": 0.25},
+    "10 studies, a continuous covariate": {"continuous": True},
+}
+
+
+def reviews(replicates: int) -> Iterator[np.random.Generator]:
+    return (np.random.default_rng([1, seed]) for seed in range(replicates))
+
+
+def participants(replicates: int, designs: Mapping[str, Design] = PARTICIPANTS) -> Iterator[Row]:
+    for name, design in designs.items():
+        scores = Scores()
+        for rng in reviews(replicates):
+            fit = pydta.ipd(truths.participants(rng, **design), covariates=["x"])
+            kind = "power" if design.get("effect") else "rejection"
+            scores.test("Participants: test of a covariate", fit.covariate_tests()["p"][0], kind)
+            if "missing" in design:
+                for margin, truth in zip(MARGINS, expit(truths.PARTICIPANT_LOGITS), strict=True):
+                    scores.interval(f"Participants: {margin}", getattr(fit, margin), truth)
+        yield from scores.rows(name)
+
+
+if __name__ == "__main__":
+    study, count, *wanted = sys.argv[1:] + ["330"] * (len(sys.argv) == 2)
+    every = globals()[study.upper()]
+    chosen = {k: v for k, v in every.items() if not wanted or any(w in k for w in wanted)}
+    for row in globals()[study](int(count), chosen):
+        print(*row, sep="\t", flush=True)

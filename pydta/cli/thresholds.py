@@ -42,6 +42,8 @@ def _cutoffs(ctx: click.Context, param: click.Parameter, text: str | None) -> ob
     "--rule", metavar="SIGN", help="For a whole score: >=, >, <=, <, or a column of them."
 )
 @click.option("--repair", is_flag=True, help="Change FN or TN where a total differs by one.")
+@click.option("--prespecified", metavar="COL", help="Yes or no for each threshold.")
+@click.option("--all-prespecified", is_flag=True, help="Keep every table.")
 @click.option("--study", metavar="COL", help="The column that names the study.")
 @click.option("--marker", metavar="COL", help="For one row a participant: the marker.")
 @click.option("--truth", metavar="COL", help="With --marker: the true status. Default: truth.")
@@ -83,6 +85,10 @@ def command(values: dict[str, str], save_rows: bool, **options: object) -> None:
     if save_rows and not outputs["save"]:
         raise InputError("--save-rows applies only with --save.")
     check_bootstrap(options := given(options), "replicates", "seed")
+    if options.pop("all_prespecified", False):
+        if "prespecified" in options:
+            raise InputError("Give --prespecified or --all-prespecified, not both.")
+        options["prespecified"] = True
     fit = fitter_of("thresholds", options)(path, count=count, tables=tables, **options, **reading)
     chosen = covariate_setting(values, fit.layout.levels)
     emit(fit.reported_at(values=chosen, **reported), outputs, save_rows)

@@ -194,6 +194,7 @@ MODELS = {
             "random": changes("location-scale"),
             "covariance": [*COVARIANCE["covariance"], changes("unstructured", random=None)],
             "repair": changes(True, data=CURVES.assign(TN=CURVES["TN"] + (CURVES.index == 3))),
+            "prespecified": changes("fixed", data=CURVES.assign(fixed=CURVES.index != 3)),
             "study": changes("site", **MARKED | {"covariance": "diagonal", "cutoffs": 3}),
             "truth": [changes("older", **MARKED), refused("truth")],
             "marker": changes("age", **MARKED),

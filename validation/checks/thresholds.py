@@ -19,6 +19,29 @@ def one_threshold_each() -> pd.DataFrame:
     return simulate_thresholds(40).groupby("study").sample(1, random_state=0)
 
 
+def best_cutoffs(lone: int) -> pd.DataFrame:
+    """So many studies keep one table, at a threshold of their own. A column speaks of a few."""
+    tables = simulate_thresholds(16, seed=2).assign(prespecified="")
+    study = pd.factorize(tables["study"])[0]
+    tables["threshold"] += np.where(study < lone, (study + 1) / 100, 0)
+    tables = tables[(study >= lone) | ~tables["study"].duplicated()].reset_index(drop=True)
+    tables.loc[0, "prespecified"], tables.loc[len(tables) - 1, "prespecified"] = "yes", "no"
+    return tables
+
+
+def few_best() -> pd.DataFrame:
+    return best_cutoffs(3)
+
+
+def many_best() -> pd.DataFrame:
+    return best_cutoffs(8)
+
+
+def pooled_tables(data: pd.DataFrame) -> dict:
+    found = pydta.thresholds(data, **HOYER).studies.to_frame()
+    return {name: found[name].to_numpy() for name in ("threshold", "TP")}
+
+
 def three_grades() -> pd.DataFrame:
     roles = {"study": "study", "truth": "truth", "marker": "marker"}
     return pydta.tables_at(simulate_markers(15), **roles, threshold=[15, 30]).to_frame()
@@ -63,12 +86,12 @@ def constant(fit) -> float:
 
 
 def hoyer(data: pd.DataFrame, distribution: str) -> dict:
-    fit = pydta.thresholds(data, distribution=distribution, **HOYER)
+    fit = pydta.thresholds(data, distribution=distribution, prespecified=True, **HOYER)
     return {"llf": fit.llf - constant(fit)}
 
 
 def one_threshold(data: pd.DataFrame) -> dict:
-    fit = pydta.thresholds(data, **HOYER)
+    fit = pydta.thresholds(data, prespecified=True, **HOYER)
     return {
         "llf": fit.llf,
         **{name: float(value) for name, value in fit.at(25).estimates().items()},

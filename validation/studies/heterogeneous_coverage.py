@@ -7,6 +7,7 @@ Each DESIGN is part of a design's name, and keeps only those that have it.
 
 import sys
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
 import heterogeneous_truths as truths
 import numpy as np
@@ -26,6 +27,13 @@ PARTICIPANTS: dict[str, Design] = {
     "10 studies, effects with SD 0.25": {"sd": 0.25},
     "10 studies, a continuous covariate": {"continuous": True},
 }
+THRESHOLDS: dict[str, Design] = {
+    "24 studies, 20 best cut-offs": {},
+    "24 studies, 20 best multiples of 5": {"step": 5},
+    "24 studies, 12 best multiples of 5": {"prespecified": 12, "step": 5},
+    "24 studies, 6 best cut-offs": {"prespecified": 18},
+    "24 studies, 24 best cut-offs": {"prespecified": 0},
+}
 
 
 def reviews(replicates: int) -> Iterator[np.random.Generator]:
@@ -42,6 +50,19 @@ def participants(replicates: int, designs: Mapping[str, Design] = PARTICIPANTS) 
             if "missing" in design:
                 for margin, truth in zip(MARGINS, expit(truths.PARTICIPANT_LOGITS), strict=True):
                     scores.interval(f"Participants: {margin}", getattr(fit, margin), truth)
+        yield from scores.rows(name)
+
+
+def thresholds(replicates: int, designs: Mapping[str, Design] = THRESHOLDS) -> Iterator[Row]:
+    """A review that is refused is not counted, so the rows show how many were answered."""
+    for name, design in designs.items():
+        scores = Scores()
+        for rng in reviews(replicates):
+            with suppress(pydta.FitError):
+                fit = pydta.thresholds(truths.best_cutoffs(rng, **design))
+                point = fit.at(truths.MIDDLE_THRESHOLD)
+                for margin in MARGINS:
+                    scores.interval(f"Thresholds: {margin}", getattr(point, margin), expit(1))
         yield from scores.rows(name)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 PARTICIPANT_LOGITS = (1.2, 1.7)
 
@@ -37,3 +37,50 @@ def participants(
     result = right ^ healthy
     x[rng.random(len(x)) < np.where(result, *missing)] = np.nan
     return pd.DataFrame({"study": study, "truth": 1 - healthy, "result": result, "x": x})
+
+
+# Halfway between the groups' medians, where sensitivity and specificity are both expit(1).
+MIDDLE_THRESHOLD = 20 * np.exp(0.45)
+
+
+def best_cutoffs(
+    rng: np.random.Generator, studies: int = 24, prespecified: int = 4, step: float = 0
+) -> pd.DataFrame:
+    """Some studies report 20, 30 and 50, and the others only the best by Youden's index.
+
+    They choose among the multiples of `step`, or among all their values.
+    """
+    rows = []
+    for study in range(studies):
+        sizes = np.maximum(8, np.array([30, 60]) * rng.lognormal(0, 0.5)).astype(int)
+        centres = np.log(20) + np.array([0.9, 0]) + rng.normal(0, 0.175) + rng.normal(0, 0.175, 2)
+        ill, well = (np.exp(rng.logistic(c, 0.45, n)) for c, n in zip(centres, sizes, strict=True))
+        cuts = np.arange(step, 200, step) if step else ill
+        cuts = np.array([20, 30, 50]) if study < prespecified else cuts
+        tp, fp = ((values >= cuts[:, None]).sum(axis=1) for values in (ill, well))
+        shown = range(3) if study < prespecified else [np.argmax(tp / len(ill) - fp / len(well))]
+        rows += [(study, cuts[i], tp[i], fp[i], len(ill) - tp[i], len(well) - fp[i]) for i in shown]
+    return pd.DataFrame(rows, columns=["study", "threshold", "TP", "FP", "FN", "TN"])
+
+
+STAGING = np.array([[0.80, 0.15, 0.04], [0.16, 0.70, 0.16], [0.04, 0.15, 0.80]])
+
+
+def stages(
+    rng: np.random.Generator,
+    studies: int = 15,
+    size: int = 30,
+    skill: float = 0.7,
+    lean: float = 0.0,
+    own: float | tuple[float, ...] = 0.2,
+) -> np.ndarray:
+    """Counts by study, result and true stage. Each option is a standard deviation.
+
+    `skill` moves every error's logit, `lean` trades under- for overstaging, and `own` moves one
+    cell, with one value for each true stage or for all.
+    """
+    side = np.sign(np.arange(3)[:, None] - np.arange(3))
+    errors = rng.normal(0, skill, (studies, 1, 1)) + rng.normal(0, own, (studies, 3, 3))
+    logits = np.log(STAGING) + abs(side) * errors + side * rng.normal(0, lean, (studies, 1, 1))
+    sizes = np.maximum(5, size * rng.lognormal(0, 0.5, (studies, 1))).astype(int)
+    return rng.multinomial(sizes, softmax(logits, axis=1).swapaxes(1, 2)).swapaxes(1, 2)

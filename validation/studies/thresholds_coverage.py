@@ -54,7 +54,7 @@ class Truth:
     def __init__(self, review: str, truth: str) -> None:
         options, self.df, law = TRUTHS[truth]
         path = Path(os.environ["PYDTA_DATA"]) / "thresholds" / f"{review}.csv"
-        fit = pydta.thresholds(path, repair=True, nagq=1, **options)
+        fit = pydta.thresholds(path, repair=True, prespecified=True, nagq=1, **options)
         self.law = stats.norm if options.get("distribution") == "normal" else stats.logistic
         if law is not None:
             scale = np.ptp(self.law.interval(0.5)) / np.ptp(law().interval(0.5))
@@ -116,7 +116,11 @@ def coverage(
     for truth, review in ((truth, review) for truth in truths for review in reviews):
         known, rng = Truth(review, truth), np.random.default_rng(0)
         y = np.column_stack([known.cells(rng) for _ in range(replicates)])
-        fit, values, first = pydta.thresholds(known.tables), known.values(), known.thresholds[0]
+        fit, values, first = (
+            pydta.thresholds(known.tables, prespecified=True),
+            known.values(),
+            known.thresholds[0],
+        )
         chunks = np.array_split(y, -(-replicates // _CHUNK), axis=1)
         found = np.hstack([limits(fit, known.thresholds, chunk) for chunk in chunks])
         new = known.effects(rng, 200 * replicates).T.reshape(4, 200, replicates)

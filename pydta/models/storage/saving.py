@@ -38,6 +38,7 @@ ADDED_OPTIONS: dict[str, dict[str, object]] = {
     "reitsma": {"arm_effects": "none"},
     "hsroc": {"arm_effects": "none"},
     "ipd": {"count": False, "missing": "drop"},
+    "thresholds": {"prespecified": True},
 }
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError),

@@ -13,6 +13,10 @@ from pydta.models.thresholds.data import ThresholdTables
 from pydta.models.thresholds.design import ThresholdDesign
 
 FEWEST_FOR_SCALES = 5
+# Beyond one for each term of the locations.
+STUDIES_NEEDED = STUDIES_BEYOND_MEANS | dict.fromkeys(
+    ("block", "linked"), STUDIES_BEYOND_MEANS["unstructured"]
+)
 _PEOPLE = ("diseased", "non-diseased")
 _ONE_THRESHOLD = "or fit one threshold with pydta.bivariate(data, where={'threshold': ...})"
 
@@ -34,10 +38,7 @@ def random_effects(tables: ThresholdTables, asked: str | None) -> tuple[str, lis
 
 
 def check_enough_studies(design: ThresholdDesign, covariance: str) -> None:
-    needs = STUDIES_BEYOND_MEANS | dict.fromkeys(
-        ("block", "linked"), STUDIES_BEYOND_MEANS["unstructured"]
-    )
-    means = len(design.coding.columns)
+    needs, means = STUDIES_NEEDED, len(design.coding.columns)
     if design.study_count < means + needs[covariance]:
         fitting = [kind for kind, need in needs.items() if design.study_count >= means + need]
         remedies = [f'covariance="{kind}"' for kind in fitting]

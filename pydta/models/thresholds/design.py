@@ -33,7 +33,8 @@ LINK_OF = {"logistic": "logit", "normal": "probit", "weibull": "cloglog"}
 class ThresholdDesign:
     """`columns` has the covariates, one row a study. `random` is what varies between studies.
 
-    From participants, `markers` has their rows and `given` the data as the call gave them.
+    From participants, `markers` has their rows and `given` the data as the call gave them. It
+    has those too where tables were left out as not prespecified.
     """
 
     tables: ThresholdTables

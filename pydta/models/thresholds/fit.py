@@ -71,6 +71,7 @@ class ThresholdOptions(IntegralOptions):
     random: RandomEffects | None
     covariance: ThresholdCovariance
     repair: bool
+    prespecified: str | bool | None
     study: str | None
     truth: str | None
     marker: str | None
@@ -299,9 +300,13 @@ class ThresholdFit(Fit[ThresholdDesign, ThresholdOptions]):
         given = self.layout.given
         if given is not None and data is None:
             return super().refit(given["data"], **{"tables": given["tables"]} | changes)
-        if given is not None and isinstance(unpacked(data).data, Studies):
+        if self.layout.markers is not None and isinstance(unpacked(data).data, Studies):
             changes = dict.fromkeys((*FOR_PARTICIPANTS, "threshold")) | changes
         return super().refit(data, **changes)
+
+    def subset(self, kept: ArrayLike, **changes: object) -> Self:
+        """Which tables are fit to pool is judged once, on the whole review."""
+        return super().subset(kept, **{"prespecified": True} | changes)
 
     @property
     def nobs(self) -> int:

@@ -34,15 +34,16 @@ def marker_tables(markers: Markers, cutoffs: Any, direction: Direction, transfor
     )
 
 
-def with_tables(own: Studies, tables: ThresholdTables) -> Studies:
-    """Joined with studies that give tables, keeping the columns that both have."""
+def with_tables(own: Studies, tables: ThresholdTables, prespecified: str | None) -> Studies:
+    """Joined with studies that give tables, keeping `prespecified` and the columns in both."""
     others = tables.studies
     if both := set(map(fold, own.labels)) & set(map(fold, others.labels)):
         named = listing(dict.fromkeys(label for label in others.labels if fold(label) in both), 5)
         raise InputError(f"{named}: given both as participants and as tables. Keep one form.")
     frame = others.to_frame()
     frame["threshold"] = read_thresholds(frame.pop(tables.column).tolist()).values
-    joined = pd.concat([own.to_frame(), frame], join="inner", ignore_index=True)
+    ours = own.to_frame().assign(**({prespecified: "yes"} if prespecified else {}))
+    joined = pd.concat([ours, frame], join="inner", ignore_index=True)
     columns = joined.iloc[:, 5:]
     source = derived(own.source, name=f"{own.source} and {others.source}")
     labels, counts = (*own.labels, *others.labels), np.vstack([own.counts, others.counts])

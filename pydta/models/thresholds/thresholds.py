@@ -27,6 +27,7 @@ from pydta.models.thresholds.design import ThresholdDesign
 from pydta.models.thresholds.fit import FOR_PARTICIPANTS, ThresholdFit, ThresholdOptions
 from pydta.models.thresholds.marker_scale import MarkerScale
 from pydta.models.thresholds.participants import marker_tables, with_tables
+from pydta.models.thresholds.prespecified import prespecified_column, unflattering
 
 MOST_LEVELS = 40
 _CHOICES = {
@@ -49,6 +50,7 @@ def thresholds(
     random: RandomEffects | None = None,
     covariance: ThresholdCovariance = "block",
     repair: bool = False,
+    prespecified: str | bool | None = None,
     study: str | None = None,
     truth: str | None = None,
     marker: str | None = None,
@@ -85,6 +87,9 @@ def thresholds(
             the two locations, and each with its own group's scale. Or "unstructured", "diagonal" or
             "zero".
         repair: Change FN or TN where a study's total differs by one between its rows, with a note.
+        prespecified: A column of yes and no. A threshold that was not prespecified is left out.
+            Where nothing says, studies with one threshold are left out if many of those are
+            unusual, as best cut-offs are. True keeps every table.
         study, truth, marker, truth_positive, count: The participants' columns, the label of the
             diseased, and a column that counts each row.
         cutoffs: The thresholds at which participants are counted, or how many at most.
@@ -121,7 +126,16 @@ def specify(
     else:
         counted, markers, given = _from_participants(data, tables, options)
     options["direction"] = counted.direction
+    whole = counted.studies
     counted = _with_covariates(counted, formula, options)
+    fewest = 1 if bounded else checks.STUDIES_NEEDED[options["covariance"]] + 1
+    studies, kept = unflattering(counted, options["prespecified"], fewest)
+    if kept.all():
+        counted = replace(counted, studies=studies)
+    else:
+        numbers = None if counted.numbers is None else counted.numbers[kept]
+        counted = _checked(studies, numbers, counted.column, options)
+        given = given or {"data": whole, "tables": None}
     scale = _scale(counted, options["transform"])
     if scale.is_ordinal and not bounded:
         scale = replace(scale, unplaced=tuple(counted.unplaced.tolist()))
@@ -173,7 +187,9 @@ def _from_participants(
     )
     if tables is not None:
         tables, numbers = numbered_studies(tables)
-        studies = with_tables(studies, _checked(tables, numbers, options["threshold"], options))
+        column = prespecified_column(tables, options["prespecified"])
+        theirs = _checked(tables, numbers, options["threshold"], options)
+        studies = with_tables(studies, theirs, column)
     return _checked(studies, None, "threshold", options), markers, {"data": table, "tables": tables}
 
 

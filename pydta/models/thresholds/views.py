@@ -55,6 +55,10 @@ _TAILS = (
     "Except for the coefficients, each interval also reaches as far as that of a wider model, in "
     "which the weight of each tail in each group was estimated. "
 )
+_PRESPECIFIED = (
+    " Tables were screened for thresholds chosen for their result, by any statement that they "
+    "were prespecified and otherwise by pydta's own rule for studies with one unusual threshold."
+)
 
 
 class ThresholdViews(PlainViews[ThresholdFit]):
@@ -357,6 +361,8 @@ def _method(fit: ThresholdFit) -> str:
         f"(after {source}). The model was fitted by {likelihood_phrase(fit)}. Results describe the "
         f"typical study, with {100 * fit.level:g}% {INTERVAL_NAMES[settings['ci']]} intervals. "
         f"{tails}Accuracy at a chosen threshold takes that threshold as fixed."
+        + _PRESPECIFIED
+        * (settings["prespecified"] is not True and design.markers is None)
     )
 
 

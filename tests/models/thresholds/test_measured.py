@@ -41,7 +41,8 @@ def fitted(row):
         tables = tables[~(tables["study"].str.startswith("Ramlall") & (tables["threshold"] == 25))]
     options = {k: v for part in row.model.split(", ") for k, v in OPTIONS[part].items()}
     direction = "lower" if row.data.endswith(("mmse", "heart_rate")) else "higher"
-    return pydta.thresholds(tables, direction=direction, repair=True, nagq=1, ci="wald", **options)
+    options |= {"repair": True, "prespecified": True, "nagq": 1, "ci": "wald"}
+    return pydta.thresholds(tables, direction=direction, **options)
 
 
 ROWS = {f"{row.data}, {row.model}": row for row in MEASURED.itertuples()}
@@ -86,4 +87,6 @@ def test_each_feno_studys_middle_row_gives_glmmtmbs_likelihood():
     tables = pydta.thresholds(FOLDER / "thresholds/feno.csv", repair=True, covariance="zero")
     studies = tables.fitted().iloc[:, :6].groupby("study")
     middle = pd.concat([rows.iloc[[(len(rows) - 1) // 2]] for _, rows in studies])
-    assert pydta.thresholds(middle, nagq=1).llf == pytest.approx(-189.0697, abs=1e-4)
+    assert pydta.thresholds(middle, nagq=1, prespecified=True).llf == pytest.approx(
+        -189.0697, abs=1e-4
+    )

@@ -31,6 +31,11 @@ _KINDS = {
 _STRICT = (
     "R's search stopped early. Repeated with strict settings, the same call gives pydta's value."
 )
+_RESTARTED = (
+    "R's search stopped at a lower likelihood. Begun at pydta's estimate, it gives pydta's value."
+)
+# These hold a model's coefficients or their limits.
+_COEFFICIENTS = r"coef|coefficients|fixef|confint|params|b|beta|ci\.[lu]b"
 
 
 @dataclass(frozen=True)
@@ -87,20 +92,38 @@ def _checks(oracle: str, ours: object, leaf: Leaf, call: RList) -> Iterator[Chec
     else:
         columns = enumerate(leaf["columns"])
         parts = [(f"{label}[, {c}]", _kind([*names, c], call), i) for i, c in columns]
+    scale = _scale(leaf, call)
     for name, kind, column in parts:
-        part = (oracle, name, table[:, column], column, kind)
+        part = (oracle, name, table[:, column], column, kind, scale)
         check = _compare(*part, leaf, call["limits"])
         for other in call["alternatives"] if check.verdict == FAIL else ():
             for right in _same_place(other["leaves"], leaf, column):
                 if _compare(*part, right, call["refit_limits"]).verdict != FAIL:
-                    check = check.explained(
-                        other.get("reason") or _reason(other["known"]), other["known"]
-                    )
+                    reason = other.get("reason") or _reason(other["known"], call)
+                    check = check.explained(reason, other["known"])
         yield check
 
 
+def _scale(leaf: Leaf, call: RList) -> Array:
+    """A search finds a coefficient to a share of its standard error, which may be far above 1."""
+    scale, errors = np.ones_like(_matrix(leaf)), np.fmax(1, call.get("scales", []))
+    if errors.size and re.fullmatch(_COEFFICIENTS, [call["name"], *leaf["path"]][-1]):
+        if scale.size == errors.size:
+            return errors.reshape(scale.shape, order="F")
+        if len(scale) >= errors.size:
+            scale[: errors.size] = errors[:, None]
+    return scale
+
+
 def _compare(
-    oracle: str, name: str, ours: Array, column: Any, kind: str, leaf: Leaf, limits: str
+    oracle: str,
+    name: str,
+    ours: Array,
+    column: Any,
+    kind: str,
+    errors: Array,
+    leaf: Leaf,
+    limits: str,
 ) -> Check:
     theirs, scale = _matrix(leaf)[:, column], 1.0
     if kind == "covariance" and theirs.shape == (len(theirs), len(theirs)):
@@ -115,6 +138,7 @@ def _compare(
         limit, relative = limit_for(limits, "se")[0] * np.fmax(1, np.abs(theirs)).ravel(), False
     else:
         limit, relative = limit_for(limits, kind, scale)
+        limit = limit * errors[:, column].ravel() if kind == "estimate" else limit
     return within(oracle, "value", name, ours, theirs, np.nan_to_num(limit), relative)
 
 
@@ -171,7 +195,7 @@ def _same_place(leaves: Sequence[Leaf], leaf: Leaf, column: object) -> Iterator[
             yield {"values": values.repeat(theirs.shape[1]), "width": leaf["width"]}
 
 
-def _reason(known: str) -> str:
+def _reason(known: str, call: RList) -> str:
     if not known:
-        return _STRICT
+        return _RESTARTED if call.get("restarted") else _STRICT
     return f"{entries('differences')[known]['title']}. Put right, R gives pydta's value."

@@ -11,17 +11,34 @@ from types import ModuleType
 
 import pydta.compat
 
-# Calls to these are recorded even where pydta has no counterpart, so that none goes unreported.
+# Calls to these are recorded with their arguments, even where pydta has no counterpart.
 _COMPANIONS = (
     *("mada", "lme4", "meta", "metafor", "diagmeta", "msm", "lmtest", "lsmeans", "emmeans"),
     *("dmetar", "metasens", "mvmeta", "mixmeta", "rmeta", "glmmTMB", "GLMMadaptive", "nlme"),
     *("bamdit", "meta4diag", "CopulaREMADA", "CopulaDTA", "Metatron", "DTAplots", "altmeta"),
     *("HSROC", "rjags", "runjags", "R2jags", "rstan", "brms", "pROC", "epiR", "netmeta"),
 )
+# These handle data, text or figures. A call to any other package counts as statistical.
+PLAIN = """
+    base utils graphics grDevices grid methods tools datasets parallel compiler Matrix metadat
+    mvtnorm ellipse tidyverse dplyr tidyr tibble purrr readr stringr stringi forcats lubridate
+    magrittr rlang glue tidyselect vctrs cli crayon pillar plyr reshape reshape2 data.table janitor
+    readxl writexl openxlsx xlsx haven foreign vroom rio jsonlite yaml fs here withr pacman
+    rstudioapi conflicted knitr rmarkdown kableExtra flextable officer gt DT pander xtable
+    htmltools formattable ggplot2 ggrepel ggthemes ggsci ggforce ggtext scales cowplot patchwork
+    gridExtra gtable lattice plotly plotrix RColorBrewer viridis viridisLite colorspace ragg svglite
+    Cairo extrafont showtext systemfonts forestplot forestploter robvis checkmate abind testthat
+""".split()  # noqa: SIM905
+PLAIN_FUNCTIONS = ("logit", "inv.logit", "invlogit", "expit", "recode", "mvrnorm", "binomial")
+# The functions of R's stats package that fit or test.
+STATISTICS = (
+    r"[.]test$|^(lm|glm|aov|manova|TukeyHSD|nls|loess|step|optim|nlm|nlminb|optimi[sz]e|prcomp"
+    r"|princomp|factanal|kmeans|hclust|arima|lm[.]w?fit|glm[.]fit|p[.]adjust)$"
+)
 # These only print or draw, so they have no numbers to compare.
 DISPLAYS = (
     *("print", "plot", "lines", "forest", "forestmada", "funnel", "crosshair", "baujat", "bubble"),
-    *("radial", "labbe", "drapery", "regplot", "qqnorm"),
+    *("radial", "labbe", "drapery", "regplot", "qqnorm", "addpoly", "ggroc", "settings.meta"),
 )
 
 

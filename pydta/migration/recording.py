@@ -1,22 +1,20 @@
 """Running a script in R, in a scratch copy of its folder."""
 
-import os
-import re
-import shutil
-import tempfile
-from collections.abc import Iterator
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+from python_calamine import CalamineError
+
 from pydta.errors import InputError
-from pydta.migration.packages import DISPLAYS, watched
-from pydta.parity.calls import RCall
+from pydta.migration import notebook, packages, scratch
+from pydta.parity.calls import RCall, RList
 from pydta.parity.identity import identity
 from pydta.parity.session import RSession
 
 MOST_CALLS = 1000
-MOST_FILES = 20_000
-MOST_BYTES = 1 << 30
 MOST_SCRIPT_BYTES = 1 << 20
 # R stops itself at the time limit, but not inside compiled code. This much later it is killed.
 _GRACE = 15.0
@@ -29,35 +27,73 @@ _ORACLES = (
     "mada_plots",
     "mada_studies",
 )
-_CHUNK_START = re.compile(r"\s*```+\s*\{r\b(?!.*\beval\s*=\s*F)", re.IGNORECASE)
+_MOST_SAVED_BYTES = 1 << 20
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".dat", ".md", ".log")
+_LISTS = ("statements", "unparsed", "calls", "frames", "notes", "omitted", "folders")
 
 
-def record(script: Path, folder: Path, timeout: float, encoding: str) -> dict[str, Any]:
-    """What `record_script` in parity/r/script.R returns, with the versions of the software."""
-    lines, files = _lines(script, encoding), _files(folder)
+def record(
+    script: Path, folder: Path, timeout: float, encoding: str, starts: Mapping[str, RList] = {}
+) -> dict[str, Any]:
+    """What `record_script` in parity/r/script.R returns, with the versions of the software.
+
+    `starts` holds, by the number of a call, the estimate from which R is to search again.
+    """
+    lines, files = _lines(script, encoding), scratch.contents(folder)
+    text = "\n".join(lines)
+    named = [file for file in files if file.is_file() and file.name in text]
+    chunks = None
+    if script.suffix.lower() in notebook.SUFFIXES:
+        lines, chunks = notebook.parts_of(lines)
+    settings = {
+        "watched": packages.watched(),
+        "plain": packages.PLAIN,
+        "plain_functions": packages.PLAIN_FUNCTIONS,
+        "statistics": packages.STATISTICS,
+        "displays": packages.DISPLAYS,
+        "oracle_files": {name: RCall(f"{name}:").files for name in _ORACLES},
+        "most_calls": MOST_CALLS,
+        "most_files": scratch.MOST_FILES,
+        "most_bytes": scratch.MOST_BYTES,
+        "starts": starts or None,
+    }
     # The script changes its session for good, so it gets one of its own.
-    with tempfile.TemporaryDirectory(prefix="pydta-migrate-") as name, RSession() as session:
-        platform, scratch = session.start(), Path(name).resolve()
-        copy = scratch / folder.as_posix().replace(":", "", 1 if folder.drive else 0).lstrip("/")
-        _copy(files, folder, copy)
+    with scratch.restoring(named) as restored, scratch.copied(files) as root, RSession() as session:
+        versions = identity(session.start(), [])
         arguments = {
             "lines": [*lines, ""],
-            "scratch": scratch.as_posix(),
-            "folder": copy.as_posix(),
-            "watched": watched(),
-            "displays": DISPLAYS,
-            "oracle_files": {name: RCall(f"{name}:").files for name in _ORACLES},
+            "chunks": chunks,
+            "scratch": root.as_posix(),
+            "folder": scratch.mirror(folder, root).as_posix(),
             "seconds": timeout,
-            "most_calls": MOST_CALLS,
+            "settings": settings,
         }
         answer = session.run(RCall("script:record_script", arguments), timeout + _GRACE)
-    versions = identity(platform, [])
-    if answer.problem:
-        late = f"R did not finish within {timeout:g} s; raise the time limit (timeout)."
-        problem = late if "did not finish" in answer.problem else answer.problem
-        empty: dict[str, object] = {k: [] for k in ("statements", "unparsed", "calls", "frames")}
-        return empty | {"notes": [], "stopped": problem, "versions": versions}
-    return answer.values | {"versions": versions | dict(answer.values["versions"])}
+        if answer.problem:
+            late = f"R did not finish within {timeout:g} s; raise the time limit (timeout)."
+            problem = late if "did not finish" in answer.problem else answer.problem
+            found: dict[str, Any] = {name: [] for name in _LISTS}
+            found |= {"stopped": problem, "versions": {}}
+        else:
+            found = answer.values
+        for saved in (file for each in found["statements"] for file in each["saved"]):
+            saved["text"] = saved_text(Path(saved.pop("copy")), Path(saved["path"]).suffix)
+    return found | {
+        "folder": folder.as_posix(),
+        "notes": [*found["notes"], *restored],
+        "versions": versions | dict(found["versions"]),
+    }
+
+
+def saved_text(path: Path, suffix: str) -> str | None:
+    """What a saved table or text holds; None for a file of another kind."""
+    if not path.is_file() or path.stat().st_size > _MOST_SAVED_BYTES:
+        return None
+    if suffix.lower() == ".xlsx":
+        with suppress(CalamineError):
+            sheets = pd.read_excel(path, sheet_name=None, header=None, engine="calamine")
+            return "".join(sheet.to_csv(header=False, index=False) for sheet in sheets.values())
+    return path.read_text("utf-8-sig", "replace") if suffix.lower() in _TEXT_SUFFIXES else None
 
 
 def _lines(script: Path, encoding: str) -> list[str]:
@@ -73,48 +109,4 @@ def _lines(script: Path, encoding: str) -> list[str]:
         ) from error
     if "\0" in text:
         raise InputError(f"{script} is not text in {encoding}. Give an R script, or its encoding.")
-    lines = text.split("\n")
-    return list(_chunks(lines)) if script.suffix.lower() in (".rmd", ".qmd") else lines
-
-
-def _chunks(lines: list[str]) -> Iterator[str]:
-    """The R code of a notebook, at its own line numbers."""
-    inside = False
-    for line in lines:
-        fence = line.lstrip().startswith("```")
-        yield line if inside and not fence else ""
-        if fence:
-            inside = bool(_CHUNK_START.match(line))
-
-
-def _files(folder: Path) -> list[Path]:
-    """The folders and files to copy. Hidden folders, such as .git, and linked ones are left out."""
-    if not folder.is_dir():
-        raise InputError(f"There is no folder {folder}.")
-    found, size = [], 0
-    for root, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        files = [path for name in names if (path := Path(root, name)).is_file()]
-        found += [Path(root), *files]
-        size += sum(path.stat().st_size for path in files)
-        if len(found) > MOST_FILES or size > MOST_BYTES:
-            raise InputError(
-                f"The script runs in a copy of {folder}, which holds more than {MOST_FILES:,} "
-                "files or 1 GiB. Put the script and its data in a folder of their own."
-            )
-    return found
-
-
-def _copy(paths: list[Path], folder: Path, copy: Path) -> None:
-    for path in paths:
-        target = copy / path.relative_to(folder)
-        try:
-            if path.is_dir():
-                target.mkdir(parents=True, exist_ok=True)
-            else:
-                shutil.copyfile(path, target)
-        except OSError as error:
-            raise InputError(
-                f"Cannot copy {path}: {error.strerror}. Put the script and its data in a folder "
-                "of their own."
-            ) from error
+    return text.split("\n")

@@ -1,7 +1,8 @@
 """The verdicts on a script's calls, and its report."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,7 @@ import pandas as pd
 
 from pydta.document.blocks import Block, Bullets, Code, Document, Section, notes_section
 from pydta.errors import InputError
-from pydta.files import PathLike, record_beside, write_together
+from pydta.files import PathLike, record_beside, writing_together
 from pydta.migration import twin
 from pydta.migration.recording import MOST_CALLS
 from pydta.migration.steps import (
@@ -78,11 +79,12 @@ class Migration(Result):
         counts = self.counts
         if counts[DIFFERS] or not counts[AGREES] + counts[EXPLAINED]:
             return FAILED
-        return INCOMPLETE if counts[UNSUPPORTED] or counts[NOT_RUN] or self._stopped else PASSED
+        broken = self.errors or self.omitted or self._stopped
+        return INCOMPLETE if counts[UNSUPPORTED] or counts[NOT_RUN] or broken else PASSED
 
     @property
     def passed(self) -> bool:
-        """Every statistical call was checked, there was at least one, and none differs."""
+        """R ran it all, every statistical call was checked, there was one, and none differs."""
         return self.status == PASSED
 
     @property
@@ -95,7 +97,21 @@ class Migration(Result):
     def errors(self) -> list[tuple[int, str]]:
         """The line and R's message for each statement that failed in R."""
         statements = (*self._recording["statements"], *self._recording["unparsed"])
-        return sorted((int(each["line"]), each["error"]) for each in statements if each["error"])
+        return sorted(
+            (int(each["line"]), (f"In {each['file']}: " if each.get("file") else "") + error)
+            for each in statements
+            if (error := each["error"])
+        )
+
+    @property
+    def omitted(self) -> tuple[str, ...]:
+        """What was not run, though later lines may depend on it."""
+        return tuple(self._recording["omitted"])
+
+    @property
+    def starts(self) -> dict[str, RList]:
+        """By the number of a call, pydta's estimate where it differs and is the more likely."""
+        return {str(n): step.start for n, step in enumerate(self._steps, 1) if step.start}
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -110,27 +126,23 @@ class Migration(Result):
         path = Path(path).expanduser()
         folder = twin.data_folder(path)
         files = twin.twin_files(path, self._recording, self._steps, self._frame_names)
+        files[folder / twin.ANSWERS] = twin.answers_text(self._recording, self._steps)
         if tests is not None:
             tests = Path(tests).expanduser()
             places = (os.path.relpath(p, tests.parent) for p in (path, folder / twin.ANSWERS))
             source, answers = (Path(place).as_posix() for place in places)
-            files |= twin.pytest_files(tests, source, answers, self._recording, self._steps)
-        try:
-            folder.mkdir(exist_ok=True)
-        except OSError as error:
-            raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from error
+            files[tests] = twin.pytest_text(tests, source, answers, self._steps)
         writers = {
             t: partial(Path.write_text, data=text, encoding="utf-8") for t, text in files.items()
         }
-        own = {
-            target: write
-            for target, write in writers.items()
-            if path == target or target.parent == folder
-        }
-        # The tests may be in another folder, and so have a record of their own.
-        others = {target: write for target, write in writers.items() if target not in own}
-        written = write_together(own, record_beside(path))
-        return written + (write_together(others, record_beside(Path(tests))) if tests else [])
+        own = {target: write for target, write in writers.items() if target != tests}
+        with ExitStack() as stack:
+            stack.enter_context(_folder_if_used(folder))
+            stack.enter_context(writing_together(own, record_beside(path)))
+            # The tests may be in another folder, and so have a record of their own.
+            if tests is not None:
+                stack.enter_context(writing_together({tests: writers[tests]}, record_beside(tests)))
+        return list(files)
 
     @property
     def _stopped(self) -> str:
@@ -155,6 +167,7 @@ class Migration(Result):
             "stopped": self._stopped,
             "calls": calls,
             "errors": [{"line": line, "error": error} for line, error in self.errors],
+            "omitted": self.omitted,
             "notes": self.notes,
             "versions": self._recording["versions"],
         }
@@ -163,6 +176,8 @@ class Migration(Result):
         counts = self.counts
         told = ", ".join(f"{name} {count}" for name, count in counts.items())
         sentences = [f"{self.status.upper()}. Statistical calls: {told}.", self._stopped]
+        if broken := len(self.errors) + len(self.omitted):
+            sentences.append(f"Lines that failed in R or were not run: {broken}.")
         if not counts[AGREES] + counts[EXPLAINED] + counts[DIFFERS]:
             sentences.append("Nothing was checked.")
         if lost := sum(not s.statistical and s.verdict == UNSUPPORTED for s in self.steps):
@@ -184,6 +199,7 @@ class Migration(Result):
                 if s.verdict == UNSUPPORTED
             ],
             "Lines that failed in R": [f"Line {line}: {error}" for line, error in self.errors],
+            "Lines that were not run": list(self.omitted),
         }
         sections = [Section(k, [Bullets(list(dict.fromkeys(v)))]) for k, v in lists.items() if v]
         return Document(
@@ -215,6 +231,20 @@ def check_targets(python: PathLike | None, tests: PathLike | None) -> None:
             raise InputError(f"{path} must end in .py, and be in a folder that exists.")
         if path.exists() and not (path.is_file() and path.read_bytes().startswith(mark.encode())):
             raise InputError(f"{path} exists, and migrate did not write it. Choose another name.")
+
+
+@contextmanager
+def _folder_if_used(folder: Path) -> Iterator[None]:
+    is_new = not folder.exists()
+    try:
+        folder.mkdir(exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from error
+    try:
+        yield
+    finally:
+        if is_new and not any(folder.iterdir()):
+            folder.rmdir()
 
 
 def _row(step: Step) -> dict[str, object]:

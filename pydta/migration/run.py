@@ -42,7 +42,10 @@ def migrate(
     path = Path(script).expanduser()
     home = Path(path.parent if folder is None else folder).expanduser().resolve()
     recording = record(path, home, timeout, encoding)
-    result = Migration.of(str(script), hashlib.sha256(path.read_bytes()).hexdigest(), recording)
+    checksum = hashlib.sha256(path.read_bytes()).hexdigest()
+    result = Migration.of(str(script), checksum, recording)
+    if starts := result.starts:
+        result = Migration.of(str(script), checksum, record(path, home, timeout, encoding, starts))
     if python is not None:
         result.to_python(python, tests if any(step.checks for step in result.steps) else None)
     return result

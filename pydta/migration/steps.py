@@ -10,6 +10,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from pydta.arrays import Array
+from pydta.compat import lme4
+from pydta.compat.lme4_fit import GlmerMod
+from pydta.compat.mada.objects import Reitsma
 from pydta.errors import PydtaError
 from pydta.migration.comparison import compare_call
 from pydta.migration.frames import table_text
@@ -36,6 +40,7 @@ class Step:
     """One call of the script. It is `statistical` unless it only prints, draws or sets options.
 
     `python` is its statement in the twin, and `absent` names R's components that pydta lacks.
+    `start` is pydta's estimate, if it differs from R's and has the higher likelihood.
     """
 
     line: int
@@ -47,13 +52,14 @@ class Step:
     python: Statement | None = None
     checks: tuple[Check, ...] = ()
     absent: tuple[str, ...] = ()
+    start: RList | None = None
 
 
 def repeat(recording: RList) -> tuple[list[Step], dict[int, str]]:
     """A step for each recorded call, and the twin's name for each table by its number."""
     translator, steps = Translator(recording), []
     namespace: dict[str, object] = {"np": np, **modules()}
-    with _quietly():
+    with quietly():
         for number, call in enumerate(recording["calls"], 1):
             step = _step(call, recording, translator, namespace)
             if step.python:
@@ -87,7 +93,8 @@ def _step(
     namespace: dict[str, object],
 ) -> Step:
     name = plain_name(call, recording["calls"])
-    draws = name in DISPLAYS or (not call["leaves"] and _is_madas(call, recording))
+    draws = name in DISPLAYS or call["draws"]
+    draws = draws or (not call["leaves"] and _is_madas(call, recording))
     statistical = not draws and "merControl" not in call["classes"]
     step = Step(int(call["line"]), name, call["source"], statistical, UNSUPPORTED)
     if call.get("error"):
@@ -129,7 +136,25 @@ def _judged(step: Step, result: object, call: RList) -> Step:
     lacking = [name for name in call["reads"] if not _has(result, name)]
     if lacking and verdict != DIFFERS:
         return replace(step, reason=f"The script reads {', '.join(lacking)}, which pydta lacks.")
-    return replace(step, verdict=verdict)
+    start = _higher_maximum(result, call) if verdict == DIFFERS else None
+    return replace(step, verdict=verdict, start=start)
+
+
+def _higher_maximum(result: object, call: RList) -> RList | None:
+    theirs = [leaf["values"] for leaf in call["leaves"] if leaf["path"] in (["llf"], ["logLik"])]
+    if isinstance(result, GlmerMod) and theirs and result.llf > theirs[0]:
+        factors = (_cholesky(cov.to_numpy()) for cov in lme4.VarCorr(result).values())
+        theta = np.concatenate([factor.T[np.triu_indices(len(factor))] for factor in factors])
+        return {"theta": theta, "fixef": result.params.to_numpy()}
+    if isinstance(result, Reitsma) and theirs and result.quiet.logLik > theirs[0]:
+        factor = None if result.Psi is None else _cholesky(result.quiet.Psi.to_numpy())
+        return None if factor is None else {"Psi": factor @ factor.T}
+    return None
+
+
+def _cholesky(cov: Array) -> Array:
+    """Just inside the boundary, where a maximum often lies."""
+    return np.linalg.cholesky(cov + 1e-10 * np.eye(len(cov)))
 
 
 def _has(result: object, name: str) -> bool:
@@ -148,7 +173,7 @@ def _read(frame: Mapping[str, object]) -> pd.DataFrame:
 
 
 @contextmanager
-def _quietly() -> Iterator[None]:
+def quietly() -> Iterator[None]:
     """Without printing, warning, or showing figures, and leaving the user's figures alone."""
     import matplotlib.pyplot as plt
 

@@ -96,7 +96,10 @@ def _body(recording: RList, steps: Sequence[Step], names: Mapping[int, str]) -> 
     apart = True
     for number, statement in sorted(numbered, key=lambda pair: pair[1]["line"]):
         place, source = f"line {statement['line']:.0f}", statement["source"]
-        printed = steps[int(statement["prints"]) - 1].python if statement.get("prints") else None
+        shown = [
+            e["value"]["call"] for e in statement.get("printed", ()) if "call" in e.get("value", ())
+        ]
+        printed = steps[int(shown[-1]) - 1].python if shown else None
         if number not in calls and not printed:
             first, _, rest = source.partition("\n")
             what = "Failed in R" if statement["error"] else "Left in R"
@@ -163,25 +166,24 @@ def _comment(text: str) -> Iterator[str]:
         yield "".join(c if c.isprintable() else " " for c in f"# {line}").rstrip()
 
 
-def pytest_files(
-    path: Path, twin: str, answers: str, recording: RList, steps: Sequence[Step]
-) -> dict[Path, str]:
-    """The answers and the test file. `twin` and `answers` are paths from that file's folder."""
-    kept = ("name", "classes", "limits", "refit_limits", "leaves", "alternatives")
+def answers_text(recording: RList, steps: Sequence[Step]) -> str:
+    kept = ("name", "classes", "limits", "refit_limits", "leaves", "alternatives", "scales")
     results = {
         step.python.variable: {key: call[key] for key in kept} | {"absent": step.absent}
         for call, step in zip(recording["calls"], steps, strict=False)
         if step.python and step.checks
     }
+    stored = {"format_version": FORMAT_VERSION, "versions": recording["versions"]}
+    return json.dumps(stored | {"results": results})
+
+
+def pytest_text(path: Path, twin: str, answers: str, steps: Sequence[Step]) -> str:
+    """`twin` and `answers` are paths from the test file's folder."""
+    results = [step.python.variable for step in steps if step.python and step.checks]
     if not results:
         raise InputError(f"No call was checked, so {path} would test nothing.")
-    stored = {"format_version": FORMAT_VERSION, "versions": recording["versions"]}
     names = "".join(f"    {literal(name)},\n" for name in results)
-    places = {"twin": literal(twin), "answers": literal(answers)}
-    return {
-        path.parent / answers: json.dumps(stored | {"results": results}),
-        path: _TESTS.format(mark=TESTS_MARK, names=names, **places),
-    }
+    return _TESTS.format(mark=TESTS_MARK, names=names, twin=literal(twin), answers=literal(answers))
 
 
 def differences_from_r(result: object, name: str, answers: Path) -> list[str]:

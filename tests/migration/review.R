@@ -10,14 +10,14 @@ View(d)
 sens <- metaprop(TP, TP + FN, study, data = d)
 sens
 forest(sens)
-this line is broken
+# Two overlapping sets of studies
 for (rows in list(1:6, 3:8)) {
   part <- d[rows, ]
   dor <- meta::metabin(part$TP, part$TP + part$FN, part$FP, part$FP + part$TN, sm = "DOR")
 }
 long <- rbind(transform(d, true = TP, n = TP + FN, sens = 1), transform(d, true = TN, n = TN + FP, sens = 0))
 long$spec <- 1 - long$sens
-no_such_function(long)
+
 fit <- glmer(cbind(true, n - true) ~ 0 + sens + spec + (0 + sens + spec | study), long, binomial)
 round(fixef(fit), 2)
 rm(list = ls(all.names = TRUE))

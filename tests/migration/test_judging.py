@@ -13,8 +13,7 @@ import pydta
 from pydta.cli.main import main
 from pydta.compat import lme4, meta
 from pydta.errors import InputError
-from pydta.migration import recording as recorder
-from pydta.migration import twin
+from pydta.migration import scratch, twin
 from pydta.migration.result import Migration
 
 RECORDING = json.loads(Path(__file__).with_name("review.json").read_text(encoding="utf-8"))
@@ -65,7 +64,6 @@ def test_each_call_has_a_verdict_by_line(result):
         (22, "fixef", "agrees"),
     ]
     assert result.passed
-    assert [line for line, _ in result.errors] == [13, 20]
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["counts"]["agrees"] == 5
 
 
@@ -111,8 +109,36 @@ def test_checking_nothing_fails_and_stopping_early_is_incomplete():
 
 
 def test_a_broken_statistical_line_is_not_a_pass():
-    result = judged(lambda r: r["unparsed"][0].update(source="m <- metaprop(TP n)"), calls=1)
+    broken = {"line": 13, "source": "m <- metaprop(TP n)", "error": "unexpected symbol"}
+    result = judged(lambda r: r["unparsed"].append(broken), calls=1)
     assert (result.status, verdicts(result)[1]) == ("incomplete", (13, "metaprop", "not run"))
+
+
+def test_any_error_or_skipped_command_is_not_a_pass():
+    failed = judged(lambda r: r["statements"][5].update(error="object 'x' not found"), calls=1)
+    assert (failed.status, failed.errors) == ("incomplete", [(9, "object 'x' not found")])
+    assert judged(lambda r: r.update(omitted=["Line 1: system()"]), calls=1).status == "incomplete"
+
+
+@pytest.mark.parametrize("edited", ["review.py", "tests/test_review.py"])
+def test_a_rerun_keeps_an_edit_and_writes_nothing(result, tmp_path, edited):
+    (tmp_path / "tests").mkdir()
+    targets = tmp_path / "review.py", tmp_path / "tests/test_review.py"
+    judged(calls=1).to_python(*targets)
+    with (tmp_path / edited).open("a") as file:
+        file.write("# Mine.\n")
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+    with pytest.raises(InputError, match="Nothing was written"):
+        result.to_python(*targets)
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
+
+
+def test_a_file_changed_behind_the_guards_is_put_back(tmp_path):
+    (data := tmp_path / "d.csv").write_text("mine")
+    with scratch.restoring([data]) as notes:
+        data.write_text("lost")
+    assert (data.read_text(), len(notes)) == ("mine", 2)
+    assert sorted(path.read_text() for path in tmp_path.iterdir()) == ["lost", "mine"]
 
 
 def test_the_twin_runs_and_its_tests_catch_a_fault(result, tmp_path, monkeypatch):
@@ -124,7 +150,6 @@ def test_the_twin_runs_and_its_tests_catch_a_fault(result, tmp_path, monkeypatch
         'd = read("d")\n'
         'sens = meta.metaprop("TP", n="TP + FN", studlab="study", data=d)\n'
     ) in text
-    assert "# Failed in R, line 13: this line is broken" in text
     assert "round(fixef(fit), 2)\n# Only the calls below are carried over" in text
     made, held = runpy.run_path(str(path)), runpy.run_path(str(tests))
     plt.close("all")
@@ -162,7 +187,7 @@ def test_bad_input_is_refused_before_r_starts(tmp_path, monkeypatch):
         pydta.migrate(script)
     with pytest.raises(InputError, match="give a path for that too"):
         pydta.migrate(script, tests=tmp_path / "test_s.py")
-    monkeypatch.setattr(recorder, "MOST_FILES", 2)
+    monkeypatch.setattr(scratch, "MOST_FILES", 2)
     with pytest.raises(InputError, match="folder of their own"):
         pydta.migrate(script, encoding="cp1252")
     assert own.read_text() == "mine"

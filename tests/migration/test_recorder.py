@@ -25,7 +25,6 @@ def test_the_recorded_script_still_passes():
     result = pydta.migrate(Path(__file__).with_name("review.R"))
     assert result.passed
     assert [step.line for step in result.steps] == [10, 12, 16, 16, 21, 22]
-    assert [line for line, _ in result.errors] == [13, 20]
     assert "install.packages() was skipped" in result.notes[0]
 
 
@@ -37,6 +36,8 @@ def test_the_users_files_stay_as_they_were(tmp_path):
         write.csv(1, "d.csv"); write.csv(1, "{folder}/d.csv"); cat("x", file = "../other.csv")
         saveRDS(d, "{tmp_path}/new.rds"); stopifnot(identical(d, readRDS("{tmp_path}/new.rds")))
         pdf("{tmp_path}/plot.pdf"); plot(1); dev.off()
+        ragg::agg_png("{other}"); plot(1); dev.off()
+        fs::file_copy("s.R", "{other}", overwrite = TRUE)
         file.remove("{other}"); unlink("{folder}", recursive = FALSE)
         setwd("{tmp_path}"); writeLines("x", "other.csv")
         utils::install.packages("meta"); remotes::install_github("a/b")
@@ -93,3 +94,50 @@ def test_the_time_limit_keeps_what_was_done(tmp_path):
     assert not result.passed
     assert [step.line for step in result.steps] == [1]
     assert "time limit" in result.summary()
+
+
+POOL = "meta::metaprop(TP, TP + FN, data = d)"
+
+
+def studies(result):
+    return [check.ours for step in result.steps for check in step.checks if check.quantity == "k"]
+
+
+def test_what_r_did_not_run_or_pydta_did_not_check_is_named(tmp_path):
+    (tmp_path / "more.R").write_text(f"library(notInstalled)\n{POOL}")
+    script = f"""d <- read.csv("d.csv")
+        d <- d[d$TP > least, ]
+        source("more.R")
+        system("sort d.csv")
+        setwd("/no/such/folder")
+        glm(cbind(TP, FN) ~ 1, binomial, d); MASS::rlm(TP ~ FN, d)
+        inside <- function() {POOL}[["null.effect"]]
+        inside()
+    """
+    result = run(tmp_path, script)
+    assert [line for line, _ in result.errors] == [2, 3]
+    assert [text[:6] for text in result.omitted] == ["Line 4", "Line 5"]
+    found = [(step.function, step.verdict) for step in result.steps]
+    assert found == [(name, "unsupported") for name in ("glm", "rlm", "metaprop")]
+
+
+def test_another_folder_is_read_whole(tmp_path):
+    (tmp_path / "data").mkdir()
+    for name in "abc":
+        (tmp_path / f"data/{name}.csv").write_text(COUNTS)
+    script = f'setwd("{tmp_path}/data")\nfor (f in list.files()) {{ d <- read.csv(f); {POOL} }}'
+    result = run(tmp_path / "review", script)
+    assert (result.passed, studies(result)) == (True, [4, 4, 4])
+
+
+def test_a_notebook_runs_as_knitr_would_run_it(tmp_path):
+    chunks = [
+        ("", 'd <- read.csv("d.csv")\nd <- d[d$TP > params$least, ]'),
+        ("", "#| eval: false\nd <- d[1, ]"),
+        (" a-label, eval = params$least > 100", "d <- d[1, ]"),
+        ("", "knitr::opts_chunk$set(eval = FALSE)"),
+        ("", "d <- d[1, ]"),
+    ]
+    text = "".join(f"```{{r{heading}}}\n{code}\n```\n" for heading, code in chunks)
+    result = run(tmp_path, f"---\nparams:\n  least: 20\n---\n{text}Of `r {POOL}$k`.", "s.qmd")
+    assert (result.passed, studies(result)) == (True, [3])

@@ -1,5 +1,5 @@
 # Runs a user's script, and records each call to a package of meta-analysis with its result.
-# uses: script_files, script_lines, script_arguments, script_results, script_evidence
+# uses: script_files, script_lines, script_arguments, script_results, script_evidence, script_values, script_run
 #
 # The recorder is an environment at the front of the search path, whose functions stand in for the
 # packages'. The script itself is evaluated unchanged, in the global environment.
@@ -8,25 +8,31 @@ state <- new.env()
 RECORDER <- "pydta recorder"
 GENERICS <- c("summary", "print", "plot", "lines", "coef", "coefficients", "vcov", "confint", "anova", "logLik", "AIC", "BIC",
               "deviance", "predict", "fitted", "residuals", "resid", "nobs", "weights", "update", "drop1", "profile")
-SKIPPED <- c("install.packages", "update.packages", "remove.packages", "install_github", "install_version", "View", "edit",
-             "fix", "browseURL", "help", "?", "vignette", "system", "system2", "shell", "x11", "X11", "windows", "quartz")
+SKIPPED <- c("install.packages", "update.packages", "remove.packages", "install_github", "install_version", "View", "view",
+             "browseURL", "help", "?", "vignette", "x11", "X11", "windows", "quartz")
+# These are skipped too, but what follows may depend on them.
+OMITTED <- c("edit", "fix", "system", "system2", "shell", "readline", "menu")
+DRAWINGS <- c("gg", "ggplot", "grob", "gList", "trellis", "recordedplot", "gforge_forestplot")
 INSTALLERS <- c("remotes", "devtools", "BiocManager", "pak", "renv")
 # By function, the argument that sets the number of random draws, and its default.
 SAMPLED <- list(SummaryPts = c(n.iter = 1e6), predv_r = c(n_iter = 1e5), predv_d = c(n_iter = 1e5),
-                mcsroc = c(replications = 1e4))
+                mcsroc = c(replications = 1e4), AUC_boot = c(B = 2000))
 RUNS <- 40
 DRAWS_A_RUN <- 2000
+REFITS_A_RUN <- 25
 
 message_of <- function(condition) trimws(gsub("\\s+", " ", conditionMessage(condition)))
 
-note <- function(text) {
-  state$notes <- union(state$notes, sprintf("Line %d: %s.", state$place[1], text))
+note <- function(text, among = "notes") {
+  state[[among]] <- union(state[[among]], sprintf("Line %d: %s.", state$sourced_at %||% state$place[1], text))
   invisible()
 }
 
+omit <- function(text) note(text, "omitted")
+
 skipped <- function(name) {
   force(name)
-  function(...) note(paste0(name, "() was skipped"))
+  function(...) (if (name %in% OMITTED) omit else note)(paste0(name, "() was skipped"))
 }
 
 maker_of <- function(value) {
@@ -88,6 +94,11 @@ evaluated <- function(call, f, package, env, frame, known) {
     if (name == "data" && is.list(values[[i]])) data <- values[[i]]
     if (is.null(data) && inherits(values[[i]], "meta")) data <- values[[i]]$data
   }
+  formula <- Find(function(value) inherits(value, "formula"), values)
+  if (is.null(data) && length(formula) == 3 && "data" %in% names(formals(f)) && package != "mada") {
+    columns <- aside(as.data.frame(mget(all.vars(formula), environment(formula), inherits = TRUE)))
+    if (!is.null(columns)) nodes$data <- describe(columns, NULL, env)
+  }
   list(call = call, values = values, nodes = nodes)
 }
 
@@ -96,20 +107,52 @@ matched <- function(f, call, env) tryCatch(match.call(f, call, envir = env), err
 
 without_gaps <- function(call) call[!vapply(as.list(call), identical, NA, quote(expr = ))]
 
-record <- function(package, name, real, call, env, known = NULL) {
+# The name that R matches to each argument, in the order that the script gives them.
+matched_names <- function(f, call, env) {
+  call <- matched(function(...) NULL, call, env)
+  for (i in seq_along(call)[-1]) call[[i]] <- i - 1
+  found <- as.list(matched(f, call, env))[-1]
+  as.list((names(found) %||% character(length(found)))[order(as.numeric(found))])
+}
+
+begun <- function(package, name, call) {
   place <- attr(call, "srcref")
   if (!identical(attr(place, "srcfile"), attr(state$place, "srcfile"))) place <- state$place
-  attr(call, "srcref") <- NULL
   if (length(state$calls) >= state$most_calls) stop(errorCondition("too many calls", class = "pydta_stop"))
-  made <- list(package = package, name = name, line = place[1], statement = state$statement,
-               source = paste(as.character(place), collapse = "\n"))
-  made$assigned <- assigned_name(made$source, name)
+  source <- paste(as.character(place), collapse = "\n")
+  list(package = package, name = name, line = state$sourced_at %||% place[1], statement = state$statement, source = source,
+       assigned = assigned_name(source, name))
+}
+
+finished <- function(made, outcome) {
+  if (inherits(outcome, "error")) made$error <- message_of(outcome)
+  made$number <- length(state$calls) + 1
+  state$calls[[made$number]] <- made
+  if (!is.null(made$error)) stop(outcome)
+  aside(watch_reads(outcome$value))
+  if (outcome$visible) outcome$value else invisible(outcome$value)
+}
+
+# A call to a package that pydta does not know. Its arguments are left to it.
+record_unknown <- function(package, name, real, call, env) {
+  made <- begun(package, name, call)
+  outcome <- tryCatch(withVisible(passed_on(real, call, env)), error = identity)
+  if (!inherits(outcome, "error")) made["value"] <- list(outcome$value)
+  finished(c(made, list(limits = "closed_form", refit_limits = "closed_form")), outcome)
+}
+
+record <- function(package, name, real, call, env, known = NULL) {
+  made <- begun(package, name, call)
+  attr(call, "srcref") <- NULL
   frame <- new.env(parent = env)
+  written <- matched(function(...) NULL, call, env)
   call <- matched(real, call, env)
   if (is.null(known) && length(call) > 1 && "UseMethod" %in% all.names(body(real))) {
     known <- tryCatch(list(expression = call[[2]], value = eval(call[[2]], env)), error = function(error) NULL)
   }
   method <- method_for(real, name, known$value)
+  made$written <- as.list(names(written)[-1] %||% character(length(written) - 1))
+  made$matched <- aside(matched_names(method, written, env))
   full <- without_gaps(matched(method, call, env))
   found <- evaluated(full, method, package, env, frame, known)
   call <- found$call
@@ -123,11 +166,7 @@ record <- function(package, name, real, call, env, known = NULL) {
   made$formals <- names(formals(method))
   made$aliases <- aliases_of(real, package)
   outcome <- tryCatch(unrecorded(withVisible(eval(call, frame))), error = identity)
-  if (inherits(outcome, "error")) made$error <- message_of(outcome) else made <- with_references(made, outcome$value, call, frame)
-  made$number <- length(state$calls) + 1
-  state$calls[[made$number]] <- made
-  if (!is.null(made$error)) stop(outcome)
-  if (outcome$visible) outcome$value else invisible(outcome$value)
+  finished(if (inherits(outcome, "error")) made else with_references(made, outcome$value, call, frame), outcome)
 }
 
 aliases_of <- function(real, package) {
@@ -160,10 +199,11 @@ with_references <- function(made, value, call, frame) {
   precision <- aside(precision_of(value, made$name)) %||% list(limits = source$limits, refit_limits = source$refit_limits)
   made$limits <- precision$limits %||% "closed_form"
   made$refit_limits <- precision$refit_limits %||% made$limits
+  made$scales <- aside(errors_of(value)) %||% source$scales
   draws <- SAMPLED[[made$name]]
   if (!is.null(draws)) {
     asked <- made$arguments[[names(draws)]] %||% draws[[1]]
-    draws[] <- min(asked, DRAWS_A_RUN)
+    draws[] <- min(asked, if (made$name == "AUC_boot") REFITS_A_RUN else DRAWS_A_RUN)
     made$runs <- aside(lapply(seq_len(RUNS), function(run) again(function(source) NULL, as.list(draws))))
     made$share <- draws[[1]] / asked
   } else if (!is.null(source$runs)) {
@@ -171,6 +211,9 @@ with_references <- function(made, value, call, frame) {
     made$share <- source$share
   } else {
     settings <- if (any(c("control", "...") %in% made$formals)) precision$strict
+    start <- state$starts[[as.character(length(state$calls) + 1)]]
+    if (!is.null(start)) settings <- started_at(settings, start)
+    made$restarted <- !is.null(start) || any(unlist(lapply(sources, function(source) source$restarted)))
     inherited <- unlist(lapply(sources, function(source) names(source$refits)))
     made$refits <- list()
     for (name in union(if (length(settings)) "strict", inherited)) {
@@ -188,12 +231,24 @@ passed_on <- function(real, call, env) {
   eval(call, env)
 }
 
+package_of <- function(env) if (isNamespace(topenv(env))) unname(getNamespaceName(topenv(env))) else ""
+
+# Everything is watched but what is known to compute no statistics.
+is_watched <- function(name, real) {
+  owner <- if (is.function(real) && !is.primitive(real)) package_of(environment(real)) else "base"
+  if (owner == "stats") grepl(state$statistics, name) else !owner %in% state$plain && !name %in% state$plain_functions
+}
+
+# A package may reach a stand-in along the search path. Its calls are not the script's.
+is_inner <- function(env) state$paused || !package_of(env) %in% c("", "stats", state$plain)
+
 stand_in <- function(package, name, real) {
   force(package); force(name); force(real)
   function(...) {
     call <- sys.call()
     env <- parent.frame()
-    if (state$paused) passed_on(real, call, env) else record(package, name, real, call, env)
+    if (is_inner(env)) passed_on(real, call, env)
+    else (if (package %in% state$watched) record else record_unknown)(package, name, real, call, env)
   }
 }
 
@@ -207,8 +262,9 @@ generic_stand_in <- function(name) {
     real <- get(name, parent.env(as.environment(RECORDER)), mode = "function")
     call <- sys.call()
     env <- parent.frame()
-    if (!...length() || state$paused) return(passed_on(real, call, env))
+    if (!...length() || is_inner(env)) return(passed_on(real, call, env))
     first <- substitute(list(...))[[2]]
+    if (name == "print") tell_value(..1)
     if (is_watched_class(..1)) {
       # update() makes its call anew, and that call is the one to record.
       if (name == "update" && !inherits(..1, "meta")) return(passed_on(real, call, env))
@@ -223,9 +279,9 @@ from_package <- function(get_value) function(pkg, name) {
   package <- as.character(substitute(pkg))
   name <- as.character(substitute(name))
   if (package %in% INSTALLERS && grepl("install|restore|update|^pak$", name)) return(skipped(name))
-  if (package %in% c("base", "utils", "stats", "graphics", "grDevices", "pacman") && name %in% names(state$fixed)) return(state$fixed[[name]])
+  if (package %in% c("base", "utils", "stats", "graphics", "grDevices", "pacman", "knitr") && name %in% names(state$fixed)) return(state$fixed[[name]])
   value <- get_value(package, name)
-  if (package %in% state$watched && is.function(value) && !state$paused) stand_in(package, name, value) else value
+  if (!state$paused && is_watched(name, value)) stand_in(package, name, value) else value
 }
 
 # A function that changes the search path runs without the recorder on it.
@@ -240,11 +296,11 @@ withdraw <- function() if (RECORDER %in% search()) detach(RECORDER, character.on
 put_in_front <- function() {
   withdraw()
   functions <- list()
-  for (package in intersect(sub("^package:", "", search()), state$watched)) {
+  for (package in setdiff(.packages(), state$plain)) {
     for (name in setdiff(ls(paste0("package:", package)), names(functions))) {
       real <- get(name, paste0("package:", package))
       unmasked <- identical(get(name, parent.env(globalenv())), real)
-      if (is.function(real) && unmasked) functions[[name]] <- stand_in(package, name, real)
+      if (unmasked && is_watched(name, real)) functions[[name]] <- stand_in(package, name, real)
     }
   }
   attach(utils::modifyList(functions, state$fixed), name = RECORDER, warn.conflicts = FALSE)
@@ -253,32 +309,16 @@ put_in_front <- function() {
 
 fixed_stand_ins <- function() {
   loaders <- lapply(mget(c("library", "require", "attach", "detach"), baseenv()), without_recorder)
-  stop_script <- function(...) stop(errorCondition("quit", class = "pydta_stop"))
+  stop_script <- function(save = "no", status = 0, ...) {
+    if (status != 0) omit(sprintf("The script quit with status %s", status))
+    stop(errorCondition("quit", class = "pydta_stop"))
+  }
   load_all <- function(..., char = as.character(substitute(list(...)))[-1]) {
     for (package in char) loaders$require(package, character.only = TRUE)
   }
-  c(lapply(stats::setNames(nm = GENERICS), generic_stand_in), lapply(stats::setNames(nm = SKIPPED), skipped), loaders,
-    list(setwd = change_folder, q = stop_script, quit = stop_script, p_load = load_all,
+  c(lapply(stats::setNames(nm = GENERICS), generic_stand_in), lapply(stats::setNames(nm = c(SKIPPED, OMITTED)), skipped), loaders,
+    printers(), file_stand_ins(), list(setwd = change_folder, q = stop_script, quit = stop_script, p_load = load_all,
          `::` = from_package(getExportedValue), `:::` = from_package(function(package, name) get(name, asNamespace(package)))))
-}
-
-# Notes each `fit$name` in a statement, so that a component that pydta lacks is found out.
-note_reads <- function(expression) {
-  if (!is.call(expression)) return()
-  if (head_of(expression) == "$" && is.name(expression[[2]])) {
-    made <- maker_of(get0(as.character(expression[[2]]), globalenv()))
-    found <- if (is.list(made$value)) names(made$value)[pmatch(as.character(expression[[3]]), names(made$value))]
-    if (length(found) && !is.na(found)) state$calls[[made$number]]$reads <- union(made$reads, found)
-  }
-  for (i in seq_along(expression)) if (is.call(expression[[i]])) note_reads(expression[[i]])
-}
-
-run_statement <- function(expression, seconds) {
-  on.exit(setTimeLimit())
-  setTimeLimit(elapsed = seconds)
-  outcome <- withVisible(suppressMessages(suppressWarnings(eval(expression, globalenv()))))
-  if (outcome$visible) maker_of(outcome$value)$number %||%
-    if (length(state$calls) && identical(state$calls[[length(state$calls)]]$value, outcome$value)) length(state$calls)
 }
 
 call_record <- function(made) {
@@ -294,13 +334,16 @@ call_record <- function(made) {
   refits <- lapply(names(made$refits), function(name) {
     list(known = if (name == "strict") "" else name, leaves = as.list(aside(leaves_of(made$refits[[name]]))))
   })
-  c(made[intersect(names(made), c("package", "name", "line", "statement", "source", "assigned", "error", "limits", "refit_limits"))],
-    list(names = as.list(names(made$nodes)), arguments = unname(made$nodes), classes = as.list(class(made$value)),
+  c(made[intersect(names(made), c("package", "name", "line", "statement", "source", "assigned", "error", "limits", "refit_limits",
+                                    "written", "matched", "restarted"))],
+    list(names = as.list(names(made$nodes)), arguments = as.list(unname(made$nodes)), classes = as.list(class(made$value)),
+         scales = as.list(made$scales), draws = inherits(made$value, DRAWINGS),
          aliases = as.list(made$aliases), leader = c(made$formals, "")[1], reads = as.list(made$reads), leaves = as.list(leaves),
          alternatives = as.list(c(refits, made$evidence))))
 }
 
-record_script <- function(lines, scratch, folder, watched, displays, oracle_files, seconds, most_calls) {
+# `settings` joins the state. A notebook has `chunks`, and its `lines` are its header.
+record_script <- function(lines, chunks, scratch, folder, seconds, settings) {
   # The script may clear the global environment, or define functions there under the names of R's own.
   harness <- as.list(globalenv(), all.names = TRUE)
   home <- environment(record_script)
@@ -310,34 +353,22 @@ record_script <- function(lines, scratch, folder, watched, displays, oracle_file
     list2env(harness, globalenv())
     withdraw()
   })
-  list2env(list(watched = watched, displays = displays, oracle_files = oracle_files, most_calls = most_calls, paused = FALSE,
-                calls = list(), frames = list(), oracles = list(), fixed = fixed_stand_ins(),
-                classes = c("meta", "rma", "merMod", "reitsma", "madad", "madauni", "phm", "diagmeta")), state)
+  list2env(c(settings, list(paused = FALSE, calls = list(), frames = list(), oracles = list(), fixed = fixed_stand_ins(),
+                            statements = list(), unparsed = list(), comments = list(), stopped = "", variables = harness,
+                            deadline = proc.time()[["elapsed"]] + seconds,
+                            classes = c("meta", "rma", "merMod", "reitsma", "madad", "madauni", "phm", "diagmeta"))), state)
   # A loop that R has compiled no longer says which of its lines makes a call.
   compiler::enableJIT(0)
-  script <- statements_of(lines)
+  for (hook in c("before.plot.new", "before.grid.newpage")) setHook(hook, function() state$draws <- TRUE)
   guard_files(scratch, folder)
   put_in_front()
-  statements <- list()
-  stopped <- ""
-  deadline <- proc.time()[["elapsed"]] + seconds
-  left <- function() deadline - proc.time()[["elapsed"]]
-  for (i in seq_along(script$code)) {
-    state$place <- attr(script$code, "srcref")[[i]]
-    state$statement <- i
-    if (!identical(search(), state$search)) put_in_front()
-    outcome <- tryCatch(run_statement(script$code[[i]], max(left(), 0.001)), error = identity)
-    note_reads(script$code[[i]])
-    failed <- inherits(outcome, "error")
-    if (inherits(outcome, "pydta_stop")) stopped <- conditionMessage(outcome)
-    if (left() <= 0) stopped <- "time"
-    statements[[i]] <- list(line = state$place[1], source = paste(as.character(state$place), collapse = "\n"),
-                            error = if (failed && stopped != "quit") message_of(outcome) else "", prints = if (!failed) outcome)
-    if (nzchar(stopped)) break
-  }
+  if (is.null(chunks)) run_lines(lines) else run_notebook(lines, chunks)
+  state$paused <- TRUE
+  while (sink.number()) sink()
   grDevices::graphics.off()
-  used <- intersect(watched, loadedNamespaces())
-  list(statements = statements, unparsed = script$broken, calls = lapply(state$calls, call_record), stopped = stopped,
-       frames = lapply(state$frames, frame_record), notes = as.list(state$notes),
+  used <- intersect(state$watched, loadedNamespaces())
+  list(statements = state$statements, unparsed = state$unparsed, calls = lapply(state$calls, call_record), stopped = state$stopped,
+       frames = lapply(state$frames, frame_record), notes = as.list(state$notes), omitted = as.list(state$omitted),
+       folders = as.list(unmirrored(state$folders)),
        versions = lapply(stats::setNames(nm = used), function(name) utils::packageDescription(name)$Version))
 }

@@ -69,6 +69,9 @@ describe <- function(value, expression, env, name = "values") {
   if (inherits(value, "family")) {
     return(list(kind = "text", text = if (value$link == "logit") value$family else sprintf("%s(%s)", value$family, value$link)))
   }
+  if (is.function(value) && grepl("^(metafor::)?transf[.]|^(exp|plogis)$", text_of(expression))) {
+    return(list(kind = "transform", name = sub(".*::", "", text_of(expression))))
+  }
   if (is.function(value) && !is.null(tree <- formula_of(body(value), names(formals(value))))) {
     return(list(kind = "function", names = as.list(names(formals(value))), body = tree))
   }

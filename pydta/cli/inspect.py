@@ -1,13 +1,15 @@
 """`pydta inspect`: how a file is read, before any model is fitted."""
 
 import json
+import shutil
 from pathlib import Path
 
 import click
 import numpy as np
 
 from pydta.cli.input import INPUT_NAMES, count_options, input_path, studies_options, take_count
-from pydta.cli.options import OptionValues, given, repeatable, take
+from pydta.cli.options import OptionValues, given, output_file, repeatable, take
+from pydta.cli.output import announce
 from pydta.data import subjects
 from pydta.data.account import Account
 from pydta.data.read import read
@@ -29,14 +31,16 @@ from pydta.report.account import account_blocks
 @repeatable("--marker", "COL", "For participants: a marker. Repeatable.", "markers")
 @count_options
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, not text.")
-def command(as_json: bool, markers: tuple[str, ...], **options: object) -> None:
+@output_file("--plan", "Also write the first draft of a review's plan.", ".toml")
+def command(as_json: bool, plan: Path | None, markers: tuple[str, ...], **options: object) -> None:
     """Say what each column of FILE is taken for, and what becomes of each row.
 
     Try: pydta inspect --example coeliac
     """
     count, reading = take_count(options), take(options, INPUT_NAMES)
-    path = input_path(reading.pop("file"), reading.pop("example"))
-    roles = given(options)
+    path, roles = input_path(reading.pop("file"), example := reading.pop("example")), given(options)
+    if plan is not None:
+        announce(_draft(path, example is not None, roles, reading, plan))
     if markers or "truth" in roles:
         account, notes = _of_participants(path, roles, markers, count, reading)
     else:
@@ -48,6 +52,23 @@ def command(as_json: bool, markers: tuple[str, ...], **options: object) -> None:
     notes = [note for note in notes if note not in account.remarks]
     sections = [Section("", account_blocks(account)), *notes_section(notes)]
     click.echo(str(Summary.of(Document("Account of the data", sections))))
+
+
+def _draft(
+    path: Path, is_example: bool, roles: dict[str, str], reading: OptionValues, plan: Path
+) -> list[Path]:
+    """An example is copied beside its plan, so that the two can be moved together."""
+    from pydta.models.reviews.draft import write_draft
+
+    if roles.keys() - {"study"}:
+        raise InputError("A plan is for 2x2 tables, so --truth and --result do not apply.")
+    reading = reading | {"columns": reading["columns"] | roles}
+    studies, data = read(path, **reading), plan.expanduser().with_name(path.name)
+    copied = is_example and not data.exists()
+    if is_example and not copied and data.read_bytes() != path.read_bytes():
+        raise InputError(f"{data} exists, and is not the example. Write the plan elsewhere.")
+    written = [write_draft(studies, data if is_example else path, reading, plan)]
+    return [*written, Path(shutil.copyfile(path, data))] if copied else written
 
 
 def _of_tables(

@@ -10,6 +10,7 @@ from typing import Any
 import click
 from matplotlib.pyplot import close
 
+from pydta.document.percent import drawing_percentages
 from pydta.errors import InputError, PydtaError, check_choice
 from pydta.files import write_together
 from pydta.models.export import check_not_source
@@ -54,7 +55,8 @@ def save_plots(
         # The cumulative plot's `by` is the order of the studies, not their subgroups.
         taken = signature(draw).parameters.keys() - ({"by"} if name == "cumulative" else set())
         try:
-            plot = draw(**{option: value for option, value in shown.items() if option in taken})
+            with drawing_percentages(bool(shown.get("percent"))):
+                plot = draw(**{option: shown[option] for option in shown.keys() & taken})
         except PydtaError as error:
             if required:
                 raise

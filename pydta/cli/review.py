@@ -1,19 +1,23 @@
 """`pydta review`: every test and group of a review."""
 
-from typing import Any
+from typing import Any, get_args
 
 import click
 
+from pydta.choices import Direction, Transform
 from pydta.cli.input import INPUT_NAMES, conditions, load_studies, single_pairs, studies_options
 from pydta.cli.model import binomial_options, check_bootstrap
 from pydta.cli.options import choice, given, repeatable, take
 from pydta.cli.output import FIT_OUTPUT_NAMES, emit, fit_output_options
-from pydta.models.reviews.review import MODELS, review
+from pydta.models.reviews.options import MODELS, SmallGroups
+from pydta.models.reviews.plan import is_plan
+from pydta.models.reviews.review import review
 
 
 @click.command("review")
 @studies_options
 @repeatable("--by", "COL", "The column that makes the groups, such as the test. Repeatable.")
+@click.option("--compare", metavar="COL", help="The column of the tests to compare.")
 @repeatable("--subgroup", "COL", "Compare its levels within each group. Repeatable.", "subgroups")
 @repeatable(
     "--without",
@@ -25,15 +29,26 @@ from pydta.models.reviews.review import MODELS, review
 @click.option("--threshold", metavar="COL", help="The column that states the threshold.")
 @repeatable("--quadas", "DOMAIN=COL", "As in rob_PS=D1. Repeatable.", callback=single_pairs)
 @choice("--model", MODELS, "Default: bivariate.")
+@repeatable("--at", "VALUE", "With --model thresholds: report it. Repeatable.", type=float)
+@choice("--direction", get_args(Direction), "With --model thresholds: the positive values.")
+@choice("--transform", get_args(Transform), "With --model thresholds. Default: log.")
+@choice("--small-groups", get_args(SmallGroups), "For under five studies. Default: informed.")
+@click.option("--min-studies", type=int, help="Fewer are listed, and not pooled.")
+@click.option("--title", help="Of the report.")
+@click.option("--previous", metavar="FILE.pydta", help="A saved review, to say what has changed.")
 @click.option("--pool", is_flag=True, help="Pool although thresholds vary in a study.")
 @binomial_options
 @fit_output_options
 def command(**options: Any) -> None:
     """Fit every group in FILE, which has TP, FP, FN and TN for each study and test.
 
+    FILE may instead be a plan, plan.toml, such as pydta inspect FILE --plan plan.toml drafts.
+
     Try: pydta review --example coeliac --by test --by age_group --report review.docx
     """
     outputs = take(options, FIT_OUTPUT_NAMES)
+    if is_plan(options["file"]):
+        return emit(review(options.pop("file"), **given(options)), outputs)
     studies, options = load_studies(**take(options, INPUT_NAMES)), given(options)
     check_bootstrap(options, "replicates", "seed")
-    emit(review(studies, **options), outputs)
+    return emit(review(studies, **options), outputs)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,7 +18,8 @@ if TYPE_CHECKING:
 
 # In characters: what a portrait page holds across, and the text that need not be wrapped.
 _PORTRAIT, _SHORT = 108, 16
-_WITH_LIMITS = re.compile(r"([\d<>-][\d.,%e+-]*) (\([^()]* to [^()]*\))")
+_ONLY_NUMBERS = re.compile(r"(?=.*\()(?:[\d.,%<>e+() -]|inf|to)+")
+_WITH_LIMITS = re.compile(r"([\d<>∞-][\d.,%e+-]*) (\([^()]* to [^()]*\))")
 
 
 def lines_of(cell: str) -> tuple[str, ...]:
@@ -26,17 +28,33 @@ def lines_of(cell: str) -> tuple[str, ...]:
     return found.groups() if found and len(cell) < 2 * _SHORT else (cell,)
 
 
+def _length(text: str) -> int:
+    """In the widths of a digit."""
+    narrow = sum(map(text.count, " .,:;()/-'Iijlft"))
+    return math.ceil(
+        len(text) - 0.45 * narrow + 0.3 * sum(map(str.isupper, text)) + 0.6 * text.count("%")
+    )
+
+
+def typeset(cell: str) -> str:
+    """A cell as a page prints it."""
+    return re.sub(r"\binf\b", "∞", cell) if _ONLY_NUMBERS.fullmatch(cell) else cell
+
+
 @dataclass(frozen=True)
 class Table:
     """Cells may be text, numbers or estimates. The frame's index is not shown.
 
     `keys` gives each number its key: one template for the table, or one for each heading. In it,
-    {row} stands for the frame's index and {column} for the heading.
+    {row} stands for the frame's index and {column} for the heading. `note` goes under the table.
+    `shares` names the columns that hold proportions or their differences, if no key says so.
     """
 
     frame: pd.DataFrame
     caption: str = ""
     keys: str | Mapping[str, str] = ""
+    note: str = ""
+    shares: Sequence[str] = ()
 
     @property
     def header(self) -> list[str]:
@@ -52,13 +70,13 @@ class Table:
         """Each column's characters: on one line, with text wrapped, and with limits below too."""
         whole, wrapped, least = [], [], []
         for heading, *cells in zip(self.header, *self.rows, strict=True):
-            words = [min(len(word) + 1, _SHORT) for word in heading.split()]
+            words = [min(_length(word) + 1, _SHORT) for word in heading.split()]
             parts = [lines_of(cell) for cell in cells]
-            texts = [min(len(lines[0]), _SHORT) for lines in parts if len(lines) == 1]
+            texts = [min(_length(lines[0]), _SHORT) for lines in parts if len(lines) == 1]
             limits = [lines for lines in parts if len(lines) == 2]
-            whole.append(max([len(heading) + 1, *map(len, cells)]))
-            wrapped.append(max([1, *words, *texts, *(len(" ".join(each)) for each in limits)]))
-            least.append(max([1, *words, *texts, *(len(each[1]) for each in limits)]))
+            whole.append(max([_length(heading) + 1, *map(_length, cells)]))
+            wrapped.append(max([1, *words, *texts, *(_length(" ".join(each)) for each in limits)]))
+            least.append(max([1, *words, *texts, *(_length(each[1]) for each in limits)]))
         return whole, wrapped, least
 
     @property
@@ -133,8 +151,11 @@ Block = str | Table | Figure | Bullets | Code
 
 @dataclass(frozen=True)
 class Section:
+    """A report puts an `appendix`, such as a listing of data, after all else."""
+
     heading: str
     blocks: Sequence[Block]
+    appendix: bool = False
 
 
 @dataclass(frozen=True)

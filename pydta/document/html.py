@@ -7,7 +7,8 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pydta._version import __version__
-from pydta.document.blocks import Document, Figure, lines_of
+from pydta.document.blocks import Document, Figure, lines_of, typeset
+from pydta.document.pages import numbered
 
 
 def to_fragment(document: Document) -> str:
@@ -24,7 +25,7 @@ def templates() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        kind=lambda block: type(block).__name__, image=_image, lines=lines_of
+        kind=lambda block: type(block).__name__, image=_image, lines=lines_of, typeset=typeset
     )
     return environment
 
@@ -36,4 +37,5 @@ def _image(figure: Figure) -> str:
 
 def to_page(document: Document) -> str:
     """One self-contained page."""
-    return templates().get_template("page.html").render(document=document, version=__version__)
+    page = templates().get_template("page.html")
+    return page.render(document=numbered(document), version=__version__)

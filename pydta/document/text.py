@@ -40,7 +40,8 @@ def _table(table: Table) -> str:
         "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
         for row in rows
     ]
-    return "\n".join(filter(None, [textwrap.fill(table.caption, _WIDTH), *lines]))
+    caption, note = (textwrap.fill(text, _WIDTH) for text in (table.caption, table.note))
+    return "\n".join(filter(None, [caption, *lines, note]))
 
 
 class Summary(str):

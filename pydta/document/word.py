@@ -2,18 +2,20 @@
 
 import io
 from collections.abc import Sequence
-from itertools import count
+from datetime import UTC, datetime
 from typing import Any
 
 import docx
 import numpy as np
 from docx.enum.section import WD_ORIENT, WD_SECTION
+from docx.enum.text import WD_ALIGN_PARAGRAPH
 from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
 from docx.shared import Cm, Inches, Pt, RGBColor
 
 from pydta._version import __version__
-from pydta.document.blocks import Block, Bullets, Code, Document, Figure, Table, lines_of
+from pydta.document.blocks import Block, Bullets, Code, Document, Figure, Table, lines_of, typeset
+from pydta.document.pages import numbered
 from pydta.document.plain import in_xml
 from pydta.files import PathLike, replacing
 
@@ -21,15 +23,24 @@ _PAPER, _MARGIN = (Cm(21), Cm(29.7)), Cm(1.8)
 _FONT, _TABLE_POINTS, _LEAST_POINTS = "Arial", 8.0, 5.0
 # The mean width of a character as a share of the font's size, and a cell's margins in points.
 _CHARACTER, _PADDING = 0.56, 7.0
-# Where the page has room, columns are this much wider, since capitals are.
-_FOR_CAPITALS = 1.25
+# Where the page has room, columns are this much wider.
+_AIR = 1.25
 _ROOM_FOR_CAPTION = Cm(3.5)
 _DPI = 200
+_WORD_VERSION = "15"
+_NOTE_POINTS, _MOST_ROWS_KEPT_TOGETHER = 7.5, 14
+_DARK, _PALE = (
+    {"val": "single", "sz": s, "color": c} for s, c in (("8", "000000"), ("2", "BBBBBB"))
+)
+_NONE = {"val": "nil"}
+# Journals rule a table across, and never down.
+_RULES = {"top": _DARK, "left": _NONE, "bottom": _DARK, "right": _NONE}
+_RULES |= {"insideH": _PALE, "insideV": _NONE}
 
 
 def write_word(document: Document, path: PathLike) -> None:
     writer = _Writer(document.title)
-    for section in document.sections:
+    for section in numbered(document).sections:
         # A heading, and the sentences that lead up to a table, stay on that table's page.
         landscape = _orientations(section.blocks)
         writer.orient(any(landscape[:1]))
@@ -55,11 +66,15 @@ def _orientations(blocks: Sequence[Block]) -> list[bool]:
 class _Writer:
     def __init__(self, title: str) -> None:
         self.file: Any = docx.Document()
-        self.figures, self.title = count(1), in_xml(title)
+        self.title = in_xml(title)
         self.landscape: bool | None = None
         properties = self.file.core_properties
         properties.author, properties.title = "", self.title[:255]
         properties.comments = f"Made with pydta {__version__}."
+        properties.created = properties.modified = datetime.now(UTC)
+        properties.last_modified_by = ""
+        self._leave_compatibility_mode()
+        self._number_pages()
         sizes = {"Normal": 10, "Title": 18, "Heading 1": 13, "Caption": 8.5}
         for name, points in sizes.items():
             font = self.file.styles[name].font
@@ -68,6 +83,25 @@ class _Writer:
             font.name, font.size, font.color.rgb = _FONT, Pt(points), RGBColor(0, 0, 0)
         self.file.styles["Caption"].font.bold = False
         self.file.styles["Caption"].paragraph_format.space_after = Pt(6)
+
+    def _leave_compatibility_mode(self) -> None:
+        """python-docx's template is a file of Word 2010."""
+        for setting in self.file.settings.element.iter(qn("w:compatSetting")):
+            if setting.get(qn("w:name")) == "compatibilityMode":
+                setting.set(qn("w:val"), _WORD_VERSION)
+
+    def _number_pages(self) -> None:
+        footer = self.file.sections[0].footer.paragraphs[0]
+        footer.alignment = WD_ALIGN_PARAGRAPH.CENTER
+        self.file.sections[0].footer_distance = _MARGIN // 2
+        _child(footer._p, "fldSimple", instr="PAGE").append(footer.add_run("1")._r)
+
+    def _caption(self, text: str) -> Any:
+        number, _, rest = in_xml(text).partition(". ")
+        paragraph = self.file.add_paragraph(style="Caption")
+        paragraph.add_run(f"{number}. ").bold = True
+        paragraph.add_run(rest)
+        return paragraph
 
     def orient(self, landscape: bool) -> None:
         if landscape == self.landscape:
@@ -105,19 +139,22 @@ class _Writer:
         paragraph.paragraph_format.keep_with_next = True
         picture = paragraph.add_run().add_picture(image, width=int(scale * width))
         picture._inline.docPr.set("descr", in_xml(figure.caption))
-        self.file.add_paragraph(f"Figure {next(self.figures)}. {in_xml(figure.caption)}", "Caption")
+        self._caption(figure.caption).paragraph_format.space_after = Pt(14)
 
     def _table(self, table: Table) -> None:
-        if table.caption:
-            caption = self.file.add_paragraph(in_xml(table.caption), "Caption")
-            caption.paragraph_format.keep_with_next = True
-        rows = [table.header, *table.rows]
+        self._caption(table.caption).paragraph_format.keep_with_next = True
+        rows = [table.header, *(list(map(typeset, row)) for row in table.rows)]
         widths, points, broken = _layout(table, self.width / Pt(1))
-        style = self._cell_style(points)
+        style, short = self._cell_style(points), len(rows) <= _MOST_ROWS_KEPT_TOGETHER
         made = self.file.add_table(0, len(widths), "Table Grid")
         made.autofit = False
         margins = _child(made._tbl.tblPr, "tblCellMar")
-        made._tbl.tblPr.find(qn("w:tblLook")).addprevious(margins)  # The schema's order.
+        borders = _child(made._tbl.tblPr, "tblBorders")
+        for part in (borders, margins):  # The schema's order.
+            made._tbl.tblPr.find(qn("w:tblLook")).addprevious(part)
+        made._tbl.tblPr.find(qn("w:tblLayout")).addprevious(borders)
+        for side, look in _RULES.items():
+            _child(borders, side, **look)
         for side in ("left", "right"):
             _child(margins, side, w=str(int(10 * _PADDING)), type="dxa")
         for column, width in zip(made.columns, widths, strict=True):
@@ -132,8 +169,13 @@ class _Writer:
                 paragraph._p.style = style
                 run = paragraph.add_run(in_xml("\n".join(lines_of(text)) if broken else text))
                 if index == 0:
-                    run.bold = paragraph.paragraph_format.keep_with_next = True
-        self.file.add_paragraph()._p.style = style
+                    run.bold = True
+                # A short table stays on one page, with its note.
+                if index == 0 or (short and (table.note or index < len(rows) - 1)):
+                    paragraph.paragraph_format.keep_with_next = True
+        under = self.file.add_paragraph(in_xml(table.note))
+        under._p.style = self._cell_style(_NOTE_POINTS)
+        under.paragraph_format.space_after = Pt(10 if table.note else 0)
 
     def _cell_style(self, points: float) -> str:
         name = f"Table text {points:g}"
@@ -156,11 +198,11 @@ def _layout(table: Table, room: float) -> tuple[list[float], float, bool]:
     widths = start + spare * (end - start)
     fitting = room / (_CHARACTER * max(widths.sum(), 1))
     points = float(np.clip(np.floor(2 * fitting + 1e-9) / 2, _LEAST_POINTS, _TABLE_POINTS))
-    each = _CHARACTER * min(_FOR_CAPITALS * points, fitting)
+    each = _CHARACTER * min(_AIR * points, fitting)
     return (each * widths + _PADDING).tolist(), points, broken
 
 
-def _child(parent: Any, name: str, **attributes: str) -> object:
+def _child(parent: Any, name: str, **attributes: str) -> Any:
     """python-docx has no method for these parts of a table."""
     child = OxmlElement(f"w:{name}", {qn(f"w:{key}"): text for key, text in attributes.items()})
     parent.append(child)

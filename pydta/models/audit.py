@@ -24,6 +24,7 @@ from pydta.errors import InputError
 from pydta.files import PathLike, check_not_input, write_text
 from pydta.models.contract import Sourced
 from pydta.report.account import account_sections
+from pydta.report.references import with_references
 
 if TYPE_CHECKING:
     from pydta.models.result import Result
@@ -35,6 +36,7 @@ _FACTS = {
     "file": "Input file",
     "file_sha256": "SHA-256 of the file, when it was read",
     "data_sha256": "SHA-256 of the data",
+    "plan_sha256": "SHA-256 of the plan",
 }
 _CALLS = {"call": "The analysis in Python:", "command": "The command line:"}
 
@@ -59,7 +61,7 @@ def audit_trail(result: Result) -> dict[str, str]:
         "data_sha256": "; ".join(map(data_checksum, data)),
         "call": function and f"{function}({given})",
         "command": context.meta.get(COMMAND_LINE, "") if context else "",
-    }
+    } | dict(result.views().audit())
     return {name: value for name, value in trail.items() if value}
 
 
@@ -68,7 +70,9 @@ def with_audit_trail(document: Document, result: Result) -> Document:
     if "data_sha256" in trail:
         trail.setdefault("file", "None; the data were given in memory.")
     facts = [(label, trail[name]) for name, label in _FACTS.items() if name in trail]
-    blocks: list[Block] = [Table(pd.DataFrame(facts, columns=["Item", "Value"]))]
+    blocks: list[Block] = [
+        Table(pd.DataFrame(facts, columns=["Item", "Value"]), "When and from what it was made.")
+    ]
     for name, label in _CALLS.items():
         if name in trail:
             blocks += [label, Code(trail[name])]
@@ -79,7 +83,7 @@ def with_audit_trail(document: Document, result: Result) -> Document:
         [
             *document.sections,
             *account_sections(result.provenance.accounts),
-            Section("Audit trail", blocks),
+            Section("Audit trail", blocks, appendix=True),
         ],
     )
 
@@ -98,7 +102,7 @@ def write_report(
     for name, given in (("by", by is not None), ("prevalence", len(prevalence))):
         if given and name not in views.takes:
             raise InputError(f"{name} does not apply to the report of a {type(result).__name__}.")
-    document = views.report(prevalence, by)
+    document = with_references(views.report(prevalence, by))
     document = with_audit_trail(as_percentages(document) if percent else document, result)
     if suffix != ".docx":
         from pydta.document.html import to_page

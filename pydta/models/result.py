@@ -171,6 +171,10 @@ class Views(Generic[R]):
         estimates = Table(frame.set_axis(frame.get("term", frame.index)), keys="{row}.{column}")
         return {"estimates": estimates, "notes": Table(notes)}
 
+    def audit(self) -> Mapping[str, str]:
+        """What the audit trail says in place of, or beside, what `provenance` gives."""
+        return {}
+
     def methods(self) -> str:
         """The paragraph for a manuscript."""
         raise InputError(f"A {type(self.result).__name__} has no methods paragraph.")

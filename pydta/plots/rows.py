@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,7 +14,8 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 from matplotlib.transforms import offset_copy
 
 from pydta.arrays import Array
-from pydta.measures.digits import as_percent, together
+from pydta.document.percent import draws_percentages, signed_percent
+from pydta.measures.digits import together
 from pydta.measures.estimate import Estimate, partly_determined
 from pydta.plots import style
 
@@ -22,7 +23,7 @@ INTERVAL_NAMES = {"wilson": "Wilson", "clopper-pearson": "Clopper–Pearson"}
 MOST_LABELLED_ROWS = 300
 Interval = Sequence[float]
 _ROW, _UNLABELLED_HEIGHT, _PAD = 0.165, 6.0, 8.0
-_CELL = 24
+_CELL, _LIGHT = 24, 10.5
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,14 @@ class Row:
     size: float = 1.0
     after: Sequence[str] = ()
     bold: bool = True
+    lights: Sequence["Light"] = ()
+
+
+class Light(NamedTuple):
+    """A coloured disc with a matplotlib marker on it."""
+
+    colour: str
+    marker: str
 
 
 @dataclass(frozen=True)
@@ -80,11 +89,14 @@ def draw(
     digits: int = 2,
     after: Sequence[str] | None = None,
     percent: bool = False,
+    lights: Sequence[tuple[str, str]] = (),
 ) -> Figure:
     """`header` names the label and the cells. Past 300 studies they are sorted and unnamed.
 
-    `after` names cells that stand in place of the last panel's written intervals.
+    `after` names cells that stand in place of the last panel's written intervals. `lights` has the
+    group and the letter of each of the rows' lights, which stand on the far right.
     """
+    percent = percent or draws_percentages()
     dense = sum(row.kind == "study" for row in rows) > MOST_LABELLED_ROWS
     if dense:
         rows, header = _sorted_within_groups(rows), ["", *[""] * (len(header) - 1)]
@@ -121,7 +133,7 @@ def draw(
             for c, title in enumerate(after)
         ]
     titles = [_width(scale.title, True) for scale in scales]
-    width = 1.35 if len(scales) > 1 else 2.4
+    width = 2.4 if len(scales) == 1 else 1.05 if lights else 1.35
     gap = max(*map(_column_width, beside), max(titles) - 72 * width) + 2.5 * _PAD
     with style.panels(ax, [width] * len(scales), [_ROW * (heights.sum() + 0.3)], gap / 72) as axes:
         offset = -_PAD / 2
@@ -137,12 +149,35 @@ def draw(
             for entries in right if p == len(scales) - 1 else [beside[p]]:
                 _write(panel, entries, 1, reach, "left")
                 reach += _column_width(entries) + _PAD
+            if lights and p == len(scales) - 1 and not dense:
+                _draw_lights(panel, rows, y, lights, reach + _LIGHT / 2)
             _draw_panel(panel, rows, y, p, scale, dense)
             if percent and not scale.ratio:
                 panel.xaxis.set_major_formatter(lambda value, _: f"{100 * value:.4g}")
         span = -offset + len(scales) * (72 * width + gap)
         style.footnote(axes[0], notes, int(span / 4.4), offset)
     return style.figure_of(axes[0])
+
+
+def _draw_lights(
+    ax: Axes, rows: Sequence[Row], y: Array, headings: Sequence[tuple[str, str]], start: float
+) -> None:
+    groups, points = [group for group, _ in headings], start
+    for column, (group, letter) in enumerate(headings):
+        if column == groups.index(group):
+            points = start
+            _write(ax, [(-1.6, group, True)], 1, points - _LIGHT / 2, "left")
+            start += max(_width(group, True), _LIGHT * groups.count(group)) + _PAD
+        else:
+            points += _LIGHT
+        _write(ax, [(-0.7, letter, True)], 1, points, "center")
+        place = offset_copy(ax.get_yaxis_transform(), style.figure_of(ax), points, units="points")
+        look: dict[str, Any] = {"transform": place, "clip_on": False, "ls": "", "scalex": False}
+        for light in dict.fromkeys(row.lights[column] for row in rows if row.lights):
+            at = y[[bool(row.lights) and row.lights[column] == light for row in rows]]
+            ax.plot(at**0, at, marker="o", ms=9, mew=0, color=light.colour, gid="light", **look)
+            edge = 0.2 if light.marker.startswith("$") else 0.9
+            ax.plot(at**0, at, marker=light.marker, ms=5, mew=edge, color=style.INK, **look)
 
 
 def _draw_panel(
@@ -217,8 +252,9 @@ def interval_text(value: Interval, digits: int | None, percent: bool = False) ->
     if np.isnan(value[0]):
         return "not estimable"
     texts = together(value, digits)
+    percent = percent or (digits is not None and draws_percentages())
     estimate, lower, upper = (
-        (as_percent(text) if percent else text).replace("inf", "∞") for text in texts
+        (signed_percent(text) if percent else text).replace("inf", "∞") for text in texts
     )
     if parts := getattr(value, "undetermined", ()):
         return partly_determined((estimate, lower, upper), parts)

@@ -1,6 +1,7 @@
 """The one look of every figure, and the helpers that keep its text whole and literal."""
 
 import io
+import re
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullLocator
 from matplotlib.transforms import Bbox, offset_copy
 
+from pydta.document.percent import draws_percentages
 from pydta.errors import InputError
 from pydta.files import PathLike, replacing
 
@@ -41,6 +43,9 @@ _SAVING: dict[str, Any] = {
     "tif": _TIFF,
 }
 _MOST_POINT_LABELS = 60
+_OF_PROPORTIONS = re.compile(
+    r"(?i)(1 − )?(sensitivity|specificity)|false positive rate.*|(pre|post)-test probability[ a-z]*"
+)
 _LOOK: dict[Any, object] = {
     "font.size": SIZE,
     "text.color": INK,
@@ -101,14 +106,27 @@ def panels(
             if len(axes) != count or not all(isinstance(ax, Axes) for ax in axes):
                 raise InputError(f"This plot has {count} panel(s); give ax as {count} Axes.")
             yield axes
+            _to_percentages(axes)
             return
         figure = _grid(widths, heights, gap)
         try:
             yield figure.axes
+            _to_percentages(figure.axes)
             trim(figure)
         except BaseException:
             plt.close(figure)
             raise
+
+
+def _to_percentages(axes: Sequence[Axes]) -> None:
+    """Where a report asks for them. In a grid, an axis without a label is as those with one."""
+    for which in ("xaxis", "yaxis") if draws_percentages() else ():
+        every = [getattr(ax, which) for ax in axes]
+        labels = {axis.get_label_text() for axis in every} - {""}
+        alike = bool(labels) and all(map(_OF_PROPORTIONS.fullmatch, labels))
+        for axis in every:
+            if alike or _OF_PROPORTIONS.fullmatch(axis.get_label_text()):
+                axis.set_major_formatter(lambda value, _: f"{100 * value:.4g}%")
 
 
 @contextmanager

@@ -15,7 +15,7 @@ _HEADINGS = {"why": "Reason", "non_evaluable": "Non-evaluable"}
 
 def account_sections(accounts: Iterable[Account]) -> list[Section]:
     blocks = [block for account in accounts for block in account_blocks(account, _MOST_LISTED)]
-    return [Section("Account of the data", blocks)] if blocks else []
+    return [Section("Account of the data", blocks, appendix=True)] if blocks else []
 
 
 def account_blocks(account: Account, most: int | None = None) -> list[Block]:
@@ -23,7 +23,9 @@ def account_blocks(account: Account, most: int | None = None) -> list[Block]:
     totals = account.totals
     whole = {"status": "in the file", "why": ""} | totals.iloc[:, 2:].sum().to_dict()
     totals.loc[len(totals)] = pd.Series(whole)
-    blocks: list[Block] = [_table(totals, f"The rows of {account.source}.")]
+    repeats = account.by_study and account.rows["study"].duplicated().any()
+    note = "A participant counts once in each row, and a study may have several." * bool(repeats)
+    blocks: list[Block] = [_table(totals, f"The rows of {account.source}.", note)]
     if account.totals["status"].eq(LEFT_OUT).any():
         blocks.append(_left_out(account, most))
     columns = account.columns
@@ -33,7 +35,7 @@ def account_blocks(account: Account, most: int | None = None) -> list[Block]:
         columns.loc[columns["why"] == UNUSED.why, "why"] = ""
         alike = columns.groupby(["role", "why"], sort=False, as_index=False)
         columns = alike.agg(lambda names: abridged(list(names), most))[["column", "role", "why"]]
-    blocks.append(_table(columns, "Its columns."))
+    blocks.append(_table(columns, "The role of each column."))
     switched = [
         f"{'Assumed' if on else 'Not assumed'}: {RULES[rule]}."
         for rule, on in account.assume.items()
@@ -55,7 +57,8 @@ def _left_out(account: Account, most: int | None) -> Table:
     return _table(shown, f"The rows that were left out.{cut}")
 
 
-def _table(frame: pd.DataFrame, caption: str) -> Table:
+def _table(frame: pd.DataFrame, caption: str, note: str = "") -> Table:
     numbers = {name: frame[name].map("{:,}".format) for name in frame.select_dtypes("number")}
     texts = frame.assign(**numbers).astype(object)
-    return Table(texts.rename(columns=lambda name: _HEADINGS.get(name, name.title())), caption)
+    headed = texts.rename(columns=lambda name: _HEADINGS.get(name, name.title()))
+    return Table(headed, caption, note=note)

@@ -1,12 +1,23 @@
 """The references that a methods paragraph cites."""
 
-from pydta.document.blocks import Block, Bullets
+import re
 
-_REFERENCES = {
+from pydta.document.blocks import Bullets, Document, Section
+
+REFERENCES = {
+    "Bipat 2007": "Bipat S, Zwinderman AH, Bossuyt PMM, Stoker J. Multivariate random-effects "
+    "approach: for meta-analysis of cancer staging studies. Acad Radiol 2007;14:974-84.",
     "Chu and Cole 2006": "Chu H, Cole SR. Bivariate meta-analysis of sensitivity and specificity "
     "with sparse data: a generalized linear mixed model approach. J Clin Epidemiol 2006;59:1331-2.",
     "Clopper and Pearson 1934": "Clopper CJ, Pearson ES. The use of confidence or fiducial limits "
     "illustrated in the case of the binomial. Biometrika 1934;26:404-13.",
+    "Deeks 2005": "Deeks JJ, Macaskill P, Irwig L. The performance of tests of publication bias "
+    "and other sample size effects in systematic reviews of diagnostic test accuracy was assessed. "
+    "J Clin Epidemiol 2005;58:882-93.",
+    "Hoyer 2018": "Hoyer A, Hirt S, Kuss O. Meta-analysis of full ROC curves using bivariate "
+    "time-to-event models for interval-censored data. Res Synth Methods 2018;9:62-72.",
+    "Jones 2019": "Jones HE, Gatsonis CA, Trikalinos TA, Welton NJ, Ades AE. Quantifying how "
+    "diagnostic test accuracy depends on threshold in a meta-analysis. Stat Med 2019;38:4789-803.",
     "Nyaga 2018": "Nyaga VN, Aerts M, Arbyn M. ANOVA model for network meta-analysis of diagnostic "
     "test accuracy data. Stat Methods Med Res 2018;27:1766-84.",
     "Reitsma 2005": "Reitsma JB, Glas AS, Rutjes AWS, Scholten RJPM, Bossuyt PM, Zwinderman AH. "
@@ -14,6 +25,13 @@ _REFERENCES = {
     "diagnostic reviews. J Clin Epidemiol 2005;58:982-90.",
     "Rutter and Gatsonis 2001": "Rutter CM, Gatsonis CA. A hierarchical regression approach to "
     "meta-analysis of diagnostic test accuracy evaluations. Stat Med 2001;20:2865-84.",
+    "Schuetz 2012": "Schuetz GM, Schlattmann P, Dewey M. Use of 3x2 tables with an intention to "
+    "diagnose approach to assess clinical performance of diagnostic tests: meta-analytical "
+    "evaluation of coronary CT angiography studies. BMJ 2012;345:e6717.",
+    "Schünemann 2020": "Schünemann HJ, Mustafa RA, Brozek J, et al. GRADE guidelines: 21, parts 1 "
+    "and 2. J Clin Epidemiol 2020;122:129-41 and 142-52.",
+    "Takwoingi 2013": "Takwoingi Y, Leeflang MMG, Deeks JJ. Empirical evidence of the importance "
+    "of comparative studies of diagnostic test accuracy. Ann Intern Med 2013;158:544-54.",
     "Takwoingi 2017": "Takwoingi Y, Guo B, Riley RD, Deeks JJ. Performance of methods for "
     "meta-analysis of diagnostic test accuracy with few studies or sparse data. Stat Methods Med "
     "Res 2017;26:1896-911.",
@@ -27,11 +45,21 @@ _REFERENCES = {
 }
 
 
-def with_references(*paragraphs: str) -> list[Block]:
-    """The paragraphs, and then each work that they cite as "(Author year)"."""
-    cited = [
-        reference
-        for name, reference in _REFERENCES.items()
-        if any(f"({name})" in paragraph for paragraph in paragraphs)
-    ]
-    return [*paragraphs, Bullets(cited)] if cited else list(paragraphs)
+def with_references(document: Document) -> Document:
+    """With a list of the works that its paragraphs and figures cite, as in "(Author year)"."""
+    blocks = (block for section in document.sections for block in section.blocks)
+    texts = (
+        block if isinstance(block, str) else getattr(block, "note", getattr(block, "caption", ""))
+        for block in blocks
+    )
+    text = " ".join(texts)
+    cited = sorted(REFERENCES[name] for name in citations(text) if name in REFERENCES)
+    listed = [Section("References", [Bullets(cited)])] if cited else []
+    return Document(document.title, [*document.sections, *listed])
+
+
+def citations(text: str) -> set[str]:
+    """The names in brackets that end in a year."""
+    inside = (part for found in re.findall(r"\(([^()]*)\)", text) for part in found.split("; "))
+    names = (part.removeprefix("after ").replace(" et al.", "") for part in inside)
+    return {name for name in names if re.fullmatch(r"[A-Z][^\d=]* (19|20)\d\d[a-z]?", name)}

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit
+from scipy.special import expit, logit
 
 import pydta
 from pydta.measures.ratios import RATIOS
@@ -131,3 +131,23 @@ def tied_sensitivities() -> pd.DataFrame:
 def level_of_one_study() -> pd.DataFrame:
     counts = pydta.Scenario(studies=9).draw(seed=1)[0]
     return pd.DataFrame(counts, columns=["TP", "FP", "FN", "TN"]).assign(group=list("aaaabbbbc"))
+
+
+def appraised() -> pd.DataFrame:
+    """Ten studies of test B; six of them also gave A, and four of those C."""
+    rng, study = np.random.default_rng(3), np.r_[0:6, 0:10, 2:6]
+    test = np.repeat(list("ABC"), [6, 10, 4])
+    logits = 1.5 + rng.normal(0, 0.6, (10, 2))[study] + rng.normal(0, 0.5, (len(study), 2))
+    sizes = rng.integers(40, 160, (10, 2))[study]
+    right = rng.binomial(sizes, expit(logits))
+    frame = pd.DataFrame({"study": [f"S{i}" for i in study], "test": test})
+    frame[["TP", "TN"]], frame[["FN", "FP"]] = right, sizes - right
+    frame["setting"] = np.where(study == 9, "home", np.where(study > 5, "ward", "clinic"))
+    frame["rob_PS"], frame["ac_PS"] = np.where(study > 7, "high", "low"), "unclear"
+    for group, number in (("diseased", study % 3), ("healthy", study % 4)):
+        frame[f"non-evaluable {group}"] = number * (test == "A")
+    return frame
+
+
+def no_diseased() -> pd.DataFrame:
+    return pd.DataFrame({"TP": 0, "FN": 0, "FP": [1, 12, 3, 20, 6], "TN": [60, 70, 49, 65, 90]})

@@ -3,16 +3,27 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
-from pydta.data.groups import heading_of
+from pydta.data.cells import as_text
+from pydta.data.names import CELLS
+from pydta.errors import FitError, InputError
 from pydta.measures.moments import MARGINS
-from pydta.models.accuracy.fit import AccuracyFit
+from pydta.measures.point import OperatingPoint
 from pydta.models.accuracy.plots import quadas, sroc
-from pydta.models.reviews.analysis import sizes
-from pydta.models.reviews.result import Group, Review
-from pydta.plots import rows
+from pydta.models.accuracy.plots.groups import observed
+from pydta.models.reviews.analysis import EXACT, sizes
+from pydta.models.reviews.group import Group
+from pydta.models.reviews.result import Review
+from pydta.models.reviews.rows import DIRECT
+from pydta.models.reviews.tables import pair_name
+from pydta.models.thresholds.fit import ThresholdFit
+from pydta.plots import rows, style
+from pydta.plots.differences import differences
 from pydta.plots.methods import Plots
 from pydta.plots.rows import Row, Scale
 from pydta.plots.style import Panels
@@ -27,16 +38,21 @@ class ReviewPlots(Plots[Review]):
 
     def sroc(self, *, zoom: Any = None, ax: Panels | None = None) -> Figure:
         """One small SROC plot for each group. `ax` is one Axes for each."""
-        return panels(self.fit.groups, zoom, ax)
+        return panels(self.fit, self.fit.groups, zoom, ax)
+
+    def differences(self, *, ax: Panels | None = None) -> Figure:
+        """The differences between the tests that were compared. `ax` is two Axes."""
+        if not self.fit.compared:
+            raise FitError('No tests were compared. Give compare="test".')
+        return contrasts(self.fit, main_contrasts(self.fit), ax)
 
     def quadas(self, *, ax: Axes | None = None) -> Axes:
-        """The share of studies at each QUADAS-2 judgement."""
-        return quadas.quadas(self.fit.studies, columns=self.fit.settings["quadas"], ax=ax)
+        """The share of studies at each QUADAS judgement."""
+        return quadas.quadas(self.fit.studies, columns=self.fit.options["quadas"], ax=ax)
 
     def traffic_lights(self, *, ax: Axes | None = None) -> Axes:
-        """Each study's QUADAS-2 judgements."""
-        columns = self.fit.settings["quadas"]
-        return quadas.traffic_lights(self.fit.studies, columns=columns, ax=ax)
+        """Each study's QUADAS judgements."""
+        return quadas.traffic_lights(self.fit.studies, columns=self.fit.options["quadas"], ax=ax)
 
 
 def summaries(
@@ -44,22 +60,135 @@ def summaries(
 ) -> Figure:
     table = []
     for group in chosen:
-        counts, rates = sizes(group.main.studies), group.main.rates().values()
+        counts, name = sizes(group.main.independent), review.labels.group(group.values)
         cells = [f"{counts[name]:,}" for name in ("studies", "participants")]
-        kind = "summary" if isinstance(group.main.fit, AccuracyFit) else "study"
-        table.append(Row(group.name, list(map(rows.limits, rates)), cells, kind, bold=False))
-    level = review.settings["each"]["level"]
-    scales = [Scale(f"{name.capitalize()} ({100 * level:g}% CI)") for name in MARGINS]
-    first = ", ".join(map(heading_of, review.settings["by"]))
+        kind = "study" if group.main.model == EXACT else "summary"
+        for at in group.cutoffs:
+            rates = group.main.rates(at).values()
+            text = name if at is None else f"{name}, at {at:g}" if group.values else f"At {at:g}"
+            values = list(map(rows.limits, rates)) if group.main.fit else []
+            table.append(Row(text, values, cells, kind, bold=False))
+    first = ", ".join(map(review.labels.column, review.options["by"]))
     notes = ["Diamonds: summaries of two or more studies. Squares: single studies."]
-    header = [first, "Studies", "Participants"]
-    digits = rows.decimals(*(v for group in chosen for v in group.main.rates().values()))
-    return rows.draw(table, header, scales, notes, ax, min(digits, 3), percent=percent)
+    notes *= any(row.kind == "study" for row in table)
+    header, digits = [first, "Studies", "Participants"], 3
+    return rows.draw(table, header, _scales(review), notes, ax, digits, percent=percent)
 
 
-def panels(chosen: Sequence[Group], zoom: object = None, ax: Panels | None = None) -> Figure:
-    parts = [
-        sroc.Panel(group.name, group.main.studies, getattr(group.main.fit, "point", None))
-        for group in chosen
-    ]
+def panels(
+    review: Review, chosen: Sequence[Group], zoom: object = None, ax: Panels | None = None
+) -> Figure:
+    if review.options["each"]["model"] == "thresholds":
+        if zoom is not None:
+            raise InputError("zoom does not apply to the curves of several thresholds.")
+        return _curves(review, chosen, ax)
+    parts = []
+    for group in chosen:
+        point = group.main.point()
+        summary = point if isinstance(point, OperatingPoint) else None
+        parts.append(sroc.Panel(review.labels.group(group.values), group.main.studies, summary))
     return sroc.small_multiples(parts, zoom, ax)
+
+
+def main_contrasts(review: Review) -> list[int]:
+    """The rows of the comparisons to draw: of many tests, those against the most studied one."""
+    return [
+        index
+        for index, row in enumerate(review.rows("comparisons"))
+        for each in review.compared
+        if each.values == row.values
+        and (len(each.tests) <= 3 or row.cells["reference"] == each.tests[0])
+    ]
+
+
+def contrasts(review: Review, indices: Sequence[int], ax: Panels | None = None) -> Figure:
+    table: list[Row] = []
+    place, name = None, None
+    for row in (review.rows("comparisons")[index] for index in indices):
+        if row.values and row.values != place:
+            table.append(Row(review.labels.group(row.values), kind="heading"))
+        same = (place, name) == (row.values, pair_name(review, row))
+        place, name = row.values, pair_name(review, row)
+        values = [rows.limits(row.cells[f"{margin}_difference"]) for margin in MARGINS]
+        cells = [row.cells["evidence"].capitalize(), str(row.cells["studies"])]
+        kind = "study" if row.cells["evidence"] == DIRECT else "summary"
+        table.append(Row("" if same else name, values, cells, kind, bold=False))
+    return differences(table, ["Tests", "Evidence", "Studies"], _interval(review), ax)
+
+
+def study_rows(review: Review, group: Group) -> list[Row]:
+    """A group's part of the forest plot: its name, its studies and their summary."""
+    studies, name = group.main.studies, _threshold(review)
+    values = observed(studies, review.options["each"]["level"]).tolist()
+    stated = [list(map(as_text, studies.column(name)))] if name else []
+    cells = zip(*stated, *studies.counts.T.astype(str).tolist(), strict=True)
+    lights = quadas.lights_of(studies, review.quadas).rows if review.quadas else [()] * len(values)
+    parts = zip(studies.labels, values, cells, lights, strict=True)
+    table = [Row(label, rates, texts, lights=own) for label, rates, texts, own in parts]
+    if group.main.fit and len(studies) > 1:
+        table.append(
+            Row("Summary", list(map(rows.limits, group.main.rates().values())), (), "summary")
+        )
+    heading = [Row(review.labels.group(group.values), kind="heading")] if group.values else []
+    return heading + table
+
+
+def studies_forest(review: Review, table: Sequence[Row]) -> Figure:
+    name = _threshold(review)
+    header = ["Study", *([review.labels.column(name)] if name else []), *CELLS]
+    lights = quadas.lights_of(review.studies, review.quadas) if review.quadas else quadas.Lights([])
+    notes = ["Squares: studies, with Wilson intervals. Diamonds: summaries.", lights.key]
+    return rows.draw(table, header, _scales(review), notes, lights=lights.headings)
+
+
+def _threshold(review: Review) -> str | None:
+    name = review.options["threshold"]
+    return None if name in review.options["by"] else name
+
+
+def _interval(review: Review) -> str:
+    return f"{100 * review.options['each']['level']:g}% CI"
+
+
+def _scales(review: Review) -> list[Scale]:
+    return [Scale(f"{name.capitalize()} ({_interval(review)})") for name in MARGINS]
+
+
+def _curves(review: Review, chosen: Sequence[Group], ax: Panels | None) -> Figure:
+    """Each group's curve over its studies, with the thresholds of its table marked."""
+    across = len(chosen) if ax is not None else min(len(chosen), 2)
+    side = style.SQUARE if len(chosen) == 1 else 2.6
+    with style.panels(ax, [side] * across, [side] * -(-len(chosen) // across)) as axes:
+        for panel, group in zip(axes, chosen, strict=False):
+            style.unit_square(panel, "1 − specificity", "Sensitivity")
+            panel.set_title(style.literal(review.labels.group(group.values), 36, 2))
+            sens, spec = observed(group.main.studies)[..., 0].T
+            labels, xy = np.array(group.main.studies.labels), np.c_[1 - spec, sens]
+            own = [xy[labels == label] for label in dict.fromkeys(labels)]
+            lines = [points[np.lexsort(points.T[::-1])] for points in own]
+            panel.add_collection(LineCollection(lines, color=style.PALE, lw=0.6, zorder=1))
+            panel.scatter(1 - spec, sens, 6, style.GREY, lw=0, alpha=0.6, gid="studies")
+            if isinstance(fit := group.main.fit, ThresholdFit):
+                curve = fit.sroc()
+                panel.plot(curve["fpr"], curve["sensitivity"], c=style.BLUE, lw=1.6, gid="summary")
+                for at in group.cutoffs:
+                    _mark(panel, group, at)
+        for spare in axes[len(chosen) :]:
+            spare.set_axis_off()
+        key = {
+            "Studies": Line2D([], [], color=style.GREY, marker="o", ms=3, lw=0.6),
+            "Summary curve": Line2D([], [], color=style.BLUE, lw=1.6),
+            f"Threshold, {_interval(review)}": Line2D([], [], color=style.ORANGE, marker="o"),
+        }
+        style.legend_in_corner(axes[len(chosen) - 1], key)
+    return style.figure_of(axes[0])
+
+
+def _mark(ax: Axes, group: Group, at: float | None) -> None:
+    sens, spec = group.main.rates(at).values()
+    place = 1 - spec.estimate, sens.estimate
+    ax.vlines(place[0], sens.lower, sens.upper, color=style.ORANGE, lw=0.9, zorder=4)
+    ax.hlines(place[1], 1 - spec.upper, 1 - spec.lower, color=style.ORANGE, lw=0.9, zorder=4)
+    ax.plot(*place, "o", color=style.ORANGE, mec="white", ms=6, zorder=5, gid="threshold")
+    look: dict[str, Any] = {"textcoords": "offset points", "va": "top", "weight": "bold"}
+    ax.annotate(f"{at:g}", place, (4, -4), zorder=6, **look)

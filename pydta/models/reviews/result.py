@@ -1,68 +1,53 @@
-"""The result of `pydta.review`, and its three tables."""
+"""The result of `pydta.review`."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pydta.choices import CovariateValues, Settings
-from pydta.data.cells import as_text
-from pydta.data.groups import group_name, natural_levels
-from pydta.data.pooling import MIXED
+from pydta.data.groups import group_name
 from pydta.data.studies import Studies
-from pydta.measures.clinical import checked_prevalences, counts_per_1000
-from pydta.measures.estimate import Estimate, estimate_columns
+from pydta.errors import InputError
+from pydta.measures.clinical import checked_prevalences
 from pydta.measures.prevalence import observed_prevalence
+from pydta.models.accuracy.quadas import quadas_columns
+from pydta.models.contract import Provenance
 from pydta.models.result import Result, Savable, Views
-from pydta.models.reviews.analysis import Analysis, sizes
-from pydta.models.reviews.splits import Split
+from pydta.models.reviews import grade, rows
+from pydta.models.reviews.analysis import Analysis
+from pydta.models.reviews.changes import Version, changes_frame
+from pydta.models.reviews.comparisons import Comparison
+from pydta.models.reviews.group import Group
+from pydta.models.reviews.labels import Labels
+from pydta.models.reviews.notes import review_notes
+from pydta.models.reviews.options import ReviewOptions
+from pydta.models.reviews.plan import Plan
+from pydta.models.reviews.rows import Row
 
 if TYPE_CHECKING:
     from pydta.models.reviews.plots import ReviewPlots
 
-_MOST_THRESHOLDS = 3
-
-
-@dataclass(frozen=True, eq=False)
-class Group:
-    """The studies with these `values` of the grouping columns, and their analyses by name."""
-
-    values: CovariateValues
-    main: Analysis
-    subgroups: Mapping[str, Split]
-    without: Mapping[str, Split]
-
-    @property
-    def name(self) -> str:
-        return ", ".join(map(group_name, self.values.values())) or "All studies"
-
-    def analyses(self) -> Iterator[tuple[str, Analysis]]:
-        """Each one, under a name that says what it is."""
-        yield self.name, self.main
-        for name, split in self.subgroups.items():
-            yield f"{self.name}, by {name}", split.regression
-        for name, split in self.without.items():
-            yield f"{self.name}, by {name} or not", split.regression
-            if split.kept:
-                yield f"{self.name}, without {name}", split.kept
-
-
-class Row(NamedTuple):
-    """A row of a table: its `cells`, and the studies and analyses that they come from."""
-
-    group: Group
-    studies: Studies | None
-    analysis: Analysis
-    split: Split | None
-    cells: dict[str, Any]
+_TABLES = {
+    "typical_study": rows.typical_study,
+    "heterogeneity": rows.heterogeneity,
+    "comparisons": rows.comparisons,
+    "subgroups": rows.subgroups,
+    "sensitivity_analyses": rows.sensitivity_analyses,
+    "non_evaluable": rows.non_evaluable_results,
+    "evidence_profile": rows.evidence_profile,
+}
+TABLES = ("findings", *_TABLES)
+_OF_A_VERSION = (
+    *("studies", "participants", "sensitivity", "specificity"),
+    *("certainty_sensitivity", "certainty_specificity"),
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,7 +56,10 @@ class Review(Savable):
 
     studies: Studies
     groups: tuple[Group, ...]
-    _settings: Settings
+    _settings: ReviewOptions
+    compared: tuple[Comparison, ...] = ()
+    plan: Plan | None = None
+    previous: Version | None = None
 
     def views(self) -> Views[Result]:
         from pydta.models.reviews.views import ReviewViews
@@ -86,10 +74,24 @@ class Review(Savable):
         return ReviewPlots(self)
 
     @property
+    def options(self) -> ReviewOptions:
+        """`settings`, with the types of a review's options."""
+        return cast(ReviewOptions, self.settings)
+
+    @property
+    def provenance(self) -> Provenance:
+        """The call that gives this result, with its data."""
+        own = {k: v for k, v in self.settings.items() if k not in ("model", "each") and v}
+        if self.previous and self.previous.source:
+            own["previous"] = self.previous.source
+        arguments = {"data": self.studies, **own, **self.options["each"]}
+        return replace(super().provenance, arguments=arguments)
+
+    @property
     def fits(self) -> Mapping[Any, Any]:
         """Each group's fit, under its value, or its tuple of values if `by` has several columns.
 
-        A single study has a `TwoByTwo`. A group that no model can fit has None.
+        A single study has a `TwoByTwo`. A group that is not pooled has None.
         """
         keys = (tuple(group.values.values()) for group in self.groups)
         fits = zip(keys, (group.main.fit for group in self.groups), strict=True)
@@ -98,118 +100,112 @@ class Review(Savable):
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """What was left out of the data, then each note with the groups that it is about."""
-        about: dict[str, list[str]] = {}
-        # A review prints no area or HSROC parameters, and its findings state the thresholds.
-        pooled = f"{MIXED} {self._settings['threshold']!r}"
-        unneeded = "There is no SROC curve", "The SROC curve", pooled, "Non-evaluable"
-        for group in self.groups:
-            for name, analysis in group.analyses():
-                own = analysis is group.main and len(analysis.studies) > 1
-                for note in [analysis.problem, *getattr(own and analysis.fit, "notes", ())]:
-                    if note and note not in self.studies.notes and not note.startswith(unneeded):
-                        about.setdefault(note, []).append(name)
-        return *self.studies.notes, *(f"{'; '.join(of)}: {note}" for note, of in about.items())
+        return review_notes(self)
 
     def prevalences(self, prevalence: ArrayLike | None = None) -> list[float]:
         """Those given, or else those of the call, or else the studies' median."""
-        for given in (prevalence, self._settings["prevalence"]):
+        for given in (prevalence, self.options["prevalence"]):
             if given is not None and np.size(given):
                 return checked_prevalences(given)
-        return [observed_prevalence(self.studies.counts)]
+        counts = np.vstack([group.main.independent.counts for group in self.groups])
+        return [observed_prevalence(counts)]
 
     def findings(self, prevalence: ArrayLike | None = None) -> pd.DataFrame:
-        """The summary of findings: one row for each group and prevalence.
+        """The summary of findings: one row for each group, threshold of `at` and prevalence.
 
-        TP, FN, FP and TN are per 1000 people tested. `certainty` is empty, for GRADE.
+        TP, FN, FP and TN are per 1000 people tested. `certainty` is the lower of the two margins'.
         """
-        return _frame(self.finding_rows(prevalence))
+        return rows.frame_of(self.rows("findings", prevalence))
+
+    def typical_study(self) -> pd.DataFrame:
+        """What each group of one study says of the typical study, given earlier reviews."""
+        return rows.frame_of(self.rows("typical_study"))
+
+    def heterogeneity(self) -> pd.DataFrame:
+        """Each group's range, between-study SDs, prediction intervals and Deeks' test."""
+        return rows.frame_of(self.rows("heterogeneity"))
+
+    def comparisons(self) -> pd.DataFrame:
+        """Each test, `level`, against its `reference`, by direct and by indirect `evidence`."""
+        return rows.frame_of(self.rows("comparisons"))
 
     def subgroups(self) -> pd.DataFrame:
         """Each level of each column of `subgroups`. `p` tests that the levels do not differ."""
-        return _frame(self.subgroup_rows())
+        return rows.frame_of(self.rows("subgroups"))
 
     def sensitivity_analyses(self) -> pd.DataFrame:
         """Each group without the studies of `without`. `p` compares those with the others."""
-        return _frame(self.sensitivity_rows())
+        return rows.frame_of(self.rows("sensitivity_analyses"))
+
+    def non_evaluable(self) -> pd.DataFrame:
+        """The non-evaluable results, and the accuracy with them left out and counted as errors."""
+        return rows.frame_of(self.rows("non_evaluable"))
+
+    def evidence_profile(self) -> pd.DataFrame:
+        """GRADE's judgements and certainty: one row for each group and margin."""
+        return rows.frame_of(self.rows("evidence_profile"))
+
+    def changes(self) -> pd.DataFrame:
+        """The studies that were added, removed or corrected since the `previous` review."""
+        if self.previous is None:
+            raise InputError('There is no earlier review. Give previous="last_year.pydta".')
+        return changes_frame(self.previous, self.version())
 
     def tidy(self) -> pd.DataFrame:
-        rows = (
-            {**group.values, "term": name, **value.to_dict()}
+        found = (
+            {**group.values, **({} if at is None else {"at": at}), "term": name, **value.to_dict()}
             for group in self.groups
-            for name, value in group.main.rates().items()
+            for at in group.cutoffs
+            for name, value in group.main.rates(at).items()
         )
-        return pd.DataFrame(rows)
+        return pd.DataFrame(found)
 
-    def finding_rows(self, prevalence: ArrayLike | None = None) -> list[Row]:
-        rows = []
-        for group, value in product(self.groups, self.prevalences(prevalence)):
-            counts = counts_per_1000(prevalence=value, **group.main.rates())
-            cells = {"threshold": self._threshold(group), **_cells(group.main)}
-            cells |= {"prevalence": value, **counts, "certainty": ""}
-            rows.append(Row(group, group.main.studies, group.main, None, cells))
-        return rows
+    def rows(self, table: str, prevalence: ArrayLike | None = None) -> list[Row]:
+        """The rows of one of `TABLES`, with the analyses that they come from."""
+        if table == "findings":
+            return list(rows.findings(self, self.prevalences(prevalence)))
+        if table not in self._rows:
+            self._rows[table] = list(_TABLES[table](self))
+        return self._rows[table]
 
-    def subgroup_rows(self) -> list[Row]:
-        return [
-            Row(
-                group,
-                studies,
-                split.regression,
-                split,
-                {"subgroup": column, "level": level, **sizes(studies)}
-                | {"model": split.regression.model, **rates, "p": split.p},
-            )
-            for column in self._settings["subgroups"]
-            for group in self.groups
-            if (split := group.subgroups.get(column))
-            for level, studies, rates in split.levels()
+    def analyses(self) -> Iterator[tuple[str, Analysis]]:
+        """Every analysis once, under a name that says what it is."""
+        for group in self.groups:
+            yield from ((group.name + words, analysis) for words, analysis in group.analyses())
+        for each in self.compared:
+            place = "".join(f"{group_name(level)}, " for level in each.values.values())
+            yield f"{place}every {each.column}", each.whole
+            for pair, analysis in each.direct.items():
+                if analysis is not each.whole:
+                    yield place + " against ".join(map(group_name, pair)), analysis
+
+    def version(self, source: str = "") -> Version:
+        """What a later review needs, to say what has changed."""
+        found = [
+            {"group": self.groups.index(row.group), "at": row.cells.get("at")}
+            | {name: row.cells[name] for name in _OF_A_VERSION}
+            for row in rows.findings(self, self.prevalences()[:1])
         ]
+        return Version(source, [(group.values, group.main.studies) for group in self.groups], found)
 
-    def sensitivity_rows(self) -> list[Row]:
-        rows = []
-        for group in (group for group in self.groups if group.without):
-            cells = {"without": None, **_cells(group.main), "p": np.nan}
-            rows.append(Row(group, group.main.studies, group.main, None, cells))
-            for name, split in group.without.items():
-                analysis = split.kept or split.regression
-                cells = {"without": name, **_cells(analysis), "p": split.p}
-                if split.kept is None:
-                    cells |= dict.fromkeys(sizes(self.studies), 0)
-                rows.append(
-                    Row(group, analysis.studies if split.kept else None, analysis, split, cells)
-                )
-        return rows
+    @cached_property
+    def labels(self) -> Labels:
+        return Labels.of(self.options["labels"])
 
-    def _threshold(self, group: Group) -> str:
-        if (name := self._settings["threshold"]) is None:
-            return ""
-        column = group.main.studies.column(name)
-        found = list(map(as_text, natural_levels(column)))
-        if len(found) > _MOST_THRESHOLDS or max(map(len, found), default=0) > 24:
-            ranged = pd.api.types.is_numeric_dtype(column)
-            found = [f"{found[0]} to {found[-1]}" if ranged else f"{len(found)} different"]
-        if missing := int(column.isna().sum()):
-            found.append(f"not stated in {missing}" if found else "Not stated")
-        return "; ".join(found)
+    @cached_property
+    def ratings(self) -> list[dict[str, grade.Rating]]:
+        """Each group's GRADE judgements, by margin."""
+        return grade.ratings(self.options["grade"], [group.values for group in self.groups])
 
+    @cached_property
+    def quadas(self) -> dict[str, str]:
+        """The column of each QUADAS domain. A few rows alone might not show which they are."""
+        found = quadas_columns(self.studies, self.options["quadas"])
+        return {f"{aspect}: {domain}": name for name, (aspect, domain) in found.items()}
 
-def _cells(analysis: Analysis) -> dict[str, Any]:
-    return {**sizes(analysis.studies), "model": analysis.model, **analysis.rates()}
+    @cached_property
+    def _rows(self) -> dict[str, list[Row]]:
+        return {}
 
-
-def _frame(rows: Sequence[Row]) -> pd.DataFrame:
-    """The grouping columns come first, and each estimate takes three."""
-
-    def flat(row: Row) -> dict[str, Any]:
-        found = dict(row.group.values)
-        for name, value in row.cells.items():
-            if isinstance(value, Estimate):
-                found |= estimate_columns({name: value})
-            elif name not in found:
-                found[name] = value
-            elif name != "threshold":
-                # A grouping column has this name.
-                found[f"{name}_"] = value
-        return found
-
-    return pd.DataFrame(map(flat, rows))
+    def __getstate__(self) -> dict[str, object]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}

@@ -1,123 +1,322 @@
-"""The three tables of a whole review, as they are printed."""
+"""The tables of a whole review, as they are printed."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+import re
+from collections.abc import Collection, Mapping, Sequence
+from string import ascii_lowercase
 
 import numpy as np
 import pandas as pd
 
-from pydta.data.groups import group_name, heading_of
+from pydta.choices import CovariateValues, Settings
+from pydta.data.cells import as_text
+from pydta.data.names import CELLS
 from pydta.document.blocks import Table
-from pydta.document.numbers import fill
+from pydta.document.numbers import Number, Text, fill, numbers_in
 from pydta.measures.clinical import OUTCOMES
+from pydta.measures.digits import DECIMALS, together
+from pydta.measures.estimate import Estimate
 from pydta.measures.moments import MARGINS
-from pydta.models.reviews.analysis import EXACT, NO_CORRELATION, NO_MODEL
-from pydta.models.reviews.result import Review, Row
+from pydta.models.reviews import analysis as kinds
+from pydta.models.reviews.analysis import Analysis
+from pydta.models.reviews.result import Review
+from pydta.models.reviews.rows import DIRECT, Row
+from pydta.models.reviews.splits import HIGH_RISK, left_out_by
 
+Line = dict[str, str]
+NONE = "–"
 _MARKS = {
-    EXACT: ("*", "one study, with its exact limits"),
-    NO_CORRELATION: ("†", "sensitivity and specificity pooled without their correlation"),
-    NO_MODEL: ("‡", "no model could be fitted"),
+    kinds.EXACT: "* One study, with its exact limits.",
+    kinds.NO_CORRELATION: "† Sensitivity and specificity pooled without their correlation.",
+    kinds.NO_MODEL: "‡ No model could be fitted.",
+    "informed": "§ The intervals draw on the variation between studies in earlier reviews.",
+    "common": "¶ A common effect, which takes every study to have the same accuracy.",
+    kinds.LISTED: "# Not pooled.",
 }
+_RATIOS = {"lr_positive": "Positive LR", "lr_negative": "Negative LR"}
+_CIRCLES = {"High": "⊕⊕⊕⊕", "Moderate": "⊕⊕⊕○", "Low": "⊕⊕○○", "Very low": "⊕○○○"}
 
 
-def findings_table(review: Review, prevalence: Sequence[float] = (), brief: bool = False) -> Table:
-    """`brief` leaves out the findings per 1000, so that it fits a terminal."""
-    found, step = (
-        review.finding_rows(prevalence or None),
-        len(review.prevalences(prevalence or None)),
-    )
-    threshold = review.settings["threshold"] not in (None, *review.settings["by"])
-    lines = {}
-    for index, row in enumerate(found):
+def accuracy_table(review: Review, prevalence: Sequence[float] = (), brief: bool = False) -> Table:
+    """`brief` leaves out the ratios, so that it fits a terminal."""
+    rows, step = review.rows("findings", prevalence), len(review.prevalences(prevalence))
+    typical = {id(row.group): (i, row) for i, row in enumerate(review.rows("typical_study"))}
+    lines, shown = [], []
+    for index, row in list(enumerate(rows))[::step]:
         key = f"findings.{index}"
-        line = _naming(row) | ({"Threshold": row.cells["threshold"]} if threshold else {})
-        line |= _accuracy(review, row, key)
-        if index % step:
-            if brief:
-                continue
-            line = dict.fromkeys(line, "")
-        if not brief:
-            line["Prevalence"] = fill("{given}", given=f"{100 * row.cells['prevalence']:g}%")
-            for name, heading in OUTCOMES.items():
-                line[heading] = _count(row.cells[name], key, name)
-            line["Certainty (GRADE)"] = ""
-        lines[index] = line
-    caption = "" if brief else "Summary accuracy, and results per 1000 people tested."
-    return _table(lines, caption, found)
+        line = naming(review, row.values)
+        if review.options["threshold"] not in (None, *review.options["by"]):
+            line["Threshold"] = label(row.cells["threshold"])
+        line |= _size(row, key) | {"With disease": fill("{diseased:,}", key, **row.cells)}
+        own = [(line, row, key)]
+        if id(row.group) in typical:
+            place, other = typical[id(row.group)]
+            heading = {"Studies (participants)": f"Typical study{_mark(other.analysis)}"}
+            own.append((dict.fromkeys(line, "") | heading, other, f"typical_study.{place}"))
+        for start, each, key in own:
+            ratios = {name: _estimate(each, key, cell) for cell, name in _RATIOS.items()}
+            lines.append(start | _rates(review, each, key) | ({} if brief else ratios))
+            shown.append(each)
+    caption = "" if brief else f"Summary accuracy, with {_level(review)} confidence intervals."
+    return table(lines, caption, shown, "" if brief else "LR, likelihood ratio.")
+
+
+def findings_table(review: Review, prevalence: Sequence[float] = ()) -> Table:
+    rows, lines = review.rows("findings", prevalence), []
+    for index, row in enumerate(rows):
+        key, first = f"findings.{index}", _starts(rows, index)
+        line = _start(review, rows, index) | {"Prevalence": _percent(row.cells["prevalence"])}
+        for margin, cells in zip(MARGINS, (("TP", "FN"), ("TN", "FP")), strict=True):
+            line |= {OUTCOMES[cell]: _estimate(row, key, cell, ":.0f") for cell in cells}
+            rated = certainty(row.cells[f"certainty_{margin}"])
+            line[f"Certainty ({margin})"] = rated if first else ""
+        lines.append(line)
+    caption = (
+        f"Summary of findings: the results among 1000 people tested, with {_level(review)} "
+        "confidence intervals, and the certainty of the evidence (GRADE)."
+    )
+    return table(lines, caption)
+
+
+def predictive_table(review: Review, prevalence: Sequence[float] = ()) -> Table:
+    rows, names = review.rows("findings", prevalence), {"ppv": "Positive", "npv": "Negative"}
+    lines = [
+        _start(review, rows, index)
+        | {"Prevalence": _percent(row.cells["prevalence"])}
+        | {
+            f"{n} predictive value": _estimate(row, f"findings.{index}", c)
+            for c, n in names.items()
+        }
+        for index, row in enumerate(rows)
+    ]
+    return table(lines, f"Predictive values, with {_level(review)} confidence intervals.")
+
+
+def heterogeneity_table(review: Review) -> Table | None:
+    """None if no group has two studies."""
+    lines = []
+    for index, row in enumerate(review.rows("heterogeneity")):
+        key, start = f"heterogeneity.{index}", naming(review, row.values) | _cutoff(review, row)
+        for margin in MARGINS if row.cells["studies"] > 1 else ():
+            line = start | {"Measure": margin.capitalize()}
+            line["Range in the studies"] = observed_range(row, key, margin) or NONE
+            line[f"{_level(review)} prediction interval"] = prediction(row, key, margin) or NONE
+            if not row.analysis.curves:
+                line["SD"] = _number(row, key, f"sd_{margin}", ":.2f")
+                both = {"Correlation": _number(row, key, "correlation", ":.2f")}
+                both["Deeks' p"] = _number(row, key, "deeks_p")
+                line |= both if margin == MARGINS[0] else dict.fromkeys(both, "")
+            lines.append(line)
+            start = dict.fromkeys(start, "")
+    note = "The prediction interval is for the true accuracy in a new study."
+    if review.options["each"]["model"] == "thresholds":
+        note += " The range is of the studies that reported that very threshold."
+    else:
+        link = review.options["each"].get("link", "logit")
+        note += (
+            f" The standard deviation (SD) and the correlation are between studies, on the {link} "
+            "scale. Deeks' test of funnel plot asymmetry needs ten studies."
+        )
+    return table(lines, "Variation between the studies.", note=note) if lines else None
+
+
+def comparisons_table(review: Review, indices: Collection[int], caption: str) -> Table:
+    rows, lines, last = review.rows("comparisons"), [], None
+    names = {margin: f"Difference in {margin}" for margin in MARGINS}
+    for index in indices:
+        row, key = rows[index], f"comparisons.{index}"
+        line = naming(review, row.values) | {"Tests": label(pair_name(review, row))}
+        line, last = dict.fromkeys(line, "") if line == last else line, line
+        line = line | {"Evidence": row.cells["evidence"].capitalize()} | _size(row, key)
+        for margin, name in names.items():
+            line[name] = _estimate(row, key, f"{margin}_difference")
+            line[f"p ({margin[:4]}.)"] = _number(row, key, f"p_{margin}")
+        lines.append(line)
+    note = (
+        f"Differences are absolute, with {_level(review)} confidence intervals. Direct evidence is "
+        "from the studies that gave both tests. Indirect evidence is from one model of all "
+        "studies, and may reflect differences between them; those with either test are counted."
+    )
+    if not any(rows[index].cells["evidence"] == DIRECT for index in indices):
+        note += " No study gave both tests."
+    found = table(lines, caption, [rows[index] for index in indices], note)
+    return Table(found.frame, found.caption, note=found.note, shares=list(names.values()))
 
 
 def subgroups_table(review: Review) -> Table:
-    found, lines = review.subgroup_rows(), {}
-    for index, row in enumerate(found):
-        key = f"subgroups.{index}"
-        first = _starts(found, index)
-        line = _naming(row) | {"Subgroup": heading_of(row.cells["subgroup"])}
-        line = line if first else dict.fromkeys(line, "")
-        line |= {"Level": group_name(row.cells["level"]), **_accuracy(review, row, key)}
-        lines[index] = line | {"p": _p(row, key) if first else ""}
-    caption = (
-        "Each group's meta-regression on each column that varies in it. p tests that sensitivity "
-        "and specificity are the same at every level."
-    )
-    return _table(lines, caption, found)
+    rows, lines = review.rows("subgroups"), []
+    for index, row in enumerate(rows):
+        key, first, column = f"subgroups.{index}", _starts(rows, index), row.cells["subgroup"]
+        line = _start(review, rows, index)
+        line["Subgroup"] = label(review.labels.column(column)) if first else ""
+        line["Level"] = label(review.labels.value(column, row.cells["level"]))
+        line |= _size(row, key) | _rates(review, row, key)
+        lines.append(line | {"p": _number(row, key, "p") if first else ""})
+    note = "p tests that sensitivity and specificity are the same at every level."
+    return table(lines, "Accuracy in subgroups, by meta-regression.", rows, note)
 
 
 def sensitivity_table(review: Review) -> Table:
-    found, lines = review.sensitivity_rows(), {}
-    for index, row in enumerate(found):
-        key = f"sensitivity_analyses.{index}"
-        line = _naming(row) if _starts(found, index) else dict.fromkeys(_naming(row), "")
-        analysis = "Without {name}" if row.cells["without"] else "All studies"
-        line |= {
-            "Analysis": fill(analysis, name=row.cells["without"]),
-            **_accuracy(review, row, key),
-        }
-        lines[index] = line | {"p": _p(row, key)}
-    caption = (
-        "Each group that has such studies, with and without them. p tests that they have the "
-        "sensitivity and specificity of the others."
-    )
-    return _table(lines, caption, found)
+    rows, lines, words = review.rows("sensitivity_analyses"), [], left_out_words(review)
+    for index, row in enumerate(rows):
+        key, name = f"sensitivity_analyses.{index}", row.cells["without"]
+        line = _start(review, rows, index)
+        line["Analysis"] = label(f"Without those {words[name]}" if name else "All studies")
+        line |= _size(row, key) | _rates(review, row, key)
+        p = {"p": _number(row, key, "p") if name else ""}
+        lines.append(line | ({} if row.analysis.curves else p))
+    note = "p tests that the studies left out have the sensitivity and specificity of the others."
+    caption = "Sensitivity analyses, for each group that has such studies."
+    return table(lines, caption, rows, note * ("p" in lines[0]))
 
 
-def _naming(row: Row) -> dict[str, str]:
-    values = row.group.values.items()
-    return {heading_of(name): fill("{name}", name=group_name(level)) for name, level in values}
+def non_evaluable_table(review: Review) -> Table:
+    rows, lines = review.rows("non_evaluable"), []
+    for index, row in enumerate(rows):
+        key = f"non_evaluable.{index}"
+        number = fill("{non_evaluable:,} ({share:.1%})", key, **row.cells)
+        line = _start(review, rows, index)
+        line["Non-evaluable"] = number if _starts(rows, index) else ""
+        line["Analysis"] = row.cells["way"].capitalize()
+        lines.append(line | _size(row, key) | _rates(review, row, key))
+    note = "As errors, they are false negatives in the diseased and false positives in the others."
+    if any(row.group and not row.group.errors for row in rows):
+        note += " That needs their number in each of the two, which the data do not always give."
+    return table(lines, "Non-evaluable results, and their effect on accuracy.", rows, note)
 
 
-def _accuracy(review: Review, row: Row, key: str) -> dict[str, str]:
-    level = f"{100 * review.settings['each']['level']:g}% CI"
-    mark = _MARKS.get(row.cells["model"], [""])[0]
-    line: dict[str, str] = {
-        "Studies (participants)": fill("{studies:,} ({participants:,})" + mark, key, **row.cells)
-    }
-    for name in MARGINS:
-        shown = row.cells[name].defined or getattr(row.cells[name], "undetermined", ())
-        line[f"{name.capitalize()} ({level})"] = (
-            fill(f"{{{name}}}", key, **row.cells) if shown else "–"
-        )
-    return line
+def counts_table(review: Review) -> Table:
+    """One line for each study of a curve, since a forest plot would repeat its participants."""
+    lines = []
+    for group in review.groups:
+        studies, start = group.main.studies, naming(review, group.values)
+        cutoffs = studies.column(str(review.options["threshold"]))
+        tables: dict[str, list[str]] = {}
+        for name, cutoff, counts in zip(studies.labels, cutoffs, studies.counts, strict=True):
+            tables.setdefault(name, []).append(f"{as_text(cutoff)}: {'/'.join(map(str, counts))}")
+        for name, own in tables.items():
+            heading = f"Threshold: {'/'.join(CELLS)}"
+            lines.append(start | {"Study": label(name), heading: label("; ".join(own))})
+            start = dict.fromkeys(start, "")
+    return table(lines, "Each study's counts at each of its thresholds.")
 
 
-def _count(value: Any, key: str, name: str) -> str:
-    return fill(f"{{{name}:.0f}}", key, **{name: value}) if value.defined else "–"
+def left_out_words(review: Review) -> dict[str, str]:
+    """What completes "studies ...", for each sensitivity analysis by its name."""
+    words = {HIGH_RISK: "at high risk of bias"}
+    for key, choice in (review.options["without"] or {}).items():
+        name = left_out_by(review.studies, key, choice)[1]
+        words[name] = f"in which {review.labels.condition(key, choice, review.studies)}"
+    return words
 
 
-def _p(row: Row, key: str) -> str:
-    return "" if np.isnan(row.cells["p"]) else fill("{p}", key, p=row.cells["p"])
+def pair_name(review: Review, row: Row) -> str:
+    column = str(review.options["compare"])
+    return " minus ".join(review.labels.value(column, row.cells[k]) for k in ("level", "reference"))
+
+
+def observed_range(row: Row, key: str, margin: str) -> str:
+    names = f"lowest_{margin}", f"highest_{margin}"
+    if np.isnan(values := [row.cells[name] for name in names]).any():
+        return ""
+    digits = together(values, DECIMALS)
+    keys = [f"{key}.{name}" for name in names]
+    return Text.of(" to ".join(digits), map(Number, keys, values, digits))
+
+
+def prediction(row: Row, key: str, margin: str) -> str:
+    return interval(row.cells[f"prediction_{margin}"], f"{key}.prediction_{margin}")
+
+
+def interval(value: Estimate, key: str, spec: str = "") -> str:
+    """The limits alone, as they are printed beside the estimate; nothing if it has none."""
+    found = re.fullmatch(r"\S+ \((.+ to .+)\)", text := format(value, spec))
+    return Text.of(found[1], list(numbers_in(value, key, text))[1:]) if found else ""
+
+
+def certainty(word: str) -> str:
+    return f"{_CIRCLES[word]} {word}" if word else "Not rated"
+
+
+def naming(review: Review, values: CovariateValues) -> Line:
+    labels = review.labels
+    return {labels.column(name): label(labels.value(name, v)) for name, v in values.items()}
+
+
+def label(text: str) -> Text:
+    """A user's words, which are not searched for numbers."""
+    return fill("{text}", text=text)
+
+
+def footnote_mark(index: int) -> str:
+    """[a] to [z], then [aa]."""
+    return f"[{ascii_lowercase[index % 26] * (index // 26 + 1)}]"
+
+
+def table(
+    lines: Sequence[Mapping[str, str]], caption: str, rows: Sequence[Row] = (), note: str = ""
+) -> Table:
+    """The note begins with the meaning of each mark that these rows have."""
+    used = {mark for row in rows for mark in _mark(row.analysis)}
+    marks = [text for text in _MARKS.values() if text[0] in used]
+    header = list(dict.fromkeys(name for line in lines for name in line))
+    cells = [[line.get(name, "") for name in header] for line in lines]
+    frame = pd.DataFrame(cells, columns=header, dtype=object)
+    return Table(frame, label(caption), note=" ".join([*marks, note]).strip())
+
+
+def shown(cells: Settings, key: str, name: str, spec: str = "") -> str:
+    value = cells[name]
+    if not (value.defined or (value.undetermined and not spec)):
+        return NONE
+    return fill(f"{{{name}{spec}}}", key, **{name: value})
+
+
+def _estimate(row: Row, key: str, name: str, spec: str = "") -> str:
+    return shown(row.cells, key, name, spec)
+
+
+def _number(row: Row, key: str, name: str, spec: str = "") -> str:
+    return NONE if np.isnan(row.cells[name]) else fill(f"{{{name}{spec}}}", key, **row.cells)
+
+
+def _mark(analysis: Analysis) -> str:
+    names = analysis.model, "informed" * analysis.is_informed, "common" * analysis.is_common
+    return "".join(_MARKS[name][0] for name in names if name in _MARKS)
+
+
+def _level(review: Review) -> str:
+    return f"{100 * review.options['each']['level']:g}%"
+
+
+def _percent(prevalence: float) -> str:
+    return label(f"{100 * prevalence:g}%")
+
+
+def _size(row: Row, key: str) -> Line:
+    text = fill("{studies:,} ({participants:,})" + _mark(row.analysis), key, **row.cells)
+    return {"Studies (participants)": text}
+
+
+def _rates(review: Review, row: Row, key: str) -> Line:
+    return {f"{m.capitalize()} ({_level(review)} CI)": _estimate(row, key, m) for m in MARGINS}
+
+
+def _cutoff(review: Review, row: Row) -> Line:
+    if review.options["each"]["model"] != "thresholds":
+        return {}
+    return {"Threshold": label(f"{row.cells['at']:g}" if "at" in row.cells else "")}
+
+
+def _start(review: Review, rows: Sequence[Row], index: int) -> Line:
+    """The cells that name a row's group, which are blank where they would repeat."""
+    line = naming(review, rows[index].values) | _cutoff(review, rows[index])
+    return line if _starts(rows, index) else dict.fromkeys(line, "")
 
 
 def _starts(rows: Sequence[Row], index: int) -> bool:
-    """Whether a row is the first of its group, or of its column of subgroups."""
-    this, last = ((row.group, row.cells.get("subgroup")) for row in (rows[index], rows[index - 1]))
-    return index == 0 or this != last
-
-
-def _table(lines: Mapping[int, Mapping[str, str]], caption: str, rows: Sequence[Row]) -> Table:
-    used = {row.cells["model"] for row in rows}
-    marks = (
-        f" {mark} {text.capitalize()}." for name, (mark, text) in _MARKS.items() if name in used
+    """Whether a row is the first of its group, threshold and column of subgroups."""
+    this, last = (
+        (row.group, row.cells.get("at"), row.cells.get("subgroup"))
+        for row in (rows[index], rows[index - 1])
     )
-    frame = pd.DataFrame.from_dict(dict(lines), orient="index", dtype=object)
-    return Table(frame, (caption + "".join(marks)).strip())
+    return index == 0 or this != last

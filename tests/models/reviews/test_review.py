@@ -90,11 +90,13 @@ def test_notes_leave_out_what_the_review_shows_or_does_not_print():
         assert subject in str(found.fits[()].notes) and subject not in str(found.notes)
 
 
-def test_a_group_that_no_model_fits_has_a_row_and_a_reason():
+def test_a_group_with_one_margin_gets_that_margin():
     frame = pd.DataFrame({"TP": 0, "FN": 0, "FP": [1, 2, 3], "TN": [30, 20, 9], "test": "A"})
     found = pydta.review(frame, "test")
-    assert found.fits["A"] is None and np.isnan(found.findings(0.1)["sensitivity"][0])
-    assert "No study has diseased" in found.summary()
+    row, alone = found.findings(0.1).iloc[0], pydta.univariate(frame, "specificity")
+    assert limits(row, "specificity") == [alone.estimate, alone.lower, alone.upper]
+    assert np.isnan(row["sensitivity"]) and row["TN"] == round(900 * alone.estimate)
+    assert "no study had diseased participants" in found.views().methods()
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,28 @@
-"""The graph of a network of tests."""
+"""The graph of a network of tests, and the forest plot of their differences."""
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
+from pydta.measures.estimate import estimates_in
 from pydta.models.accuracy.fit import AccuracyFit
-from pydta.plots import style
+from pydta.models.accuracy.network.pairs import between
+from pydta.models.accuracy.plots.groups import interval_name
+from pydta.plots import differences as forest
+from pydta.plots import rows, style
 
 _MOST_NUMBERED_LINES = 12
+
+
+def differences(fit: AccuracyFit, ax: style.Panels | None = None) -> Figure:
+    """Each test's sensitivity and specificity, less the most studied one's. `ax` is two Axes."""
+    graph, table = fit.network, []
+    for pair in graph.pairs[: len(graph.tests) - 1]:
+        test, reference = (graph.tests[index] for index in pair)
+        found = estimates_in(between(fit, graph.name, test, reference, None))
+        name = " minus ".join(graph.labels[index] for index in pair)
+        table.append(rows.Row(name, list(map(rows.limits, found[:3:2])), [str(graph.counts[pair])]))
+    return forest.differences(table, ["Tests", "Studies of both"], interval_name(fit.point), ax)
 
 
 def network(fit: AccuracyFit, ax: Axes | None = None) -> Axes:

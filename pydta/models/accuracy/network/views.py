@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from itertools import product
 from typing import Any
 
 import pandas as pd
@@ -11,10 +12,13 @@ from pydta.data.formula.terms import level_name
 from pydta.document.blocks import Block, Section, Table
 from pydta.document.numbers import cells, fill
 from pydta.errors import FitError
+from pydta.measures.estimate import Estimate, estimates_in
+from pydta.measures.moments import MARGINS
 from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.accuracy.graph import Network
 from pydta.models.accuracy.network.direct import FEWEST_STUDIES
 from pydta.models.accuracy.network.pairs import MOST_TESTS_IN_FULL
+from pydta.report.league import league_tables
 from pydta.report.parts import attempt, figure, wide_keys, with_limits
 
 
@@ -35,6 +39,32 @@ def sections(fit: AccuracyFit, report: bool = False) -> list[Section]:
             "three."
         )
     return [Section("Network", blocks)]
+
+
+def comparison_sections(fit: AccuracyFit) -> list[Section]:
+    """For a report: a network's pairs are one league table and one forest plot."""
+    from pydta.models.accuracy.network.plots import differences
+    from pydta.models.accuracy.views import summary
+
+    sections = summary.comparison_sections(fit)
+    if (network := Network.of_many(fit)) is None:
+        return sections
+    found, pairs = estimates_in(fit.compare(network.name)), network.pairs
+    order = [pairs[0][1], *(test for test, _ in pairs[: len(network.tests) - 1])]
+
+    def difference(test: int, reference: int, margin: int) -> tuple[Estimate, str]:
+        row = len(found) // len(pairs) * pairs.index((order[test], order[reference])) + 2 * margin
+        return found[row], f"comparisons.{network.name}.{row}"
+
+    caption = f"League table of the differences between tests, with {100 * fit.level:g}% intervals."
+    own: list[Block] = [
+        *league_tables([network.labels[test] for test in order], difference, caption),
+        figure(differences, "Each test against the most studied one.", fit=fit),
+    ]
+    # The table of accuracy has each test's studies.
+    listed = (network.name, "Level") if len(fit.layout.levels) == 1 else (network.name,)
+    others = (b for b in sections[0].blocks if not {*listed} & {*getattr(b, "header", ())})
+    return [Section(sections[0].heading, [*own, *others])]
 
 
 def content(fit: AccuracyFit) -> dict[str, Any]:
@@ -129,21 +159,22 @@ def _inconsistency_text(fit: AccuracyFit) -> str:
 
 
 def _direct_table(fit: AccuracyFit) -> Table:
-    found = fit.direct_evidence()
-    pairs = zip(found["level"], found["reference"], strict=True)
-    names = {"direct": "Direct evidence", "network": "All evidence"}
-    frame = pd.DataFrame(
-        {
-            "Tests": [f"{level_name(test)} against {level_name(base)}" for test, base in pairs],
-            "Difference in": found["measure"].str.removesuffix(" difference"),
-            "Studies": found["studies"],
-            **with_limits(found, names),
-        }
-    )
-    names["studies"] = "Studies"
-    keys = {heading: f"network.direct_evidence.{{row}}.{name}" for name, heading in names.items()}
-    caption = fill(
-        "Direct evidence is from the studies that report both tests, if at least {fewest} do.",
-        fewest=str(FEWEST_STUDIES),
-    )
-    return Table(frame, caption, keys)
+    """One line for each pair of tests that a study gave."""
+    found, lines = fit.direct_evidence(), []
+    values = with_limits(found, {"direct": "direct", "network": "network"})
+    headings = [f"{m.capitalize()}, {kind}" for m in MARGINS for kind in ("direct", "all")]
+    for row in range(0, len(found), len(MARGINS)):
+        pair = " minus ".join(level_name(found[name][row]) for name in ("level", "reference"))
+        key = f"network.direct_evidence.{row}"
+        line = [
+            fill("{pair}", pair=pair),
+            fill("{studies}", key, studies=int(found["studies"][row])),
+        ]
+        for place, name in product((row, row + 1), values):
+            value, key = values[name][place], f"network.direct_evidence.{place}"
+            line.append(fill(f"{{{name}}}", key, **{name: value}) if value.defined else fill("–"))
+        lines.append(line)
+    frame = pd.DataFrame(lines, columns=["Tests", "Studies", *headings], dtype=object)
+    caption = "Differences from the studies that gave both tests, beside those from all studies."
+    note = f"Direct evidence needs {FEWEST_STUDIES} such studies."
+    return Table(frame, caption, note=note, shares=headings)

@@ -34,6 +34,7 @@ class FitPlots(Plots[F]):
     funnel = Plot(diagnostics.funnel)
     diagnostics = Plot(diagnostics.diagnostics)
     traffic_lights = Plot(quadas.traffic_lights)
+    differences = Plot(network.differences)
     network = Plot(network.network)
     quadas = Plot(quadas.quadas)
 

@@ -21,8 +21,7 @@ from pydta.models import refits
 from pydta.models.accuracy import refits as accrual
 from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.accuracy.plots import groups
-from pydta.models.accuracy.plots.quadas import SYMBOLS, symbols_key
-from pydta.models.accuracy.quadas import judgements
+from pydta.models.accuracy.plots.quadas import Lights, lights_of
 from pydta.models.accuracy.simpler import covariance_option, fullest
 from pydta.plots import rows
 from pydta.plots.rows import Row, Scale
@@ -46,7 +45,7 @@ def forest(
 
     `by` names a column of subgroups; by default it is the model's first category. For a column
     that is not in the model, each subgroup's summary is a separate fit. `columns` are printed
-    beside the counts, and "quadas" stands for every QUADAS-2 judgement. `zoom` is the part of the
+    beside the counts, and "quadas" adds the QUADAS judgements in colour. `zoom` is the part of the
     axes to show, such as (0.5, 1) or {"specificity": (0.8, 1)}. `empirical_bayes` adds the shrunken
     estimates. `sort` is "sensitivity", "specificity" or a column. `page=(1, 2)` draws the first of
     two equal parts of a long plot. `ax` is two Axes.
@@ -61,10 +60,12 @@ def forest(
             raise InputError("Empirical Bayes estimates need a fit, such as pydta.bivariate(data).")
         shrunken = _margins(fit.empirical_bayes()).tolist()
         notes.append("Circles: empirical Bayes estimates.")
-    extra, key = _columns(data, [columns] if isinstance(columns, str) else columns)
+    extra, lights = _columns(data, [columns] if isinstance(columns, str) else columns)
     cells = zip(*extra.values(), *data.counts.T.astype(str).tolist(), strict=True)
-    parts = zip(data.labels, values.tolist(), cells, shrunken, strict=True)
-    studies = [Row(label, rates, texts, second=second) for label, rates, texts, second in parts]
+    parts = zip(data.labels, values.tolist(), cells, shrunken, lights.rows, strict=True)
+    studies = [
+        Row(name, rates, texts, second=s, lights=own) for name, rates, texts, s, own in parts
+    ]
     order = _order(data, values, sort)
     by = by or (_first_category(fit) if fit else None)
     table, separately = [studies[i] for i in order] if not by else [], False
@@ -84,25 +85,20 @@ def forest(
             notes.append("Each subgroup of two or more studies is fitted on its own.")
     header, scales = ["Study", *extra, *CELLS], _scales(fit, zoom)
     digits = groups.fit_decimals(fit) if fit else 2
-    return rows.draw(
-        _page(table, *page), header, scales, [" ".join(notes), key], ax, digits, percent=percent
-    )
+    table, notes = _page(table, *page), [" ".join(notes), lights.key]
+    return rows.draw(table, header, scales, notes, ax, digits, None, percent, lights.headings)
 
 
-def _columns(studies: Studies, names: Sequence[str]) -> tuple[dict[str, list[str]], str]:
-    """The text of each extra column under its heading, and the key to any symbols in it."""
-    found, key = {}, ""
+def _columns(studies: Studies, names: Sequence[str]) -> tuple[dict[str, list[str]], Lights]:
+    """The text of each extra column under its heading, and any QUADAS judgements."""
+    found, lights = {}, Lights([()] * len(studies))
     for name in names:
         if str(name).casefold() == "quadas" and not matching(name, list(studies.covariates)):
-            for aspect, words in judgements(studies).T.groupby(level=0, sort=False):
-                found[str(aspect).split(" concerns")[0]] = [
-                    " ".join(SYMBOLS[word] for word in words[study]) for study in words
-                ]
-            key = symbols_key(studies)
+            lights = lights_of(studies)
         else:
             column = studies.column(name)
             found[heading_of(column.name)] = list(map(as_text, column.tolist()))
-    return found, key
+    return found, lights
 
 
 def _page(table: list[Row], number: int, count: int) -> list[Row]:

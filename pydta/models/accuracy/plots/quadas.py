@@ -1,11 +1,14 @@
-"""The QUADAS-2 summary, and each study's judgements."""
+"""The QUADAS summary, and each study's judgements."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from pydta.data.quadas import JUDGEMENTS
+from pydta.data.quadas import BIAS, JUDGEMENTS
 from pydta.data.studies import Studies
 from pydta.errors import InputError
 from pydta.models.accuracy.plots import groups
@@ -13,11 +16,13 @@ from pydta.models.accuracy.quadas import Columns, judgements, quadas_summary
 from pydta.plots import rows, style
 
 SYMBOLS = dict(zip(JUDGEMENTS, "+?−·", strict=True))
-_FILLS = ("#56B4E9", "#F0E442", style.ORANGE, style.PALE)
+# Green, yellow and red, in shades that stay apart in colour blindness.
+_FILLS = ("#3DBE9B", "#F0E442", "#E8703A", style.PALE)
+_LIGHTS = dict(zip(JUDGEMENTS, map(rows.Light, _FILLS, ("+", "$?$", "_", "")), strict=True))
 
 
 def quadas(subject: groups.Subject, *, columns: Columns = None, ax: Axes | None = None) -> Axes:
-    """The share of studies at low, unclear and high risk or concern in each QUADAS-2 domain."""
+    """The share of studies at low, unclear and high risk or concern in each QUADAS domain."""
     studies = groups.studies_and_fit(subject)[0]
     summary = quadas_summary(studies, columns)
     first = ~summary["aspect"].duplicated().to_numpy()
@@ -47,7 +52,7 @@ def quadas(subject: groups.Subject, *, columns: Columns = None, ax: Axes | None 
 def traffic_lights(
     subject: groups.Subject, *, columns: Columns = None, ax: Axes | None = None
 ) -> Axes:
-    """Each study's QUADAS-2 judgements. A study's rows with the same judgements are drawn once.
+    """Each study's QUADAS judgements. A study's rows with the same judgements are drawn once.
 
     `columns` maps domains to the data's columns, as in {"rob_PS": "D1", "ac_PS": "A1"}.
     """
@@ -82,11 +87,20 @@ def traffic_lights(
     return ax
 
 
-def symbols_key(studies: Studies) -> str:
-    """Explains the QUADAS-2 columns of a forest plot."""
-    places = judgements(studies).columns
-    orders = (
-        f"{aspect}, in order: {', '.join(d.lower() for a, d in places if a == aspect)}."
-        for aspect in places.get_level_values(0).unique()
+class Lights(NamedTuple):
+    """QUADAS judgements beside a forest plot: each row's, their headings, and their key."""
+
+    rows: Sequence[Sequence[rows.Light]]
+    headings: Sequence[tuple[str, str]] = ()
+    key: str = ""
+
+
+def lights_of(studies: Studies, columns: Columns = None) -> Lights:
+    found = judgements(studies, columns)
+    headings = [("Bias" if a == BIAS else "Applic.", domain[0]) for a, domain in found.columns]
+    letters = dict.fromkeys(f"{domain[0]}, {domain.lower()}" for _, domain in found.columns)
+    aspects = " and ".join(dict.fromkeys(aspect.lower() for aspect, _ in found.columns))
+    key = (
+        f"{aspects.capitalize()}: + low, ? unclear, − high, grey not stated. {'; '.join(letters)}."
     )
-    return " ".join(["+ low, ? unclear, − high, · not stated.", *orders])
+    return Lights([[_LIGHTS[word] for word in row] for row in found.to_numpy()], headings, key)

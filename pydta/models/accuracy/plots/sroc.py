@@ -179,7 +179,8 @@ def small_multiples(parts: Sequence[Panel], zoom: object, ax: style.Panels | Non
                 if part.point.study_count < _FEWEST_FOR_PANEL_REGION:
                     _draw_limits(panel, part.point, style.INK, key)
                 else:
-                    _draw_regions(panel, part.point, ["confidence"], None, style.INK, key)
+                    regions = ["confidence", "prediction"]
+                    _draw_regions(panel, part.point, regions, None, style.INK, key)
             panel.set_title(style.literal(part.title, 24, 2), size=style.SIZE, pad=4)
             panel.set_xlabel("1 − specificity" if place + across >= len(parts) else "")
             panel.set_ylabel("" if place % across else "Sensitivity")

@@ -11,9 +11,10 @@ from pydta.document.numbers import fill
 from pydta.measures.clinical import complement
 from pydta.measures.estimate import Estimate
 from pydta.measures.point import OperatingPoint
-from pydta.measures.prevalence import prevalence_quartiles
+from pydta.measures.prevalence import observed_prevalence, prevalence_quartiles
 from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.accuracy.plots.groups import interval_name
+from pydta.models.accuracy.views import many
 from pydta.models.accuracy.views.parts import at, for_each_point
 from pydta.models.accuracy.views.summary import key_of
 from pydta.report.parts import figure
@@ -22,6 +23,7 @@ _FROM_STUDIES = (
     "The prevalences below are the median and quartiles of the studies' own. They are "
     "illustrations: a case-control study fixes its prevalence by design, and yours may differ."
 )
+_MEDIAN = "The prevalence is the median of the studies' own, as an illustration. Yours may differ."
 
 
 def clinical_section(fit: AccuracyFit, prevalence: Sequence[float] = ()) -> Section:
@@ -31,7 +33,7 @@ def clinical_section(fit: AccuracyFit, prevalence: Sequence[float] = ()) -> Sect
 
     def build(point: OperatingPoint) -> list[Block]:
         where, key = {"at": point.values}, key_of(fit, point)
-        curves = f"Probability of disease after each result{at(point)}."
+        curves = f"The probability of disease after each result, at any prevalence{at(point)}."
         return [
             findings_table(point, values, key),
             predictive_table(point, values, key),
@@ -41,6 +43,12 @@ def clinical_section(fit: AccuracyFit, prevalence: Sequence[float] = ()) -> Sect
         ]
 
     opening = "Prevalence is treated as known." if prevalence else _FROM_STUDIES
+    if many.has_many_points(fit):
+        shown = dict(enumerate(values))
+        if not prevalence:
+            median = observed_prevalence(fit.studies.counts)
+            shown, opening = {values.index(median): median}, _MEDIAN
+        return Section("Clinical use", [opening, many.findings_table(fit, shown)])
     matrix = figure(fit.plot.lr_matrix, "Likelihood-ratio matrix, cut at 10 and 0.1.")
     return Section("Clinical use", [opening, *for_each_point(fit, build), matrix])
 

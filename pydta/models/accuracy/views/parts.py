@@ -14,8 +14,9 @@ from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.accuracy.quadas import Columns, judgements, quadas_tool
 from pydta.report.parts import figure
 
-MOST_POINTS_IN_DETAIL = 6
-_ROWS_A_PAGE, _MOST_NAMED_ROWS = 48, 300
+# Fewer studies than this show no pattern in a funnel plot, a boxplot or a plot of residuals.
+FEWEST_FOR_PATTERNS = 10
+_ROWS_A_PAGE, _MOST_NAMED_ROWS = 50, 300
 
 
 def forest_figures(subject: Any, caption: str, **options: object) -> list[Block]:
@@ -36,7 +37,14 @@ def quality_figures(studies: Studies, columns: Columns = None) -> list[Block]:
     rows = pd.DataFrame(judgements(studies, columns).to_numpy()).assign(study=studies.labels)
     tool = quadas_tool(studies, columns)
     distinct = np.flatnonzero(~rows.duplicated())
-    blocks: list[Block] = [figure(studies.plot.quadas, f"{tool} summary.", columns=columns)]
+    # A study whose tables have the same judgements counts once.
+    blocks: list[Block] = [
+        figure(
+            studies.take(distinct).plot.quadas,
+            f"Risk of bias and applicability ({tool}).",
+            columns=columns,
+        )
+    ]
     if len(distinct) <= _MOST_NAMED_ROWS:
         for part in np.array_split(distinct, -(-len(distinct) // _ROWS_A_PAGE)):
             plot = studies.take(part).plot.traffic_lights
@@ -67,7 +75,4 @@ def at(point: OperatingPoint) -> str:
 def for_each_point(
     fit: AccuracyFit, build: Callable[[OperatingPoint], Sequence[Block]]
 ) -> list[Block]:
-    blocks = [block for point in fit.points[:MOST_POINTS_IN_DETAIL] for block in build(point)]
-    if len(fit.points) > MOST_POINTS_IN_DETAIL:
-        blocks.append(f"These are the first {MOST_POINTS_IN_DETAIL} of {len(fit.points)} groups.")
-    return blocks
+    return [block for point in fit.points for block in build(point)]

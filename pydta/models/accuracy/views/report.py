@@ -26,10 +26,12 @@ from pydta.models.accuracy.network import views as network
 from pydta.models.accuracy.plots.forest import cumulative_rows
 from pydta.models.accuracy.plots.groups import studies_at
 from pydta.models.accuracy.quadas import quadas_columns, quadas_summary
+from pydta.models.accuracy.views import many
 from pydta.models.accuracy.views import summary as fit_summary
 from pydta.models.accuracy.views.accuracy import AccuracyViews
 from pydta.models.accuracy.views.clinical import clinical_section
 from pydta.models.accuracy.views.parts import (
+    FEWEST_FOR_PATTERNS,
     at,
     for_each_point,
     forest_figures,
@@ -42,10 +44,7 @@ from pydta.models.classical.deeks import deeks
 from pydta.models.classical.funnel_plot import funnel
 from pydta.models.classical.threshold import threshold_effect
 from pydta.report.parts import MOST_ROWS, attempt, figure, long_table, with_limits
-from pydta.report.references import with_references
 
-# Fewer studies than this show no pattern in a funnel plot, a boxplot or a plot of residuals.
-FEWEST_FOR_PATTERNS = 10
 MOST_LEFT_OUT = 100
 MOST_TESTS_A_PLOT = 4
 COVERAGE_REPLICATES = 400
@@ -57,36 +56,49 @@ _MARGINS = {name: MEASURES[name] for name in ("sensitivity", "specificity")}
 def report(
     views: AccuracyViews[AccuracyFit], prevalence: Sequence[float], by: str | None
 ) -> Document:
-    """Results, figures, data, notes and methods. A part that is undefined says so."""
+    """The findings, the methods, then details and listings. A part that is undefined says so."""
     fit = views.result
-    sections = [
+    several, slow = many.has_many_points(fit), views.is_slow_to_refit()
+    findings = [
         Section("", [fit_summary.overview(fit)]),
-        *notes_section(fit.notes),
         accuracy_section(fit),
-        *fit_summary.comparison_sections(fit),
+        *notes_section(fit.notes),
+        *network.comparison_sections(fit),
         *network.sections(fit, report=True),
         *views.covariate_sections(),
-        Section("Methods", with_references(views.methods())),
-        *coverage_sections(fit),
-        studies_section(fit, by),
-        *quality_sections(fit),
-        heterogeneity_section(fit, views.has_own_covariates()),
         clinical_section(fit, prevalence),
-        diagnostics_section(fit, views.is_slow_to_refit()),
-        small_study_section(fit),
-        *fit_summary.model_sections(fit),
-        *(bayes.sampling_sections(fit) if isinstance(fit, BayesFit) else ()),
-        revman_section(fit),
-        data_section(fit),
+        heterogeneity_section(fit, views.has_own_covariates()),
+        *([] if several and not views.has_own_covariates() else [small_study_section(fit)]),
+        *quality_sections(fit),
+        Section("Methods", [views.methods()]),
     ]
+    details = [
+        studies_section(fit, by),
+        *coverage_sections(fit),
+        diagnostics_section(fit, slow),
+        *model_sections(fit),
+        *(bayes.sampling_sections(fit) if isinstance(fit, BayesFit) else ()),
+        # Of many tests the forest plot has the counts, and export() has the rest.
+        *([] if several else [revman_section(fit), data_section(fit)]),
+    ]
+    sections = [*findings, *(replace(section, appendix=True) for section in details)]
     return Document(f"Diagnostic test accuracy: {fit.model_title}", sections)
 
 
 def accuracy_section(fit: AccuracyFit) -> Section:
-    short = fit_summary.accuracy_section(fit)
+    if many.has_many_points(fit):
+        tables: Sequence[Block] = [many.accuracy_table(fit)]
+    else:
+        tables = fit_summary.accuracy_section(fit).blocks
     draw = fit.plot.sroc_panels if _has_many_tests(fit) else fit.plot.sroc
     plot = figure(draw, "The studies and their summary in ROC space.")
-    return Section(short.heading, [*short.blocks, replace(plot, shows=partial(_drawn, fit))])
+    return Section("Summary accuracy", [*tables, replace(plot, shows=partial(_drawn, fit))])
+
+
+def model_sections(fit: AccuracyFit) -> list[Section]:
+    """Without the table that has a column for each of many tests."""
+    found = fit_summary.model_sections(fit)
+    return [replace(s, blocks=s.blocks[:2]) for s in found] if many.has_many_points(fit) else found
 
 
 def _has_many_tests(fit: AccuracyFit) -> bool:
@@ -160,13 +172,11 @@ def _refits_quickly(fit: AccuracyFit) -> bool:
 
 def studies_section(fit: AccuracyFit, by: str | None = None) -> Section:
     caption = "Coupled forest plot of sensitivity and specificity."
-    blocks = [
-        *forest_figures(
-            fit, caption, by=by, columns=list(filter(None, [threshold_of(fit.studies)]))
-        ),
-        figure(fit.plot.crosshair, "Each study in ROC space, with its two intervals."),
-    ]
-    return Section("Studies", blocks)
+    columns = [threshold_of(fit.studies), "quadas" if quadas_columns(fit.studies) else None]
+    blocks = forest_figures(fit, caption, by=by, columns=list(filter(None, columns)))
+    if not many.has_many_points(fit):
+        blocks.append(figure(fit.plot.crosshair, "Each study in ROC space, with its intervals."))
+    return Section("The studies", blocks)
 
 
 def quality_sections(fit: AccuracyFit) -> list[Section]:
@@ -201,6 +211,8 @@ def heterogeneity_section(fit: AccuracyFit, whole_tables: bool) -> Section:
             f"{number(test.correlation)} ({p_is(test.p)})."
         ]
 
+    if many.has_many_points(fit) and not whole_tables:
+        return Section("Heterogeneity", [many.heterogeneity_table(fit)])
     if whole_tables:
         # The test uses whole studies, so it belongs to no participant's values.
         tests = attempt("Threshold effect", of_whole_tables)
@@ -217,6 +229,8 @@ def heterogeneity_section(fit: AccuracyFit, whole_tables: bool) -> Section:
 
 def diagnostics_section(fit: AccuracyFit, slow: bool) -> Section:
     blocks = attempt("Residuals and influence", partial(residual_blocks, fit))
+    if many.has_many_points(fit):
+        return Section("Diagnostics", blocks)
     if isinstance(fit, BayesFit):
         blocks += attempt("Each study's estimates", partial(bayes.study_blocks, fit))
     else:
@@ -304,7 +318,7 @@ def small_study_section(fit: AccuracyFit) -> Section:
         test = deeks(studies, pool=True, level=point.level)
         caption = fill(
             "Deeks' funnel plot{at}: ln DOR regressed on 1/√ESS, weighted by the effective sample "
-            "size ESS. Slope {slope}, p = {p}.",
+            "size ESS (Deeks 2005). Slope {slope}, p = {p}.",
             f"{fit_summary.key_of(fit, point)}.deeks",
             at=at(point),
             slope=test.slope,
@@ -328,7 +342,9 @@ def revman_section(fit: AccuracyFit) -> Section:
                 ["n/a" if pd.isna(v) else fill("{_:.6g}", _=v) for v in point.revman()]
             )
             keys[heading] = f"points.{index}.{{row}}"
-        return [Table(frame.set_axis(revman_keys(fields)), keys=keys)]
+        return [
+            Table(frame.set_axis(revman_keys(fields)), "The values that RevMan asks for.", keys)
+        ]
 
     return Section("Parameters for RevMan", attempt("These parameters", build))
 

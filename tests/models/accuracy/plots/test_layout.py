@@ -12,7 +12,7 @@ from pydta.models.accuracy.plots.fit import FitPlots
 from pydta.plots import style
 
 PLOTS = {name for name in vars(FitPlots) if not name.startswith("_")}
-ALWAYS = sorted(PLOTS - {"cumulative", "network", "quadas", "traffic_lights"})
+ALWAYS = sorted(PLOTS - {"cumulative", "differences", "network", "quadas", "traffic_lights"})
 LONG = "Wolfeschlegelsteinhausen-Bergerdorff and the WORLD WIDE Working Group, cohort " * 3
 AWKWARD = {
     "no false positive": ([2, 11, 4], [0, 0, 0], [0, 1, 3], [9, 35, 6]),

@@ -1,0 +1,188 @@
+"""The report of a whole review: the findings first, and the listings in appendices."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import TypeVar
+
+from pydta.document.blocks import Block, Code, Section, notes_section
+from pydta.document.numbers import fill
+from pydta.measures.estimate import Estimate
+from pydta.measures.moments import MARGINS
+from pydta.models.accuracy.fit import AccuracyFit
+from pydta.models.accuracy.views.parts import quality_figures
+from pydta.models.classical.funnel_plot import funnel
+from pydta.models.reviews import plots, sections, tables
+from pydta.models.reviews.comparisons import Comparison
+from pydta.models.reviews.group import Group
+from pydta.models.reviews.methods import paragraphs
+from pydta.models.reviews.profile import profile_table
+from pydta.models.reviews.result import Review
+from pydta.models.reviews.rows import INDIRECT
+from pydta.plots.rows import MOST_LABELLED_ROWS, Row
+from pydta.report.league import league_tables
+from pydta.report.parts import attempt, figure
+
+T = TypeVar("T")
+MOST_GROUPS_DRAWN, MOST_GROUPS_IN_WORDS = 60, 6
+_PANELS_A_FIGURE, _CURVES_A_FIGURE, _SUMMARIES_A_FIGURE, _ROWS_A_PAGE = 16, 6, 36, 56
+# The methods say these things in their own words.
+_IN_THE_METHODS = ("Chose the ", "Worked out ", "Non-evaluable results:")
+
+
+def report_sections(review: Review, prevalence: Sequence[float]) -> list[Section]:
+    drawn = _largest(review.groups)
+    variation = [block for section in sections.variation(review) for block in section.blocks]
+    compared = [block for section in sections.comparisons(review) for block in section.blocks]
+    plan = [Code(review.plan.text.strip())] if review.plan else []
+    quality = []
+    if review.quadas:
+        quality = attempt("QUADAS", partial(quality_figures, review.studies, review.quadas))
+    return [
+        Section("Findings", list(_findings(review, prevalence, drawn))),
+        *sections.changes(review),
+        Section("Comparison of tests", [*compared, *_networks(review)]),
+        Section("Variation between studies", [*variation, *_panels(review, drawn)]),
+        *sections.further_analyses(review),
+        Section("Risk of bias and applicability", quality[:1]),
+        Section("Certainty of the evidence", [profile_table(review)]),
+        Section("Methods", paragraphs(review, prevalence)),
+        *notes_section([note for note in review.notes if not note.startswith(_IN_THE_METHODS)]),
+        Section("The studies", list(_studies(review, drawn)), appendix=True),
+        # The forest plots have each study's judgements, but a curve has no forest plot.
+        Section("Each study's quality", quality[1:] * review.groups[0].main.curves, appendix=True),
+        Section("Funnel plots", list(_funnels(review, drawn)), appendix=True),
+        Section("The plan", plan, appendix=True),
+    ]
+
+
+def _findings(
+    review: Review, prevalence: Sequence[float], drawn: Sequence[Group]
+) -> Iterator[Block]:
+    yield sections.overview(review)
+    yield from _in_words(review, prevalence)
+    yield tables.accuracy_table(review, prevalence)
+    if len(drawn) < len(review.groups):
+        yield f"The figures show the {len(drawn)} largest groups, of {len(review.groups)}."
+    for part, words in _parts(drawn, _SUMMARIES_A_FIGURE) if len(drawn) > 1 else ():
+        caption = f"Summary sensitivity and specificity of each group.{words}"
+        yield figure(plots.summaries, caption, review=review, chosen=part)
+    yield tables.findings_table(review, prevalence)
+    yield tables.predictive_table(review, prevalence)
+    if not (len(prevalence) or review.options["prevalence"]):
+        yield (
+            "The prevalence is the median of the studies' own. It is an illustration, and may not "
+            "be that in which the test will be used."
+        )
+
+
+def _in_words(review: Review, prevalence: Sequence[float]) -> Iterator[str]:
+    """A sentence for each of a few summaries."""
+    rows, step = review.rows("findings", prevalence), len(review.prevalences(prevalence))
+    spreads = review.rows("heterogeneity")
+    for index, spread in enumerate(spreads if len(spreads) <= MOST_GROUPS_IN_WORDS else ()):
+        row, key = rows[index * step], f"findings.{index * step}"
+        if not all(row.cells[margin].defined for margin in MARGINS):
+            continue
+        place = [f"for {review.labels.group(row.values)}"] if row.values else []
+        place += [f"at a threshold of {row.cells['at']:g}"] if "at" in row.cells else []
+        start = "".join(f"{words}, " for words in place) + "sensitivity"
+        text = tables.label(start[0].upper() + start[1:]) + fill(
+            " was {sensitivity} and specificity {specificity}, from {studies:,} "
+            + ("study." if row.cells["studies"] == 1 else "studies."),
+            key,
+            **row.cells,
+        )
+        if row.cells["studies"] > 1 and not row.analysis.curves:
+            sens, spec = (
+                tables.observed_range(spread, f"heterogeneity.{index}", m) for m in MARGINS
+            )
+            text += fill(
+                " In the studies, sensitivity ran from {a} and specificity from {b}.",
+                a=sens,
+                b=spec,
+            )
+        yield text
+
+
+def _networks(review: Review) -> Iterator[Block]:
+    for part, words in _parts(plots.main_contrasts(review), _SUMMARIES_A_FIGURE):
+        caption = f"Differences in sensitivity and specificity between the tests.{words}"
+        yield figure(plots.contrasts, caption, review=review, indices=part)
+    for each in review.compared:
+        if len(each.tests) > 2 and isinstance(each.whole.fit, AccuracyFit):
+            place = f" ({review.labels.group(each.values)})" if each.values else ""
+            names = [review.labels.value(each.column, test) for test in each.tests]
+            caption = f"League table of the differences between tests{place}, from all studies."
+            yield from league_tables(names, partial(_difference, review, each), caption)
+
+
+def _difference(
+    review: Review, each: Comparison, test: int, reference: int, margin: int
+) -> tuple[Estimate, str]:
+    tests, name = each.tests, f"{MARGINS[margin]}_difference"
+    wanted = {"level": tests[test], "reference": tests[reference], "evidence": INDIRECT}
+    return next(
+        (row.cells[name], f"comparisons.{index}.{name}")
+        for index, row in enumerate(review.rows("comparisons"))
+        if row.analysis is each.whole and all(row.cells[k] == v for k, v in wanted.items())
+    )
+
+
+def _panels(review: Review, drawn: Sequence[Group]) -> Iterator[Block]:
+    curves = review.groups[0].main.curves
+    caption = "The studies and their summary in ROC space. Larger marks are larger studies."
+    if curves:
+        caption = "Summary ROC curves. Numbers are thresholds, and lines join one study's tables."
+    if len(drawn) == 1 and isinstance(fit := drawn[0].main.fit, AccuracyFit):
+        yield figure(fit.plot.sroc, "The studies and their summary in ROC space.")
+        return
+    for part, words in _parts(drawn, _CURVES_A_FIGURE if curves else _PANELS_A_FIGURE):
+        yield figure(plots.panels, caption + words, review=review, chosen=part)
+
+
+def _studies(review: Review, drawn: Sequence[Group]) -> Iterator[Block]:
+    if review.groups[0].main.curves:
+        yield tables.counts_table(review)
+        return
+    pages: list[list[Row]] = [[]]
+    for group in drawn:
+        table = plots.study_rows(review, group)
+        # A group is broken only if no page holds it; past the limit of names it is drawn whole.
+        size = _ROWS_A_PAGE if len(table) <= MOST_LABELLED_ROWS + 2 else len(table)
+        for number, (part, _) in enumerate(_parts(table, size)):
+            again = [Row(f"{table[0].label}, continued", kind="heading")]
+            part = [*(again if number and group.values else []), *part]
+            if pages[-1] and len(pages[-1]) + len(part) > _ROWS_A_PAGE:
+                pages.append([])
+            pages[-1] += part
+    for number, page in enumerate(pages, 1):
+        words = f" Part {number} of {len(pages)}." if len(pages) > 1 else ""
+        caption = f"Forest plot of each study's counts, sensitivity and specificity.{words}"
+        yield figure(plots.studies_forest, caption, review=review, table=page)
+
+
+def _funnels(review: Review, drawn: Sequence[Group]) -> Iterator[Block]:
+    for index, row in enumerate(review.rows("heterogeneity")):
+        if row.group in drawn and row.group and row.group.deeks:
+            name = f" for {review.labels.group(row.values)}" if row.values else ""
+            template = "Deeks' funnel plot{name} (p = {deeks_p})."
+            caption = fill(template, f"heterogeneity.{index}", name=name, **row.cells)
+            yield figure(partial(funnel, row.group.deeks), caption)
+
+
+def _largest(groups: Sequence[Group]) -> list[Group]:
+    """Those with most studies, in their own order."""
+    kept = sorted(groups, key=lambda group: -len(group.main.independent))[:MOST_GROUPS_DRAWN]
+    return [group for group in groups if group in kept]
+
+
+def _parts(items: Sequence[T], most: int) -> list[tuple[Sequence[T], str]]:
+    """Equal parts, each with the words that number it."""
+    count = -(-len(items) // most)
+    return [
+        (
+            items[len(items) * part // count : len(items) * (part + 1) // count],
+            f" Part {part + 1} of {count}." if count > 1 else "",
+        )
+        for part in range(count)
+    ]

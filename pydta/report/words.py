@@ -1,0 +1,29 @@
+"""Small parts of sentences."""
+
+from collections.abc import Iterable
+
+SIGNS = {"=": "was", "!=": "was not", "<": "was below", ">": "was above"}
+SIGNS |= {"<=": "was at most", ">=": "was at least"}
+
+
+def in_words(items: Iterable[str]) -> str:
+    """A list within a sentence, with semicolons if an item has a comma.
+
+    >>> in_words("ABC"), in_words(["CT, adults", "MRI"])
+    ('A, B and C', 'CT, adults; and MRI')
+    """
+    *first, last = items
+    if not first:
+        return last
+    if any("," in item for item in (*first, last)):
+        return "; ".join([*first, f"and {last}"])
+    return f"{', '.join(first)} and {last}"
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def within_sentence(heading: str) -> str:
+    """ "Age group" loses its capital, and "PET" does not."""
+    return heading[:1].lower() + heading[1:] if heading.split(" ")[0].istitle() else heading

@@ -49,6 +49,7 @@ def command(**options: Any) -> None:
     """Fit a model to FILE in pydta and in live R, and explain any difference.
 
     If FILE is a saved fit, FILE.pydta, its stored numbers are checked and nothing is refitted.
+    If it is a plan, FILE.toml, the whole review is run and checked.
 
     With --sensitivity or --specificity, say instead which method reproduces those published
     figures; that needs no R. Exit status 1 if the check fails, 2 without R, and 3 if it is
@@ -66,10 +67,18 @@ def command(**options: Any) -> None:
 
 
 def _live(oracle: tuple[str, ...], timeout: float, script: Path | None, **options: Any) -> Any:
+    from pydta.models.reviews.plan import is_plan
+    from pydta.models.reviews.review import review
     from pydta.models.storage.saving import load
     from pydta.parity.crosscheck import crosscheck
 
-    if saved := options["file"] and options["file"].suffix.lower() == ".pydta":
+    if saved := is_plan(options["file"]):
+        for name in given(options).keys() - {"file", "save"}:
+            raise InputError(f"{flag(name)} does not apply to a plan. Put the choice in the plan.")
+        fit: Any = review(options["file"])
+        if options["save"]:
+            fit.save(options["save"])
+    elif saved := options["file"] and options["file"].suffix.lower() == ".pydta":
         for name in given(options).keys() - {"file", "data", *READING_OPTIONS}:
             raise InputError(f"{flag(name)} does not apply to a saved fit.")
         fit = load(options["file"], options["data"], **take(options, READING_OPTIONS))

@@ -123,17 +123,16 @@ class Figure:
     caption: str
     shows: Callable[[], Mapping[str, Any]] | None = None
 
-    def save(self, stream: BinaryIO, **options: Any) -> tuple[float, float]:
-        """Draw it into a stream, and return its width and height in inches."""
+    def save(self, stream: BinaryIO, **options: Any) -> None:
+        """Draw it into a stream, cut to its content, whose width depends on the resolution."""
         import matplotlib.pyplot as plt
 
         drawn = self.draw()
         try:
             with plt.rc_context({"svg.hashsalt": "pydta"}):
-                drawn.savefig(stream, **options)
+                drawn.savefig(stream, bbox_inches="tight", pad_inches=0.04, **options)
         finally:
             plt.close(drawn)
-        return drawn.get_figwidth(), drawn.get_figheight()
 
 
 @dataclass(frozen=True)

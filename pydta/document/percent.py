@@ -12,7 +12,7 @@ from pydta.document.blocks import Block, Bullets, Document, Figure, Table
 from pydta.document.numbers import Text, numbers_in
 from pydta.measures.digits import as_percent
 
-_KINDS = "averaged|prediction|bivariate|lowest|highest"
+_KINDS = "averaged|prediction|bivariate|lowest|highest|fitted"
 _NAMES = f"(({_KINDS})_)?(sensitivity|specificity)|ppv|npv|correct|over|under"
 # The same names also label the variance and other properties of a margin.
 _PROPORTION = re.compile(
@@ -38,6 +38,13 @@ def drawing_percentages(wanted: bool = True) -> Iterator[None]:
 
 def draws_percentages() -> bool:
     return _IN_FIGURES.get()
+
+
+def in_figure(text: str) -> str:
+    """A figure's text whose decimals are all proportions, as the report asks for them."""
+    if not draws_percentages():
+        return text
+    return re.sub(r"\d\.\d+", lambda found: as_percent(found[0]), text)
 
 
 def signed_percent(digits: str) -> str:

@@ -11,7 +11,7 @@ from docx.enum.section import WD_ORIENT, WD_SECTION
 from docx.enum.text import WD_ALIGN_PARAGRAPH
 from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
-from docx.shared import Cm, Inches, Pt, RGBColor
+from docx.shared import Cm, Pt, RGBColor
 
 from pydta._version import __version__
 from pydta.document.blocks import Block, Bullets, Code, Document, Figure, Table, lines_of, typeset
@@ -129,21 +129,25 @@ class _Writer:
                 font = self.file.add_paragraph().add_run(in_xml(block.text)).font
                 font.name, font.size = "Courier New", Pt(_TABLE_POINTS)
             case _:
-                self.file.add_paragraph(in_xml(block))
+                paragraph = self.file.add_paragraph(in_xml(block))
+                paragraph.paragraph_format.keep_with_next = block.endswith(":") or None
 
     def _figure(self, figure: Figure) -> None:
-        image = io.BytesIO()
-        width, height = map(Inches, figure.save(image, format="png", dpi=_DPI))
-        scale = min(1, self.width / width, (self.height - _ROOM_FOR_CAPTION) / height)
+        figure.save(image := io.BytesIO(), format="png", dpi=_DPI)
         paragraph = self.file.add_paragraph()
         paragraph.paragraph_format.keep_with_next = True
-        picture = paragraph.add_run().add_picture(image, width=int(scale * width))
+        picture = paragraph.add_run().add_picture(image)
+        width, height = picture.width, picture.height
+        scale = min(1, self.width / width, (self.height - _ROOM_FOR_CAPTION) / height)
+        picture.width, picture.height = int(scale * width), int(scale * height)
+        picture._inline.attrib.update(dict.fromkeys(("distT", "distB", "distL", "distR"), "0"))
         picture._inline.docPr.set("descr", in_xml(figure.caption))
         self._caption(figure.caption).paragraph_format.space_after = Pt(14)
 
     def _table(self, table: Table) -> None:
         self._caption(table.caption).paragraph_format.keep_with_next = True
-        rows = [table.header, *(list(map(typeset, row)) for row in table.rows)]
+        header = [name.replace("% CI", "%\u00a0CI") for name in table.header]
+        rows = [header, *(list(map(typeset, row)) for row in table.rows)]
         widths, points, broken = _layout(table, self.width / Pt(1))
         style, short = self._cell_style(points), len(rows) <= _MOST_ROWS_KEPT_TOGETHER
         made = self.file.add_table(0, len(widths), "Table Grid")
@@ -161,7 +165,6 @@ class _Writer:
             column.width = Pt(width)
         for index, texts in enumerate(rows):
             row = made.add_row()
-            _child(row._tr.get_or_add_trPr(), "cantSplit")
             if index == 0:
                 _child(row._tr.get_or_add_trPr(), "tblHeader")
             for cell, text in zip(row.cells, texts, strict=True):
@@ -184,6 +187,8 @@ class _Writer:
             style.base_style, style.font.size = self.file.styles["Normal"], Pt(points)
             style.paragraph_format.space_before = style.paragraph_format.space_after = Pt(1.5)
             style.paragraph_format.line_spacing = 1
+            # LibreOffice can lose the rest of a table whose rows are themselves kept whole.
+            style.paragraph_format.keep_together = True
         return str(self.file.styles[name].style_id)
 
 

@@ -19,5 +19,5 @@ def differences(
         rows.Scale(f"{name} ({interval})", reference=0, span=(-reach, reach))
         for name in ("Sensitivity", "Specificity")
     ]
-    note = "Absolute differences. To the right of the dotted line, the first test is the better."
+    note = "Absolute differences. To the right of zero, the first test is the better."
     return rows.draw(table, header, scales, [note], ax, digits=3)

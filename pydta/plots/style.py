@@ -45,6 +45,7 @@ _SAVING: dict[str, Any] = {
 _MOST_POINT_LABELS = 60
 _OF_PROPORTIONS = re.compile(
     r"(?i)(1 − )?(sensitivity|specificity)|false positive rate.*|(pre|post)-test probability[ a-z]*"
+    "|probability|proportion|prevalence|predictive value"
 )
 _LOOK: dict[Any, object] = {
     "font.size": SIZE,
@@ -125,7 +126,9 @@ def _to_percentages(axes: Sequence[Axes]) -> None:
         labels = {axis.get_label_text() for axis in every} - {""}
         alike = bool(labels) and all(map(_OF_PROPORTIONS.fullmatch, labels))
         for axis in every:
-            if alike or _OF_PROPORTIONS.fullmatch(axis.get_label_text()):
+            # An axis of residuals may have the same label.
+            within = all(-0.1 <= end <= 1.1 for end in axis.get_view_interval())
+            if within and (alike or _OF_PROPORTIONS.fullmatch(axis.get_label_text())):
                 axis.set_major_formatter(lambda value, _: f"{100 * value:.4g}%")
 
 

@@ -25,7 +25,9 @@ def account_blocks(account: Account, most: int | None = None) -> list[Block]:
     totals.loc[len(totals)] = pd.Series(whole)
     repeats = account.by_study and account.rows["study"].duplicated().any()
     note = "A participant counts once in each row, and a study may have several." * bool(repeats)
-    blocks: list[Block] = [_table(totals, f"The rows of {account.source}.", note)]
+    blocks: list[Block] = [
+        _table(totals, f"What became of the rows. Source: {account.source}.", note)
+    ]
     if account.totals["status"].eq(LEFT_OUT).any():
         blocks.append(_left_out(account, most))
     columns = account.columns

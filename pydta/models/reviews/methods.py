@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 from pydta._version import __version__
 from pydta.data.quadas import tool_of
@@ -28,7 +29,7 @@ _NODES = re.compile(r" on \d+ nodes")
 
 
 def paragraphs(review: Review, prevalence: Sequence[float] = ()) -> list[str]:
-    parts = _data(review), _models(review), _further(review), _appraisal(review, prevalence)
+    parts = chain(_data(review), _models(review)), _further(review), _appraisal(review, prevalence)
     return [text for part in parts if (text := " ".join(filter(None, part)))]
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from pydta.data.pooling import MIXED
+from pydta.models.thresholds.point import ThresholdPoint
 from pydta.report.words import in_words
 
 if TYPE_CHECKING:
@@ -35,6 +36,14 @@ def review_notes(review: Review) -> tuple[str, ...]:
         for words, analysis in group.analyses():
             own = analysis is group.main and len(analysis.studies) > 1
             add(name + words, (analysis.problem, *getattr(own and analysis.fit, "notes", ())))
+        points = (group.main.point(at) for at in group.cutoffs)
+        if far := [
+            f"{p.threshold:g}" for p in points if isinstance(p, ThresholdPoint) and p.extrapolated
+        ]:
+            add(
+                name,
+                (f"Accuracy at {in_words(far)} is extrapolated beyond the studies' thresholds.",),
+            )
     for each in review.compared:
         place = f", {review.labels.group(each.values)}" if each.values else ""
         notes = getattr(each.whole.fit, "notes", ())

@@ -50,7 +50,7 @@ def _figures(review: Review, row: Row, key: str) -> Iterator[str]:
         next((r, f"{name}.{i}") for i, r in enumerate(review.rows(name)) if r.group is row.group)
         for name in ("heterogeneity", "findings")
     )
-    where = tables.label(f"At {found.cells['at']:g}: " if "at" in found.cells else "")
+    where = tables.label(f"At {found.cells['at']:g}. " if "at" in found.cells else "")
     parts = {
         "Studies": tables.observed_range(spread, at_spread, margin),
         "PI": tables.prediction(spread, at_spread, margin),

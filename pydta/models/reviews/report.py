@@ -101,6 +101,8 @@ def _in_words(review: Review, prevalence: Sequence[float]) -> Iterator[str]:
                 a=sens,
                 b=spec,
             )
+        if getattr(row.analysis.point(row.cells.get("at")), "extrapolated", False):
+            text += " That is beyond the thresholds that they used."
         yield text
 
 

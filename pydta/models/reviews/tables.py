@@ -215,9 +215,11 @@ def pair_name(review: Review, row: Row) -> str:
 
 
 def observed_range(row: Row, key: str, margin: str) -> str:
-    names = f"lowest_{margin}", f"highest_{margin}"
+    names = [f"lowest_{margin}", f"highest_{margin}"]
     if np.isnan(values := [row.cells[name] for name in names]).any():
         return ""
+    names = names if values[0] < values[1] else names[:1]
+    values = values[: len(names)]
     digits = together(values, DECIMALS)
     keys = [f"{key}.{name}" for name in names]
     return Text.of(" to ".join(digits), map(Number, keys, values, digits))

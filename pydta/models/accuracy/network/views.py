@@ -138,7 +138,8 @@ def _ranking_table(fit: AccuracyFit) -> Table:
             for test, middle, lower, upper in ranks
         }
     )
-    frame["P(best)"] = found["probability_best"]
+    best = found["probability_best"].items()
+    frame["P(best)"] = cells({test: fill("{_:.3f}", _=value) for test, value in best})
     names |= {"studies": "Studies", "probability_best": "P(best)"}
     keys = {heading: f"network.ranking.{{row}}.{name}" for name, heading in names.items()}
     keys["Its rank"] = "network.ranking.{row}"

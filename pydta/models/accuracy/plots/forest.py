@@ -104,7 +104,11 @@ def _columns(studies: Studies, names: Sequence[str]) -> tuple[dict[str, list[str
 def _page(table: list[Row], number: int, count: int) -> list[Row]:
     check_whole("The number of pages", count, 1, len(table))
     check_whole("page", number, 1, count)
-    return table[len(table) * (number - 1) // count : len(table) * number // count]
+    start, end = (len(table) * part // count for part in (number - 1, number))
+    headings = [row for row in table[: start + 1] if row.kind == "heading"]
+    continued = headings and table[start].kind != "heading"
+    again = [Row(f"{headings[-1].label}, continued", kind="heading")] if continued else []
+    return again + table[start:end]
 
 
 def leave_one_out(fit: AccuracyFit, *, ax: Panels | None = None) -> Figure:

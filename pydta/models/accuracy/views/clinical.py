@@ -84,7 +84,7 @@ def predictive_table(point: OperatingPoint, prevalences: Sequence[float], key: s
     row = f"{key}.predictive_values.{{row}}"
     keys = {heading: f"{row}.{name}" for name, heading in (names | {"negative": negative}).items()}
     caption = f"Predictive values ({interval_name(point)})" + at(point) + "."
-    return Table(pd.DataFrame(columns, dtype=object), caption, keys)
+    return Table(pd.DataFrame(columns, dtype=object), caption, keys, shares=[negative])
 
 
 def _averaged(point: OperatingPoint, low: float, high: float, key: str) -> list[Block]:

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from pydta.data.formula.terms import level_name
+from pydta.data.groups import heading_of
 from pydta.data.names import CELLS, is_year
 from pydta.data.studies import threshold_of
 from pydta.document.blocks import Block, Bullets, Document, Section, Table, notes_section
@@ -44,6 +45,7 @@ from pydta.models.classical.deeks import deeks
 from pydta.models.classical.funnel_plot import funnel
 from pydta.models.classical.threshold import threshold_effect
 from pydta.report.parts import MOST_ROWS, attempt, figure, long_table, with_limits
+from pydta.report.words import counted
 
 MOST_LEFT_OUT = 100
 MOST_TESTS_A_PLOT = 4
@@ -60,7 +62,7 @@ def report(
     fit = views.result
     several, slow = many.has_many_points(fit), views.is_slow_to_refit()
     findings = [
-        Section("", [fit_summary.overview(fit)]),
+        Section("", [opening(fit)]),
         accuracy_section(fit),
         *notes_section(fit.notes),
         *network.comparison_sections(fit),
@@ -85,6 +87,19 @@ def report(
     return Document(f"Diagnostic test accuracy: {fit.model_title}", sections)
 
 
+def opening(fit: AccuracyFit) -> str:
+    """The finding in a sentence."""
+    count = fit.layout.study_count
+    text = fill("We pooled {studies}.", studies=counted(count, "study", "studies"))
+    if len(fit.points) > 1:
+        return text
+    template = (
+        " In the typical study{at}, sensitivity was {sensitivity} and specificity {specificity}."
+    )
+    place = ", at the mean of the covariates" if fit.point.values else ""
+    return text + fill(template, at=place, sensitivity=fit.sensitivity, specificity=fit.specificity)
+
+
 def accuracy_section(fit: AccuracyFit) -> Section:
     if many.has_many_points(fit):
         tables: Sequence[Block] = [many.accuracy_table(fit)]
@@ -96,9 +111,22 @@ def accuracy_section(fit: AccuracyFit) -> Section:
 
 
 def model_sections(fit: AccuracyFit) -> list[Section]:
-    """Without the table that has a column for each of many tests."""
-    found = fit_summary.model_sections(fit)
-    return [replace(s, blocks=s.blocks[:2]) for s in found] if many.has_many_points(fit) else found
+    """With captions, and without the table that has a column for each of many tests."""
+    captions = {
+        "Coefficient": "The model's coefficients.",
+        "HSROC": "The same model in the terms of the hierarchical summary ROC curve.",
+    }
+    (section,), blocks = fit_summary.model_sections(fit), list[Block]()
+    for block in section.blocks:
+        if isinstance(block, Table):
+            first = block.header[0].split(" ")[0]
+            if first == "HSROC" and many.has_many_points(fit):
+                continue
+            if block.caption == "Between studies":
+                block = replace(block, caption="The variances and the correlation between studies.")
+            block = replace(block, caption=block.caption or captions.get(first, ""))
+        blocks.append(block)
+    return [replace(section, blocks=[fit_summary.overview(fit), *blocks])]
 
 
 def _has_many_tests(fit: AccuracyFit) -> bool:
@@ -139,7 +167,7 @@ def coverage_sections(fit: AccuracyFit) -> list[Section]:
         found = fit.coverage(COVERAGE_REPLICATES)
         shares = zip(found["coverage"], found["mcse"], strict=True)
         frame = {
-            "Interval": found["ci"].map(INTERVAL_NAMES),
+            "Interval": found["ci"].map(INTERVAL_NAMES).map(heading_of),
             "Measure": found["measure"].str.capitalize(),
             "Coverage (Monte Carlo error)": [f"{share:.1%} ({se:.1%})" for share, se in shares],
         }
@@ -253,7 +281,11 @@ def residual_blocks(fit: AccuracyFit) -> list[Block]:
         "residual_specificity": "Residual, specificity",
         "cooks_distance": "Cook's distance",
     }
-    flagged = frame.loc[frame["outlier"] | frame["influential"], list(names)].rename(columns=names)
+    flagged = frame[list(names)].rename(columns=names)
+    for place, (name, values) in enumerate(_categories(fit).items(), 1):
+        if len(values) == len(flagged):
+            flagged.insert(place, name, values, allow_duplicates=True)
+    flagged = flagged[frame["outlier"] | frame["influential"]]
     keys = {heading: f"diagnostics.{{row}}.{name}" for name, heading in names.items()}
     limit = number(4 * fit.df_model / fit.layout.study_count)
     rule = f"a standardised residual beyond ±2 or a Cook's distance above {limit}"
@@ -374,4 +406,4 @@ def _categories(fit: AccuracyFit, rows: int | None = None) -> dict[str, list[str
     """The model's study-level covariates, as text."""
     covariates = fit.studies.covariates.iloc[:rows]
     used = [name for name in fit.point.values if name in covariates]
-    return {name: [level_name(value) for value in covariates[name]] for name in used}
+    return {heading_of(name): [level_name(value) for value in covariates[name]] for name in used}

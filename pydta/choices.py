@@ -21,7 +21,7 @@ Distribution = Literal["logistic", "normal", "weibull"]
 ThresholdCovariance = Literal["block", "linked", Covariance]
 ScoreRule = Literal[">=", ">", "<=", "<"]
 
-StagingCovariance = Literal[Covariance, "common", "selected", "block", "low-rank"]
+StagingCovariance = Literal[Covariance, "common", "selected", "block", "low-rank", "shared"]
 FirstInName = Literal["truth", "result"]
 
 Margin = Literal["sensitivity", "specificity"]

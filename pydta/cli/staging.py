@@ -35,7 +35,7 @@ def _labels(ctx: click.Context, param: click.Parameter, text: str | None) -> Ord
 @choice("--first", ("truth", "result"), "Which comes first in wide column names such as T1_T2.")
 @click.option("--pool", is_flag=True, help="Add up rows of one cell, though people may repeat.")
 @click.option("--mods", metavar="FORMULA", help='Study-level covariates, as in "~ year".')
-@choice("--covariance", [*COVARIANCES, "none"], "Default: diagonal; unstructured for 2x2 tables.")
+@choice("--covariance", [*COVARIANCES, "none"], "Default: shared; unstructured for 2x2 tables.")
 @repeatable("--pair", "A B", "A covariance, as in 'T3|T2' 'T2|T3'. Repeatable.", "pairs", nargs=2)
 @click.option("--rank", type=int, help="Factors of a low-rank covariance. Default: 1.")
 @click.option("--baseline", metavar="RESULT", help="Default: each stage's correct result.")

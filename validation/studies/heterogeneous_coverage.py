@@ -34,6 +34,13 @@ THRESHOLDS: dict[str, Design] = {
     "24 studies, 6 best cut-offs": {"prespecified": 18},
     "24 studies, 24 best cut-offs": {"prespecified": 0},
 }
+STAGING: dict[str, Design] = {
+    "15 studies, skill with SD 0.7": {},
+    "6 studies, skill with SD 0.7": {"studies": 6},
+    "15 studies, lean with SD 0.7": {"skill": 0, "lean": 0.7},
+    "15 studies, independent cells": {"skill": 0, "own": (1.0, 0.2, 0.5)},
+    "40 small studies, skill with SD 1": {"studies": 40, "size": 10, "skill": 1},
+}
 
 
 def reviews(replicates: int) -> Iterator[np.random.Generator]:
@@ -63,6 +70,17 @@ def thresholds(replicates: int, designs: Mapping[str, Design] = THRESHOLDS) -> I
                 point = fit.at(truths.MIDDLE_THRESHOLD)
                 for margin in MARGINS:
                     scores.interval(f"Thresholds: {margin}", getattr(point, margin), expit(1))
+        yield from scores.rows(name)
+
+
+def staging(replicates: int, designs: Mapping[str, Design] = STAGING) -> Iterator[Row]:
+    for name, design in designs.items():
+        scores = Scores()
+        for rng in reviews(replicates):
+            fit = pydta.staging(truths.stages(rng, **design))
+            correct = fit.matrix("typical").share(np.eye(3, dtype=bool), fit.weights(None))
+            scores.interval("Staging: overall correct", correct, np.trace(truths.STAGING) / 3)
+            scores.interval("Staging: first stage correct", fit.cell(1, 1), truths.STAGING[0, 0])
         yield from scores.rows(name)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, softmax
+from scipy.special import expit, logit, softmax
 
 PARTICIPANT_LOGITS = (1.2, 1.7)
 
@@ -84,3 +84,19 @@ def stages(
     logits = np.log(STAGING) + abs(side) * errors + side * rng.normal(0, lean, (studies, 1, 1))
     sizes = np.maximum(5, size * rng.lognormal(0, 0.5, (studies, 1))).astype(int)
     return rng.multinomial(sizes, softmax(logits, axis=1).swapaxes(1, 2)).swapaxes(1, 2)
+
+
+INDEX_ACCURACY = (0.8, 0.9)
+
+
+def imperfect_reference(
+    rng: np.random.Generator, studies: int = 12, dependence: float = 0.0, sd: float = 0.0
+) -> pd.DataFrame:
+    """The reference finds 75% of the diseased, with this SD on the logit scale, and no others."""
+    typical = logit([*INDEX_ACCURACY, 0.3, 0.75])
+    se, sp, ill, found = expit(rng.normal(typical, [0.5, 0.5, 0.6, sd], (studies, 4))).T
+    both = se * found + dependence * (np.minimum(se, found) - se * found)
+    cells = ill * np.array([both, se - both, found - both, 1 - se - found + both])
+    cells[[1, 3]] += (1 - ill) * np.array([1 - sp, sp])
+    counts = rng.multinomial((200 * rng.lognormal(0, 0.5, studies)).astype(int), cells.T)
+    return pd.DataFrame(counts, columns=["TP", "FP", "FN", "TN"])

@@ -18,6 +18,7 @@ COVARIANCES = {
     "zero": 0,
     "common": 1,
     "diagonal": 1,
+    "shared": 1,
     "selected": 2,
     "block": 2,
     "low-rank": 2,
@@ -54,7 +55,7 @@ def pieces_of(
             for block in blocks
             if any(pair not in chosen for pair in combinations(block, 2))
         ]
-    kind = covariance if covariance in ("common", "low-rank") else "blocks"
+    kind = covariance if covariance in ("common", "low-rank", "shared") else "blocks"
     pieces = design.pieces(kind, blocks, rank)
     _check_size(design, covariance, pieces)
     return pieces, notes
@@ -142,6 +143,7 @@ def _check_size(design: StagingDesign, covariance: str, pieces: list[Piece]) -> 
     for piece in pieces:
         sizes = [len(block) for block in piece.blocks]
         between = {"common": 1, "low-rank": sum(sizes) * piece.rank}
+        between["shared"] = 6 + len(piece.stages)
         count = len(design.of_stages(piece.stages)) * design.x.shape[1]
         count += between.get(piece.kind, sum(n * (n + 1) // 2 for n in sizes))
         if count > MOST_PARAMETERS:

@@ -20,6 +20,7 @@ from pydta.inference.model import Model
 from pydta.models.staging.data import StagingTables
 from pydta.models.staging.multinomial import Multinomial
 from pydta.models.staging.search import SparseSearch
+from pydta.models.staging.shared import Shared, tendency_loadings
 
 Blocks = tuple[tuple[int, ...], ...]
 
@@ -37,7 +38,8 @@ class Logit(NamedTuple):
 class Piece(NamedTuple):
     """True stages that share no parameter or random effect with the others.
 
-    `kind` is "blocks", "common" or "low-rank"; `blocks` holds positions among all the logits.
+    `kind` is "blocks", "common", "low-rank" or "shared". `blocks` holds positions among all the
+    logits.
     """
 
     stages: tuple[int, ...]
@@ -49,6 +51,13 @@ class Piece(NamedTuple):
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PieceModel(Model):
     piece: Piece
+    shared: Shared | None = None
+
+    def pack(self, coefficients: Array, between: Array) -> Array:
+        params = super().pack(coefficients, between)
+        if self.shared:
+            params[self.fixed :] = self.structure.parameters(self.shared.components(between))
+        return params
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,8 +135,14 @@ class StagingDesign:
             for name in ("transform", "free", "constraints")
         )
         bivariate = self.two_by_two and piece.kind == "blocks" and piece.blocks
+        shared = self._shared(logits) if piece.kind == "shared" else None
+        if shared:
+            # Every logit is a dimension of one integral, which is beyond quadrature.
+            nagq = nagq or 1
         return PieceModel(
             piece=piece,
+            shared=shared,
+            rotation=shared.rotation if shared else None,
             family=Multinomial(size),
             y=y[:, 0],
             n=n[:, 0],
@@ -137,11 +152,18 @@ class StagingDesign:
             z=z,
             effects=tuple(self.names[index] for index in members),
             basis=Basis(transform, free, np.zeros(len(y), dtype=int), constraints),
-            structure=self._structure(piece, members, slot, y[:, 0] @ z),
+            structure=shared.structure
+            if shared
+            else self._structure(piece, members, slot, y[:, 0] @ z),
             nagq=nagq,
             seed=seed,
-            search=BoundarySearch() if bivariate else SparseSearch(),
+            search=BoundarySearch() if bivariate else SparseSearch(by_effect=not shared),
         )
+
+    def _shared(self, logits: Sequence[Logit]) -> Shared:
+        scale, baselines = self.tables.scale, self.baselines
+        loadings = [tendency_loadings(scale, e.stage, e.result, baselines[e.stage]) for e in logits]
+        return Shared.of(loadings, [each.stage if each.varies else -1 for each in logits])
 
     def _structure(self, piece: Piece, members: list[int], slot: Array, hits: Array) -> Structure:
         blocks = [tuple(map(members.index, block)) for block in piece.blocks]

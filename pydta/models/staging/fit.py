@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from pydta.models.staging.plots import StagingPlots
 
 _WIDE_SD = 5.0
-COMPARED = ("zero", "common", "diagonal", "low-rank", "block")
+COMPARED = ("zero", "common", "diagonal", "shared", "low-rank", "block")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -99,7 +99,9 @@ class StagingFit(StagingPoint):
 
     def refit(self, data: Data | None = None, **changes: object) -> StagingFit:
         """The same model with other options or data."""
-        unset = {"pairs": (), "rank": None} if "covariance" in changes else {}
+        unset: dict[str, object] = {"pairs": (), "rank": None} if "covariance" in changes else {}
+        if changes.get("pairs") and self.options["covariance"] == "shared":
+            unset["covariance"] = None
         return super().refit(data, **unset | changes)
 
     def measures(self) -> dict[str, Measure]:
@@ -185,7 +187,7 @@ class StagingFit(StagingPoint):
             notes.append(f"The covariance is on its boundary: {what}. The truth need not be there.")
         if (sd > _WIDE_SD).any():
             advice = 'Few studies have that result; covariance="common" is steadier'
-            if self.options.get("nagq") == 1:
+            if self.options.get("nagq") == 1 and self.options["covariance"] != "shared":
                 advice = "Laplace's approximation is poor there; leave nagq out"
             notes.append(
                 f"The standard deviation of {listing(names[sd > _WIDE_SD], 12)} is above "
@@ -202,7 +204,8 @@ class StagingFit(StagingPoint):
         if not _nested(self, larger):
             return None
         notes, kinds = [], {fit.options["covariance"] for fit in (self, larger)}
-        if larger.estimation.varies and (not self.estimation.varies or "low-rank" in kinds):
+        edge = "low-rank" in kinds or ("shared" in kinds and len(kinds) > 1)
+        if larger.estimation.varies and (not self.estimation.varies or edge):
             notes.append("The smaller model is on the boundary, so this p-value is approximate.")
         if "selected" in kinds:
             notes.append("The covariances were chosen on these data, so this p-value is too small.")
@@ -224,6 +227,8 @@ def _nested(small: StagingFit, large: StagingFit) -> bool:
     if not large.estimation.varies or small.baselines != large.baselines:
         return False
     a, b = small.settings, large.settings
+    if b["covariance"] == "shared":
+        return a["covariance"] in ("common", "shared")
     if b["covariance"] in ("common", "low-rank"):
         return a["covariance"] == b["covariance"] and (a["rank"] or 1) <= (b["rank"] or 1)
     return _free_covariances(small) <= _free_covariances(large)

@@ -29,7 +29,8 @@ def staging(design: StagingDesign, models: Sequence[Model], priors: Priors) -> S
     found = []
     for model in models:
         count = len(model.effects)
-        own = block_diag(*[matrix] * count), np.tile(centre, count), np.full(count, between)
+        scales = np.full(model.structure.effects, between)
+        own = block_diag(*[matrix] * count), np.tile(centre, count), scales
         found.append(Prior(model, *own, priors.lkj))
     return Stated(found, usual_clauses(found, design.x.shape[1] > 1))
 

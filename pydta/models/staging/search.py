@@ -30,14 +30,16 @@ class SparseSearch:
     """For one data set, under the coarsest rule. `starts`, (runs, P), replace the search.
 
     It avoids Laplace's approximation, which runs to a wide distribution in a rare category.
+    `by_effect` says that each effect has a variance of its own, whose maxima are then sought.
     """
 
     starts: Array | None = None
+    by_effect: bool = True
 
     def __call__(self, likelihood: MixedLikelihood, rules: Sequence[Integration]) -> Found:
         coarse = likelihood.using(rules[0].rule(likelihood.structure.dimensions))
         if self.starts is None:
-            found = _search(coarse)
+            found = _search(coarse, self.by_effect)
         else:
             found = _maximise_from(coarse, self.starts, coarse.first_modes())
         return Found(
@@ -59,7 +61,7 @@ def _on_fresh_points(likelihood: MixedLikelihood, found: Optima) -> Optima:
     return found._replace(value=np.nan_to_num(value, nan=-np.inf))
 
 
-def _search(likelihood: MixedLikelihood) -> Optima:
+def _search(likelihood: MixedLikelihood, by_effect: bool) -> Optima:
     """Start from a few covariance matrices, then try each sparse effect's other local maxima.
 
     A sparse category can peak at a variance of zero, at a moderate one and, under Laplace, at a
@@ -84,6 +86,8 @@ def _search(likelihood: MixedLikelihood) -> Optima:
         scattered = np.random.default_rng(0).standard_normal((_SCATTERED, structure.size))
         thetas = np.vstack([thetas, scattered])
     starts = np.hstack([start[:, :fixed].repeat(len(thetas), axis=0), thetas])
+    if not by_effect:
+        return _maximise_from(likelihood, starts, guess)
     sparse, rare = _sparse_effects(likelihood)
     wide = _WIDE_SD if likelihood.rule is None else _WIDE_SD / 2
     if len(rare) and (many or linked):

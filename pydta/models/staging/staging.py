@@ -57,13 +57,14 @@ def staging(
             names do not say. Or the stage that each label stands for, as in {"early": "T1-2"}.
         first: In wide column names such as "T1_T2", whether "truth" or "result" comes first.
         pool: Whether to add up rows of one cell that may count people twice.
-        covariance: "zero", "common", "diagonal", "selected", "block", "low-rank" or "unstructured".
-            The default is "diagonal", but "unstructured" for 2x2 tables, as in `pydta.bivariate`.
+        covariance: "shared", "zero", "common", "diagonal", "selected", "block", "low-rank" or
+            "unstructured". In "shared", the default, a study's tendencies to under- and overstage
+            act at every stage. For 2x2 tables it is "unstructured", as in `pydta.bivariate`.
         pairs: Covariances to add to the diagonal, as in [("T3|T2", "T2|T3")]: result|true stage.
         rank: The number of factors of "low-rank"; 1 by default.
         baseline: One result as the baseline of every stage. By default each stage's correct result.
         nagq: Gauss-Hermite nodes; 1 is Laplace. By default, adaptive quadrature until the fit stops
-            moving, or importance sampling from `seed` past four dimensions.
+            moving, or importance sampling from `seed` past four dimensions; for "shared", Laplace.
         level, ci, replicates: As in `bivariate`.
         **reading: The options of `pydta.read`.
         seed: Of the bootstrap, and of the integration where it samples.
@@ -74,7 +75,7 @@ def staging(
     >>> import pydta
     >>> fit = pydta.staging(pydta.example("eus"))
     >>> print(fit.dichotomize("T3").sensitivity)
-    0.939 (0.914 to 0.961)
+    0.939 (0.912 to 0.962)
     """
     return fit_model("staging", **locals())
 
@@ -95,9 +96,8 @@ def specify(data: Data, bounded: bool = False, **options: Unpack[StagingOptions]
         raise InputError(f'pairs must be like [("T3|T2", "T2|T3")]; got {pairs!r}.')
     if covariance is None:
         two_by_two = data.counts.shape[1:] == (2, 2) and not pairs
-        covariance = (
-            "low-rank" if rank is not None else "unstructured" if two_by_two else "diagonal"
-        )
+        covariance = "unstructured" if two_by_two else "diagonal" if pairs else "shared"
+        covariance = covariance if rank is None else "low-rank"
     covariance = "zero" if covariance == "none" else covariance
     check_choice("covariance", covariance, get_args(StagingCovariance))
     if pairs and covariance not in ("diagonal", "selected"):

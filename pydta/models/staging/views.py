@@ -22,6 +22,11 @@ _OUTCOMES = {
     "unstaged": "No stage",
 }
 _MOST_STUDIES_DRAWN = 100
+_SHARED = (
+    " Each study had correlated tendencies to each kind of error, which acted at every stage, and "
+    "each logit had an independent effect with one variance for each true stage. That structure "
+    "is pydta's own."
+)
 
 
 class StagingViews(PlainViews[StagingFit]):
@@ -227,9 +232,10 @@ def _method(fit: StagingFit) -> str:
         "Within each study and true stage the test results are multinomial. Their logits against "
         "the stage's baseline result are normal across studies (Bipat et al. 2007), and were "
         "estimated {method} with {df_model} parameters and no continuity "
-        "correction. The typical study has random effects of zero. The mean over studies "
+        "correction.{shared} The typical study has random effects of zero. The mean over studies "
         "integrates over them, and the pooled counts use no model.",
         df_model=fit.df_model,
+        shared=_SHARED * (fit.options["covariance"] == "shared"),
         method="by sampling their posterior"
         if fit.inference().is_posterior
         else "by maximum likelihood",

@@ -44,6 +44,7 @@ def spec_of(fit: Any) -> RArguments:
             "rank": piece.rank,
             "blocks": {f"b{i}": np.add(block, 1) for i, block in enumerate(piece.blocks)},
         }
+        | (_kinds_of_error(fit) if piece.kind == "shared" else {})
         for piece in pieces_in(fit.estimation)
     ]
     return {
@@ -51,6 +52,16 @@ def spec_of(fit: Any) -> RArguments:
         "x": design.x,
         "baselines": np.add(design.baselines, 1),
         "pieces": {f"p{i}": piece for i, piece in enumerate(pieces)},
+    }
+
+
+def _kinds_of_error(fit: StagingFit) -> RArguments:
+    scale = fit.tables.scale
+    side = np.nan_to_num(scale.side, nan=2)
+    return {
+        "side": side,
+        "graded": scale.graded.astype(int),
+        "baselines": np.add(fit.layout.baselines, 1),
     }
 
 
@@ -73,7 +84,7 @@ def view_of(fit: Any) -> RArguments:
 def plan(fit: Any) -> Plan:
     if not fit.df_model:
         raise InputError("Each true stage has one result only, so there is no fit to check.")
-    spec, view, nagq = spec_of(fit), view_of(fit), fit.settings["nagq"]
+    spec, view, nagq = spec_of(fit), view_of(fit), fit.estimation.parts[0].model.nagq
     varies = bool(fit.integration["dimensions"].any())
     laplace = fit if nagq == 1 or not varies else _with_nodes(fit, 1)
     fits = {"glmmTMB": laplace}
@@ -92,7 +103,7 @@ def plan(fit: Any) -> Plan:
     if varies:
         ask(_LAPLACE, laplace, "fit_staging", laplace.params.to_numpy(), laplace=True)
         notes.append("Direct Laplace is R code that maximises from a neutral start.")
-    if nagq != 1 or not varies:
+    if (nagq != 1 or not varies) and not (varies and fit.settings["covariance"] == "shared"):
         exact = fit if nagq is None or not varies else _with_nodes(fit, None)
         if exact.integration["dimensions"].max() <= _MOST_DIRECT_DIMENSIONS:
             ask(_DIRECT, exact, "fit_staging", exact.params.to_numpy(), laplace=False)
@@ -113,7 +124,7 @@ def plan(fit: Any) -> Plan:
         )
     table = {"spec": spec, "view": view}
     covariance = "zero" if fit.settings["covariance"] == "zero" else "unstructured"
-    bivariate = table | {"nodes": nagq or 0, "covariance": covariance}
+    bivariate = table | {"nodes": fit.settings["nagq"] or 0, "covariance": covariance}
     calls[_CUTS] = RCall("staging_cuts:fit_cuts", bivariate, own=True)
     calls[_POOLED] = RCall("staging_measures:count_staging", table, own=True)
     calls[_COUNTS] = RCall("staging_table:study_counts", {"spec": spec}, own=True)
@@ -129,7 +140,8 @@ def plan(fit: Any) -> Plan:
     def references(answers: Mapping[str, Answer]) -> Iterator[Reference]:
         for name, answer in answers.items():
             r = {} if answer.problem else answer.values
-            limits = "strict" if nagq == 1 and name in (_LAPLACE, _CUTS) else "quadrature"
+            nodes = {_LAPLACE: nagq, _CUTS: fit.settings["nagq"]}.get(name)
+            limits = "strict" if nodes == 1 else "quadrature"
             for group, values in r.get("printed", {}).items():
                 at_ours = r.get("at_ours", {}).get(group)
                 yield Reference(name, values, _LIMITS.get(group, limits), at_ours)

@@ -30,6 +30,22 @@ staging_model <- function(spec) {
   list(cells = cells, logits = logits, transform = transform, x = x %*% transform, named_x = x)
 }
 
+# The effects of a "shared" piece as columns of weights on the logits: the `tendencies` to each kind
+# of error, and the logits' `own` effects with the `stage` whose variance they have.
+shared_effects <- function(piece, logits) {
+  kinds <- function(result) {
+    side <- if (all(piece$side == 2)) sign(result - piece$baselines[logits$stage]) else piece$side[cbind(result, logits$stage)]
+    graded <- piece$graded[result] == 1
+    cbind(graded & side < 0, graded & side > 0, !graded)
+  }
+  varies <- seq_len(nrow(logits)) %in% piece$blocks[[1]]
+  tendencies <- (kinds(logits$result) - kinds(piece$baselines[logits$stage])) * varies
+  tendencies <- tendencies[, colSums(tendencies != 0) > 0, drop = FALSE]
+  only <- rowSums(tendencies[, colSums(tendencies != 0) == 1, drop = FALSE] != 0) > 0
+  has_own <- varies & !(only & ave(1 * varies, logits$stage, FUN = sum) == 1)
+  list(tendencies = tendencies, own = diag(nrow(logits))[, has_own, drop = FALSE], stage = logits$stage[has_own])
+}
+
 staging_values <- function(model, beta, covariance, between, llf) {
   list(params = as.vector(model$transform %*% beta), cov_re = as.vector(between), llf = llf,
        bse = sqrt(diag(model$transform %*% covariance %*% t(model$transform))))

@@ -4,8 +4,24 @@
 # The logits are X beta + F u, with u standard normal and F linear in its parameters. The score
 # and the information are moments over the same points as the likelihood (Louis's identity).
 
+# The tendencies have a symmetric root, and each stage one standard deviation.
+shared_basis <- function(piece, logits, between) {
+  effects <- shared_effects(piece, logits)
+  W <- cbind(effects$tendencies, effects$own)
+  count <- ncol(effects$tendencies)
+  pairs <- which(lower.tri(diag(count), diag = TRUE), arr.ind = TRUE)
+  unit <- function(rows, columns) replace(diag(0, ncol(W)), cbind(rows, columns), 1)
+  elements <- c(lapply(seq_len(nrow(pairs)), function(i) unit(pairs[i, ], rev(pairs[i, ]))),
+                lapply(unique(effects$stage), function(stage) unit(count + which(effects$stage == stage), count + which(effects$stage == stage))))
+  parts <- qr.coef(qr(matrix(sapply(elements, function(E) W %*% E %*% t(W)), ncol = length(elements))), c(between))
+  split <- eigen(Reduce(`+`, Map(`*`, elements, replace(parts, is.na(parts), 0))), symmetric = TRUE)
+  root <- split$vectors %*% (sqrt(pmax(split$values, 0)) * t(split$vectors))
+  list(basis = lapply(elements, function(E) W %*% E), theta = vapply(elements, function(E) mean(root[E == 1]), 0))
+}
+
 # One matrix for each parameter of F, and the parameters that give `between`.
 factor_basis <- function(piece, logits, between) {
+  if (piece$kind == "shared") return(shared_basis(piece, logits, between))
   basis <- list()
   theta <- numeric()
   add <- function(rows, columns, value) {
@@ -34,7 +50,7 @@ factor_basis <- function(piece, logits, between) {
   list(basis = basis, theta = theta)
 }
 
-factor_at <- function(basis, theta, size) Reduce(`+`, Map(`*`, basis, theta), diag(0, size))
+factor_at <- function(basis, theta, size) if (length(basis)) Reduce(`+`, Map(`*`, basis, theta)) else diag(0, size)
 
 # The independent integrals of a piece, each with the dimensions of u and a place
 # to keep its last peak.
@@ -44,7 +60,7 @@ integrals_of <- function(model, piece, columns, basis) {
   reach <- factor_at(basis, rep(1, length(basis)), nrow(model$logits))
   lapply(split(rows, paste(cells$study, cells$stage * (piece$kind == "common"))[rows]), function(r) {
     z <- outer(cells$logit[r], seq_len(nrow(model$logits)), `==`) + 0
-    used <- which(colSums(z %*% reach) > 0)
+    used <- which(colSums(abs(z %*% reach)) > 0)
     if (!length(used)) used <- 1
     run <- outer(cells$stage[r], unique(cells$stage[r]), `==`) + 0
     y <- cells$y[r]

@@ -11,7 +11,8 @@ neutral_pieces <- function(spec, model) {
   params <- model$transform %*% qr.solve(model$x, log((cells$y + 0.5) / (base + 0.5)))
   size <- nrow(model$logits)
   # A low rank needs a leading direction.
-  shared <- if (spec$pieces[[1]]$kind == "low-rank") 0.25 + diag(seq_len(size) / 100, size) else 0
+  shared <- switch(spec$pieces[[1]]$kind, `low-rank` = 0.25 + diag(seq_len(size) / 100, size),
+                   shared = tcrossprod(shared_effects(spec$pieces[[1]], model$logits)$tendencies) / 4, 0)
   pieces_at(spec, model, params, diag(0.5, size) + shared)
 }
 

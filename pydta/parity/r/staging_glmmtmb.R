@@ -12,7 +12,13 @@ poisson_form <- function(spec) {
   data <- data.frame(y = cells$y, flat = 1, study = factor(cells$study),
                      table = factor(paste(cells$study, cells$stage)))
   data$x <- model$x
-  for (j in seq_len(nrow(model$logits))) data[[paste0("e", j)]] <- as.numeric(cells$logit == j)
+  # Each column is an effect's weights on the logits.
+  weights <- diag(nrow(model$logits))
+  if (spec$pieces[[1]]$kind == "shared") {
+    shared <- shared_effects(spec$pieces[[1]], model$logits)
+    weights <- cbind(shared$own, shared$tendencies)
+  }
+  for (j in seq_len(ncol(weights))) data[[paste0("e", j)]] <- c(0, weights[, j])[cells$logit + 1]
   terms <- character()
   members <- list()
   add <- function(kind, logits, more = "") {
@@ -22,14 +28,17 @@ poisson_form <- function(spec) {
   }
   single <- numeric()
   for (piece in spec$pieces) for (block in piece$blocks) {
-    if (length(block) == 1) single <- c(single, block)
+    if (piece$kind == "shared") {
+      for (own in split(seq_along(shared$stage), shared$stage)) add("homdiag", own)
+      add("us", ncol(shared$own) + seq_len(ncol(shared$tendencies)))
+    } else if (length(block) == 1) single <- c(single, block)
     else if (piece$kind == "common") add("homdiag", block)
     else if (piece$kind == "low-rank") add("rr", block, sprintf(", d = %d", min(piece$rank, length(block))))
     else add("us", block)
   }
   if (length(single)) add("diag", single)
   formula <- reformulate(c("0", "x", "(0 + flat | table)", terms), "y")
-  list(model = model, data = data, formula = formula, members = members)
+  list(model = model, data = data, formula = formula, members = members, weights = weights)
 }
 
 # The intercept's standard deviation is its column's value, with its own parameter held at log 1.
@@ -45,9 +54,10 @@ fit_glmmtmb <- function(spec) {
   form <- poisson_form(spec)
   control <- glmmTMB::glmmTMBControl(optCtrl = list(iter.max = 2000, eval.max = 4000))
   fit <- poisson_fit(form, 1000, control = control)
-  between <- diag(0, nrow(form$model$logits))
+  between <- diag(0, ncol(form$weights))
   parts <- glmmTMB::VarCorr(fit)$cond[-1]
   for (i in seq_along(parts)) between[form$members[[i]], form$members[[i]]] <- parts[[i]]
+  between <- form$weights %*% between %*% t(form$weights)
 
   # At 1000 the intercepts' own density still shows in the fourth decimal of the likelihood.
   flat <- poisson_fit(form, 1e6, optimise = FALSE)

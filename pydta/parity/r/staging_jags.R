@@ -22,12 +22,29 @@ staging_problem <- function(spec, priors) {
   common <- spec$pieces[[1]]$kind == "common"
   multinomial <- as.integer(factor(paste(cells$study, cells$stage)))
   others <- rep(1, ncol(x) - 1)
-  list(logits = logits, back = diag(Q) %x% back, X = do.call(cbind, lapply(1:Q, function(j) Z[, j] * x)),
+  problem <- list(logits = logits, back = diag(Q) %x% back, X = do.call(cbind, lapply(1:Q, function(j) Z[, j] * x)),
        centre = rep(c(-priors$mean, 0 * others), Q), width = rep(c(priors$mean_sd, priors$coefficient_sd * others), Q),
        Z = t(t(Z) * (block > 0)), unit = matrix(cells$study, nrow(Z), Q), scale = rep(priors$between_sd, Q),
        same = if (common) rep(1, Q), linked = below_in_blocks(block) & !common, lkj = priors$lkj, likelihood = POISSON,
        data = list(y = cells$y, multinomial = multinomial, G = max(multinomial)),
        starts = list(total = log(as.vector(tapply(cells$y, multinomial, mean)))))
+  if (spec$pieces[[1]]$kind != "shared") return(problem)
+  shared <- shared_effects(spec$pieces[[1]], logits)
+  W <- cbind(shared$tendencies, shared$own)
+  count <- ncol(shared$tendencies)
+  modifyList(problem, list(
+    W = W, Z = Z %*% W, unit = matrix(cells$study, nrow(Z), ncol(W)), scale = rep(priors$between_sd, ncol(W)),
+    same = c(seq_len(count), count + match(shared$stage, unique(shared$stage))), linked = below_in_blocks(c(numeric(count), seq_along(shared$stage)))))
+}
+
+# From the draws of the shared effects to those of the logits. Each stage gets a root of its own.
+as_logits <- function(found, W, stage) {
+  Q <- nrow(W)
+  covariance <- (W %x% W) %*% found$covariance
+  sd <- sqrt(covariance[diag(Q) == 1, , drop = FALSE])
+  root <- array(apply(covariance, 2, function(Sigma) t(chol(matrix(Sigma, Q) * outer(stage, stage, "==")))), c(Q, Q, ncol(sd)))
+  modifyList(found, list(covariance = covariance, sd = sd, root = root, correlation = covariance / (sd[row(diag(Q)), ] * sd[col(diag(Q)), ]),
+                         linked = lower.tri(diag(Q)), middle_covariance = drop((W %x% W) %*% found$middle_covariance)))
 }
 
 hermite_grid <- function(nodes, dimensions) {
@@ -86,6 +103,7 @@ cut_posterior <- function(spec, view, cut, priors, iterations, effective) {
 fit_jags <- function(spec, view, priors, iterations, effective) {
   problem <- staging_problem(spec, priors)
   found <- jags_draws(problem, iterations)
+  if (!is.null(problem$W)) found <- as_logits(found, problem$W, problem$logits$stage)
   fit <- jags_fit(found, problem$back, effective)
   Q <- nrow(problem$logits)
   fit$to_params <- diag(1, fit$p, length(fit$x))

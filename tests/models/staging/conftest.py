@@ -15,6 +15,11 @@ def eus_fit():
 
 
 @pytest.fixture(scope="session")
+def eus_diagonal():
+    return pydta.staging(pydta.example("eus"), covariance="diagonal", ci="wald")
+
+
+@pytest.fixture(scope="session")
 def known():
     return [[0.80, 0.15, 0.05], [0.15, 0.70, 0.15], [0.05, 0.15, 0.80]]
 

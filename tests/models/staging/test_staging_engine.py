@@ -45,8 +45,8 @@ def test_no_covariance_is_the_multinomial_likelihood(eus):
 @pytest.mark.parametrize(
     ("rule", "limit"), [(stretched_grid(41, 3), 1e-4), (quasi_random(16384, 3, 0), 0.02)]
 )
-def test_rules_agree_with_a_fine_grid_in_rare_cells(eus_fit, rule, limit):
-    part = eus_fit.estimation.parts[0]
+def test_rules_agree_with_a_fine_grid_in_rare_cells(eus_diagonal, rule, limit):
+    part = eus_diagonal.estimation.parts[0]
     fine, ours = (
         part.likelihood.using(each).posterior(part.params).value.sum()
         for each in (gauss_hermite(67, 3), rule)
@@ -54,9 +54,12 @@ def test_rules_agree_with_a_fine_grid_in_rare_cells(eus_fit, rule, limit):
     assert ours == pytest.approx(fine, abs=limit)
 
 
-def test_sampling_in_eleven_dimensions_finds_the_factorised_likelihood(eus_fit):
-    model = eus_fit.layout.model(eus_fit.layout.pieces("blocks", (ALL,))[0], None, 0)
-    joint, params = model.likelihood, model.pack(eus_fit.params, eus_fit.cov_re.to_numpy())
+def test_sampling_in_eleven_dimensions_finds_the_factorised_likelihood(eus_diagonal):
+    model = eus_diagonal.layout.model(eus_diagonal.layout.pieces("blocks", (ALL,))[0], None, 0)
+    joint, params = (
+        model.likelihood,
+        model.pack(eus_diagonal.params, eus_diagonal.cov_re.to_numpy()),
+    )
     sampled = joint.using(quasi_random(16384, 11, 0)).posterior(params).value.sum()
-    assert sampled == pytest.approx(eus_fit.llf, abs=0.1)
-    assert abs(joint.posterior(params).value.sum() - eus_fit.llf) > 0.5
+    assert sampled == pytest.approx(eus_diagonal.llf, abs=0.1)
+    assert abs(joint.posterior(params).value.sum() - eus_diagonal.llf) > 0.5

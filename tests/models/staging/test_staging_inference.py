@@ -53,8 +53,8 @@ def test_leaving_one_out_is_the_fit_to_the_others(three):
     assert found["correct"] == pytest.approx(others.estimates()["correct"].estimate)
 
 
-def test_the_optimizer_record_covers_every_part(eus_fit):
-    record, parts = eus_fit.optimizer, eus_fit.integration
+def test_the_optimizer_record_covers_every_part(eus_diagonal):
+    record, parts = eus_diagonal.optimizer, eus_diagonal.integration
     assert record.converged
     assert record.nodes == parts["nodes"].max() > 1
     assert record.integration_error == pytest.approx(parts["error"].sum())

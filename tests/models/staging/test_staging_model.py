@@ -10,12 +10,14 @@ from pydta.simulation.staging import simulate_from, simulate_staging
 KINDS = ("typical", "averaged", "pooled")
 
 
-def test_eus_summaries_are_told_apart(eus_fit):
-    np.testing.assert_allclose(np.diag(eus_fit.pooled), [0.878, 0.633, 0.901, 0.780], atol=5e-4)
-    assert (np.diag(eus_fit.averaged) < np.diag(eus_fit.typical)).all()
-    assert eus_fit.converged
-    assert eus_fit.integration_error < 1e-4
-    laplace = eus_fit.refit(nagq=1)
+def test_eus_summaries_are_told_apart(eus_diagonal):
+    np.testing.assert_allclose(
+        np.diag(eus_diagonal.pooled), [0.878, 0.633, 0.901, 0.780], atol=5e-4
+    )
+    assert (np.diag(eus_diagonal.averaged) < np.diag(eus_diagonal.typical)).all()
+    assert eus_diagonal.converged
+    assert eus_diagonal.integration_error < 1e-4
+    laplace = eus_diagonal.refit(nagq=1)
     np.testing.assert_allclose(np.diag(laplace.typical), [0.891, 0.686, 0.924, 0.797], atol=5e-4)
     assert any("Laplace" in note and "T4|T1" in note for note in laplace.notes)
 
@@ -100,7 +102,7 @@ def test_simulation_from_a_fit_keeps_its_sizes_and_empty_cells(eus_fit):
 
 
 def test_structures_are_compared_only_where_nested(three):
-    fit = pydta.staging(three, nagq=1)
+    fit = pydta.staging(three, covariance="diagonal", nagq=1)
     table = fit.compare_covariances(["zero", "common", "low-rank", "block", "unstructured"])
     sizes = {
         "zero": 6,
@@ -118,6 +120,19 @@ def test_structures_are_compared_only_where_nested(three):
     assert np.count_nonzero(np.triu(paired.cov_re, 1)) == 1
     with pytest.raises(InputError, match="Neither"):
         paired.lrtest(fit.refit(covariance="block"))
+
+
+def test_a_study_that_errs_at_every_stage_widens_the_overall_interval():
+    """Each study has the same error rate at every stage, so three stages tell no more than one."""
+    errors = np.array([20, 40, 60, 90, 130, 170, 220])[:, None, None]
+    counts = errors * (1 - np.eye(3)) + (1000 - 2 * errors) * np.eye(3)
+    fit = pydta.staging(counts, ci="wald")
+    apart = fit.refit(covariance="diagonal", nagq=1)
+    one_stage = fit.cell(1, 1).se
+    assert fit.estimates()["correct"].se == pytest.approx(one_stage, rel=0.03)
+    assert apart.estimates()["correct"].se < one_stage / 2
+    assert fit.loglik_at(fit.params, fit.cov_re) == pytest.approx(fit.llf)
+    assert fit.lrtest(fit.refit(covariance="common")).df == 5
 
 
 def test_selection_finds_a_planted_covariance(known):

@@ -43,6 +43,9 @@ class Labels:
             if not isinstance(text, str):
                 raise InputError(f"The label of {name!r} must be text; got {text!r}.")
 
+    def has(self, name: str) -> bool:
+        return _key(name) in self.given
+
     def column(self, name: str) -> str:
         return self.given.get(_key(name), heading_of(name))
 

@@ -143,6 +143,7 @@ def _panels(review: Review, drawn: Sequence[Group]) -> Iterator[Block]:
 
 
 def _studies(review: Review, drawn: Sequence[Group]) -> Iterator[Block]:
+    yield from filter(None, [tables.characteristics_table(review)])
     if review.groups[0].main.curves:
         yield tables.counts_table(review)
         return

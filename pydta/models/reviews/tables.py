@@ -10,6 +10,7 @@ import pandas as pd
 from pydta.choices import CovariateValues, Settings
 from pydta.data.cells import as_text
 from pydta.data.names import CELLS
+from pydta.data.table import split_condition
 from pydta.document.blocks import Table
 from pydta.document.numbers import Number, Text, fill, numbers_in
 from pydta.measures.clinical import OUTCOMES
@@ -198,6 +199,23 @@ def counts_table(review: Review) -> Table:
             lines.append(start | {"Study": label(name), heading: label("; ".join(own))})
             start = dict.fromkeys(start, "")
     return table(lines, "Each study's counts at each of its thresholds.")
+
+
+def characteristics_table(review: Review) -> Table | None:
+    """The columns that the plan names, other than those which the forest plots show."""
+    options, studies, labels = review.options, review.studies, review.labels
+    named = [split_condition(key, studies.covariates)[0] for key in options["without"] or {}]
+    named = [*options["subgroups"], *(studies.column(name).name for name in named)]
+    shown = {*options["by"], options["threshold"], *review.quadas.values()}
+    columns = {
+        name: [labels.value(name, None if pd.isna(cell) else cell) for cell in studies.column(name)]
+        for name in studies.covariate_names
+        if name not in shown and (name in named or labels.has(name))
+    }
+    header = ["Study", *map(labels.column, columns)]
+    rows = dict.fromkeys(zip(studies.labels, *columns.values(), strict=True))
+    lines = [dict(zip(header, map(label, row), strict=True)) for row in rows]
+    return table(lines, "Characteristics of the studies.") if columns else None
 
 
 def left_out_words(review: Review) -> dict[str, str]:

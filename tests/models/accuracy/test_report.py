@@ -8,9 +8,19 @@ import numpy as np
 import pytest
 
 import pydta
+from pydta.document.blocks import Table
+from pydta.document.percent import drawing_percentages
 from pydta.document.text import to_text
 from pydta.inference import replicates
-from pydta.models.accuracy.views.report import coverage_sections, diagnostics_section
+from pydta.measures.estimate import estimates_in
+from pydta.models.accuracy.network.views import comparison_sections
+from pydta.models.accuracy.views.clinical import clinical_section
+from pydta.models.accuracy.views.report import (
+    accuracy_section,
+    coverage_sections,
+    diagnostics_section,
+    heterogeneity_section,
+)
 from pydta.report.methods import methods
 
 COUNTS = (
@@ -161,3 +171,27 @@ def test_coverage_is_simulated_only_for_models_that_refit_quickly():
     rows = pydta.example("simulated_ipd").groupby("study").head(10)
     assert simulated(pydta.ipd(rows, covariates=["age"], effects="across", nagq=1, ci="wald"))
     assert not simulated(pydta.ipd(rows, covariates=["age"], effects="within", nagq=1))
+
+
+def test_every_test_of_a_network_is_in_each_table_and_the_league_table_is_its_comparisons():
+    rng, names = np.random.default_rng(0), list("ABCDEFG")
+    right = rng.binomial(60, rng.uniform(0.6, 0.9, (28, 2)))
+    counts = right[:, 0], 60 - right[:, 1], 60 - right[:, 0], right[:, 1]
+    data = pydta.Studies.from_counts(*counts, np.repeat(range(4), 7), {"test": names * 4})
+    fit = pydta.reitsma(data, "~ test", paired="study", ci="wald")
+    parts = clinical_section(fit), heterogeneity_section(fit, False), accuracy_section(fit)
+    for section in parts:
+        (table,) = (block for block in section.blocks if isinstance(block, Table))
+        assert list(table.frame["Test"]) == names
+    league = comparison_sections(fit)[0].blocks[0].frame.set_index("")
+    found = estimates_in(fit.compare(reference="A").query("level == 'G'"))
+    assert (league.loc["G", "A"], league.loc["A", "G"]) == (str(found[0]), str(found[2]))
+
+
+def test_percent_reaches_the_figures_but_not_the_residuals():
+    fit = pydta.bivariate(pydta.example("pet"), nagq=1, ci="wald")
+    with drawing_percentages():
+        plots = fit.plot.sroc(), fit.plot.diagnostics().axes[-1]
+    assert [ax.yaxis.get_major_formatter()(1, 0).endswith("%") for ax in plots] == [True, False]
+    assert "Sensitivity 72% (" in "".join(t.get_text() for t in plots[0].get_legend().get_texts())
+    plt.close("all")

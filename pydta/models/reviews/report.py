@@ -24,7 +24,7 @@ from pydta.report.parts import attempt, figure
 
 T = TypeVar("T")
 MOST_GROUPS_DRAWN, MOST_GROUPS_IN_WORDS = 60, 6
-_PANELS_A_FIGURE, _CURVES_A_FIGURE, _SUMMARIES_A_FIGURE, _ROWS_A_PAGE = 16, 6, 36, 56
+_PANELS_A_FIGURE, _CURVES_A_FIGURE, _SUMMARIES_A_FIGURE, _ROWS_A_PAGE = 16, 6, 36, 64
 # The methods say these things in their own words.
 _IN_THE_METHODS = ("Chose the ", "Worked out ", "Non-evaluable results:")
 
@@ -58,7 +58,8 @@ def report_sections(review: Review, prevalence: Sequence[float]) -> list[Section
 def _findings(
     review: Review, prevalence: Sequence[float], drawn: Sequence[Group]
 ) -> Iterator[Block]:
-    yield sections.overview(review)
+    level = f"{100 * review.options['each']['level']:g}%"
+    yield sections.overview(review) + tables.label(f" Brackets hold {level} intervals.")
     yield from _in_words(review, prevalence)
     yield tables.accuracy_table(review, prevalence)
     if len(drawn) < len(review.groups):

@@ -33,6 +33,7 @@ _MARKS = {
     "common": "¶ A common effect, which takes every study to have the same accuracy.",
     kinds.LISTED: "# Not pooled.",
 }
+_UNTESTED = " There is no test with too few studies, or a rate of 0 or 1."
 _RATIOS = {"lr_positive": "Positive LR", "lr_negative": "Negative LR"}
 _CIRCLES = {"High": "⊕⊕⊕⊕", "Moderate": "⊕⊕⊕○", "Low": "⊕⊕○○", "Very low": "⊕○○○"}
 
@@ -153,6 +154,7 @@ def subgroups_table(review: Review) -> Table:
         line |= _size(row, key) | _rates(review, row, key)
         lines.append(line | {"p": _number(row, key, "p") if first else ""})
     note = "p tests that sensitivity and specificity are the same at every level."
+    note += _UNTESTED * any(line["p"] == NONE for line in lines)
     return table(lines, "Accuracy in subgroups, by meta-regression.", rows, note)
 
 
@@ -166,6 +168,7 @@ def sensitivity_table(review: Review) -> Table:
         p = {"p": _number(row, key, "p") if name else ""}
         lines.append(line | ({} if row.analysis.curves else p))
     note = "p tests that the studies left out have the sensitivity and specificity of the others."
+    note += _UNTESTED * any(line.get("p") == NONE for line in lines)
     caption = "Sensitivity analyses, for each group that has such studies."
     return table(lines, caption, rows, note * ("p" in lines[0]))
 
@@ -211,6 +214,10 @@ def characteristics_table(review: Review) -> Table | None:
         name: [labels.value(name, None if pd.isna(cell) else cell) for cell in studies.column(name)]
         for name in studies.covariate_names
         if name not in shown and (name in named or labels.has(name))
+    }
+    # A year is often part of each study's name.
+    columns = {
+        k: v for k, v in columns.items() if not all(map(str.__contains__, studies.labels, v))
     }
     header = ["Study", *map(labels.column, columns)]
     rows = dict.fromkeys(zip(studies.labels, *columns.values(), strict=True))

@@ -18,6 +18,12 @@ GRAPHICAL = "adj ann asp axes bg bty cex cex_* col col_* family fg font font_* f
 GRAPHICAL += " lwd mgp pch sub tck tcl xaxs xaxt xpd yaxs yaxt"
 
 
+class UnknownArgumentError(InputError):
+    """A function was given an argument, `name`, that it does not take."""
+
+    name = ""
+
+
 def python_name(name: str) -> str:
     """`method.tau` is `method_tau`, and `lambda` is `lambda_`."""
     return f"{name}_" if iskeyword(name) else name.replace(".", "_")
@@ -52,10 +58,12 @@ def r_arguments(
                 elif name in known or is_open:
                     options[name] = value
                 else:
-                    raise InputError(
+                    error = UnknownArgumentError(
                         f"{function.__name__.strip('_')} does not support the argument "
                         f"{spelling!r}. It takes {listing(known, 60)}."
                     )
+                    error.name = spelling
+                    raise error
             result = function(*args, **options)
             return replace(result, notes=(*result.notes, *notes)) if notes else result
 

@@ -1,4 +1,4 @@
-"""metafor's `escalc` and `rma`, for proportions and ratios from counts."""
+"""metafor's `escalc` and `rma` for proportions and ratios, and what follows from a fit."""
 
 from typing import Any
 
@@ -10,15 +10,21 @@ from pydta.arrays import Array
 from pydta.compat.arguments import r_arguments
 from pydta.compat.frames import chosen_rows, frame_of, numbers_of, vector
 from pydta.compat.meta.effect_sizes import proportion_effect
+from pydta.compat.metafor_bias import leave1out, regtest, trimfill
+from pydta.compat.metafor_plots import forest, funnel
+from pydta.compat.metafor_predictions import predict, transf_iarcsin, transf_ilogit, transf_logit
 from pydta.compat.objects import Summarised
-from pydta.compat.regression import COMMON_EFFECT, Rma, moderators, normal_regression
+from pydta.compat.regression import COMMON_EFFECT, Rma, fitted_rma, moderators
 from pydta.data.names import listing
 from pydta.errors import InputError, check_choice, check_fraction
 from pydta.measures.correction import add_correction
 from pydta.measures.ratios import log_ratio
 from pydta.models.classical.meta_regression import ESTIMATORS
 
-__all__ = ["coef", "escalc", "rma", "rma_uni", "summary", "vcov"]
+__all__ = [
+    "coef", "escalc", "forest", "funnel", "leave1out", "predict", "regtest", "rma", "rma_uni",
+    "summary", "transf_iarcsin", "transf_ilogit", "transf_logit", "trimfill", "vcov",
+]  # fmt: skip
 _PROPORTIONS = {"PLO": "logit", "PLN": "log", "PR": "raw", "PAS": "arcsine", "PFT": "freeman-tukey"}
 _RATIOS = {"OR": "dor", "RR": "lr_positive"}
 _TARGETS = {"only0": "single", "if0all": "all", "all": "all", "none": "none"}
@@ -77,7 +83,7 @@ def escalc(
     return frame[rows].assign(**columns) if append and data is not None else pd.DataFrame(columns)
 
 
-@r_arguments("control digits slab verbose")
+@r_arguments("control digits verbose")
 def rma(
     yi: ArrayLike | None = None,
     vi: ArrayLike | None = None,
@@ -90,6 +96,7 @@ def rma(
     method: str = "REML",
     test: str = "z",
     level: float = 95,
+    slab: ArrayLike | None = None,
     **counts: Any,
 ) -> Rma:
     """The normal random-effects model, with moderators if `mods` is a formula (`metafor::rma`).
@@ -127,8 +134,9 @@ def rma(
     design, used, notes = moderators(mods or "1", frame, chosen & known)
     if (lost := np.flatnonzero(chosen & ~known)).size:
         notes += (f"Left out for a missing value: rows {listing(lost + 1)}.",)
-    values = normal_regression(y[used], v[used], design, method, test, level)
-    return Rma(f"Meta-analysis, {method}", values, notes=notes)
+    labels = np.arange(1, len(y) + 1) if slab is None else slab
+    names = vector("slab", labels, frame, len(y))[used].tolist()
+    return fitted_rma(y[used], v[used], design, names, method, test, level, notes)
 
 
 rma_uni = rma

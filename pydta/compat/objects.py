@@ -64,6 +64,10 @@ class RList(Result):
         """The same result without R's figures, and so without warnings."""
         return replace(self, in_r={})
 
+    def having(self, **components: object) -> Self:
+        """The same result with other values for some components, and without R's figures."""
+        return replace(self, _values={**self._values, **components}, in_r={})
+
     def __getitem__(self, name: str | int) -> Any:
         """By name; or by position from 1, for the components whose places `order` gives."""
         if isinstance(name, int) and 1 <= name <= len(self.order):

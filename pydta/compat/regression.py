@@ -1,5 +1,7 @@
 """The result of a meta-regression under metafor's names, for `rma` and meta's `metareg`."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, fdtrc, ndtr, stdtr
@@ -9,7 +11,7 @@ from pydta.compat.frames import columns_of
 from pydta.compat.objects import RList
 from pydta.data.formula.terms import learn, parse
 from pydta.engine.basis import dependent_column
-from pydta.errors import FitError
+from pydta.errors import FitError, InputError
 from pydta.measures.estimate import critical_value
 from pydta.measures.pooling import Homogeneity
 from pydta.models.classical.meta_regression import residual_tau2
@@ -53,6 +55,29 @@ def moderators(
     if not x.size:
         raise FitError("The model has no terms. Keep the intercept, or add a moderator.")
     return x, used, tuple(notes)
+
+
+def fitted_rma(
+    y: Array,
+    v: Array,
+    design: pd.DataFrame,
+    labels: Iterable[object],
+    method: str,
+    test: str,
+    level: float,
+    notes: tuple[str, ...] = (),
+) -> Rma:
+    """With what later calls need. As in metafor, its `level` is the share outside an interval."""
+    values = normal_regression(y, v, design, method, test, level)
+    values |= {"X": design, "slab": list(labels), "level": 1 - level}
+    return Rma(f"Meta-analysis, {method}", values, notes=notes)
+
+
+def require_rma(x: object, function: str, *, plain: bool = False) -> None:
+    if not isinstance(x, Rma) or "X" not in x.keys():  # noqa: SIM118 (not a dict)
+        raise InputError(f"{function} takes the result of metafor.rma; got {type(x).__name__}.")
+    if plain and list(x.X) != ["intrcpt"]:
+        raise InputError(f"{function} is for a model without moderators. Remove mods.")
 
 
 def normal_regression(

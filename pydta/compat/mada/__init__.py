@@ -10,7 +10,17 @@ from pydta.compat.mada.bivariate import anova, reitsma
 from pydta.compat.mada.curves import AUC, mcsroc, sroc
 from pydta.compat.mada.descriptive import CIrho, cochran_Q, fpr, madad, sens, spec
 from pydta.compat.mada.forests import forest, forestmada
-from pydta.compat.mada.generics import AIC, BIC, coef, confint, logLik, print_, vcov
+from pydta.compat.mada.generics import (
+    AIC,
+    BIC,
+    coef,
+    confint,
+    fitted,
+    logLik,
+    print_,
+    residuals,
+    vcov,
+)
 from pydta.compat.mada.hazards import phm
 from pydta.compat.mada.lines import mslSROC, rsSROC
 from pydta.compat.mada.link import talpha
@@ -23,5 +33,5 @@ __all__ = [
     "AIC", "AUC", "BIC", "CIrho", "ROCellipse", "SummaryPts", "anova", "cochran_Q", "coef",
     "confint", "crosshair", "forest", "forestmada", "fpr", "logLik", "madad", "madauni", "mcsroc",
     "mslSROC", "phm", "plot", "predv_d", "predv_r", "print_", "reitsma", "rsSROC", "sens", "spec",
-    "sroc", "summary", "talpha", "vcov",
+    "sroc", "summary", "talpha", "vcov", "fitted", "residuals",
 ]  # fmt: skip

@@ -17,7 +17,7 @@ from pydta.compat.arguments import r_arguments
 from pydta.compat.mada import errors
 from pydta.compat.mada.curves import AUC, require_plain
 from pydta.compat.mada.generics import confint
-from pydta.compat.mada.inputs import counts_frame, studies_of
+from pydta.compat.mada.inputs import IGNORED, counts_frame, studies_of
 from pydta.compat.mada.link import checked_link
 from pydta.compat.mada.objects import Reitsma, require
 from pydta.compat.objects import RList
@@ -52,7 +52,7 @@ _I2_NOTE = (
 )
 
 
-@r_arguments()
+@r_arguments(unread=IGNORED)
 def reitsma(
     data: object = None,
     subset: object = None,
@@ -77,6 +77,12 @@ def reitsma(
     >>> list(reitsma(pydta.example("pet")).vcov.index)
     ['tsens.(Intercept)', 'tfpr.(Intercept)']
     """
+    stray: tuple[str, ...] = ()
+    if isinstance(subset, str) and "~" in subset:
+        stray, subset = (
+            (f"{subset} has no effect, here or in R: it is in subset's place. Name it formula=.",),
+            None,
+        )
     checked_link("alphasens", alphasens)
     checked_link("alphafpr", alphafpr)
     for name in control or ():
@@ -105,7 +111,13 @@ def reitsma(
     beta = fit.params.to_numpy()[order] * sign
     cov = fit.cov_params().to_numpy()[np.ix_(order, order)] * np.outer(sign, sign)
     between = pd.DataFrame(fit.cov_re.to_numpy() * np.outer(_FLIP, _FLIP), OUTCOMES, OUTCOMES)
+    design = fit.layout.rows.x[: len(fit.studies), order[: len(terms)]]
+    fitted = pd.DataFrame(design @ beta.reshape(2, -1).T, columns=OUTCOMES)
+    counts = add_correction(fit.studies.counts, correction, correction_control)[0]
+    observed = native.transformed(counts, (alphasens, 2 - alphafpr))[0].reshape(2, -1).T * _FLIP
     values = {
+        "fitted_values": fitted,
+        "residuals": observed - fitted,
         "coefficients": pd.DataFrame(beta.reshape(2, -1).T, terms, OUTCOMES),
         "vcov": pd.DataFrame(cov, names, names),
         "Psi": None if method == "fixed" else between,
@@ -122,7 +134,7 @@ def reitsma(
         "nobs": fit.nobs,
     }
     title = f"Bivariate model of {len(fit.studies)} studies, {method}"
-    notes, in_r = tuple(map(_on_fpr_scale, fit.notes)), dict[str, Any]()
+    notes, in_r = (*map(_on_fpr_scale, fit.notes), *stray), dict[str, Any]()
     if method == "fixed":
         notes += (_FIXED_NOTE,)
         in_r = {"AIC": fit.aic + 6, "BIC": fit.bic + 3 * np.log(fit.nobs)}
@@ -177,7 +189,7 @@ def to_rates(fit: Reitsma, rows: Array) -> Array:
     return np.array([links[0].inverse(rows[0]), 1 - links[1].inverse(-rows[1])])
 
 
-@r_arguments("digits")
+@r_arguments("digits", unread=("correction", "correction_control", "method", *IGNORED))
 def summarise(fit: Reitsma, level: float = 0.95, sroc_type: str = "ruttergatsonis") -> RList:
     is_subset = "coefficients" in fit.in_r
     in_r, fit = {name: v for name, v in fit.in_r.items() if name != "coefficients"}, fit.quiet

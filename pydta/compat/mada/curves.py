@@ -115,7 +115,12 @@ def _by_rule(curve: Callable[[Array], ArrayLike], fpr: ArrayLike) -> float:
     heights = numbers("The curve's values", curve(rates))
     if heights.shape != rates.shape:
         raise InputError("The function must return one sensitivity for each rate in an array.")
-    return float((heights.sum() - (heights[0] + heights[-1]) / 2) / len(rates))
+    return float(by_trapezoids(heights))
+
+
+def by_trapezoids(heights: Array) -> Array:
+    """mada's rule, along the last axis."""
+    return np.trapezoid(heights) / heights.shape[-1]
 
 
 def _exact(fit: Phm, level: float) -> RList:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from pydta.arrays import Array
 from pydta.compat.arguments import r_arguments
-from pydta.compat.mada.inputs import counts_frame, numbers, studies_of
+from pydta.compat.mada.inputs import IGNORED, counts_frame, numbers, studies_of
 from pydta.compat.mada.objects import Madad, limits_frame
 from pydta.compat.objects import RList
 from pydta.data.studies import Studies
@@ -47,7 +47,7 @@ def fpr(x: object) -> Array:
     return _proportion(studies_of(x, None).counts, "fpr")
 
 
-@r_arguments("digits plotci snames type")
+@r_arguments("digits plotci snames type", unread=("data", *IGNORED))
 def madad(
     x: object = None,
     TP: ArrayLike | None = None,

@@ -26,6 +26,18 @@ def vcov(object: RList) -> pd.DataFrame:
     return object.vcov
 
 
+def residuals(object: Reitsma) -> pd.DataFrame:
+    """Each study's tsens and tfpr, less the fitted means."""
+    require(object, "residuals", Reitsma)
+    return object.residuals
+
+
+def fitted(object: Reitsma) -> pd.DataFrame:
+    """The mean tsens and tfpr at each study's covariates."""
+    require(object, "fitted", Reitsma)
+    return object.fitted_values
+
+
 def confint(object: RList, parm: Any = None, level: float = 0.95) -> pd.DataFrame:
     """Wald limits. `parm` chooses rows by name, or by number from 1."""
     require(object, "confint", Reitsma, Madauni, Phm)

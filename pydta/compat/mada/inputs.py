@@ -14,6 +14,8 @@ from pydta.data.studies import Studies, as_studies
 from pydta.errors import InputError
 
 R_ORDER = ["TP", "FN", "FP", "TN"]
+# Scripts give these to mada, which passes over any argument that it does not know.
+IGNORED = ("studlab", "slab", "study", "names", "label", "labels", "model", "sm", "predict", "add")
 
 
 def studies_of(data: Any, subset: Any, *cells: Any) -> Studies:

@@ -1,6 +1,8 @@
 """meta's `metaprop`, `metabin` and `metagen`."""
 
+from collections.abc import Callable
 from dataclasses import asdict, fields
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -88,12 +90,13 @@ def metaprop(
     >>> metaprop("TP", "TP + FN", data=pydta.example("pet")).k
     43
     """
+    again = partial(metaprop, **locals())
     sm = matched("sm", sm, PROPORTIONS)
     methods = ("GLMM", "Inverse") if sm == "PLOGIT" else ("Inverse",)
     method = matched(f"For {sm}, method", method or methods[0], methods)
     method_ci = matched("method_ci", method_ci, [*_INTERVALS, "NAsm"])
     call = dict(locals())
-    return _analyse(read({"event": event, "n": n}, call), _options(call))
+    return _analyse(read({"event": event, "n": n}, call), _options(call), again)
 
 
 @r_arguments(_COSMETIC, OLDER, ["addincr", "allincr"])
@@ -143,11 +146,12 @@ def metabin(
     >>> metabin("TP", "TP + FN", "FP", "FP + TN", data=pydta.example("pet"), sm="DOR").df_Q
     42
     """
+    again = partial(metabin, **locals())
     sm = matched("sm", sm, RATIOS)
     method = matched("method", method or ("Inverse" if tau_common else "MH"), ("MH", "Inverse"))
     call = dict(locals())
     counts = {"event_e": event_e, "n_e": n_e, "event_c": event_c, "n_c": n_c}
-    return _analyse(read(counts, call), _options(call))
+    return _analyse(read(counts, call), _options(call), again)
 
 
 @_arguments
@@ -184,11 +188,12 @@ def metagen(
     >>> metagen([0.0, 1.0], [0.5, 0.5]).TE_common
     0.5
     """
+    again = partial(metagen, **locals())
     sm = next((name for name in (*PROPORTIONS, *LOGARITHMS) if name == str(sm).upper()), sm)
     if sm in ("PFT", "ZCOR", "IRLN", "IRS", "IRFT", "MLN", "VE"):
         raise InputError(f'metagen cannot turn sm={sm!r} back. Use sm="" to stay on its scale.')
     call = dict(locals())
-    return _analyse(read({"TE": TE, "seTE": seTE}, call), _options(call))
+    return _analyse(read({"TE": TE, "seTE": seTE}, call), _options(call), again)
 
 
 def _options(call: dict[str, Any]) -> Options:
@@ -223,7 +228,7 @@ def _options(call: dict[str, Any]) -> Options:
     return Options(**{f.name: call[f.name] for f in fields(Options) if f.name in call})
 
 
-def _analyse(rows: Rows, options: Options) -> Meta:
+def _analyse(rows: Rows, options: Options, again: Callable[..., Meta]) -> Meta:
     effects, (pooled, notes) = effects_of(rows, options), pool(rows, options)
     settings = {name: value for name, value in asdict(options).items() if value is not None}
     for name in ("incr", "method_incr") if "TE" in rows.values else ():
@@ -245,7 +250,7 @@ def _analyse(rows: Rows, options: Options) -> Meta:
         for name, value in values.items()
         if "_common" in name and name != "tau_common"
     }
-    return Meta("Meta-analysis", values, notes=notes, rows=rows, options=options)
+    return Meta("Meta-analysis", values, notes=notes, rows=rows, options=options, again=again)
 
 
 def _own(rows: Rows, effects: Effects, options: Options) -> Values:

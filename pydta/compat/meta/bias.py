@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr
+from scipy.special import ndtr, stdtr
 
 from pydta.compat.arguments import matched, r_arguments
 from pydta.compat.meta import asymmetry
@@ -14,8 +14,9 @@ from pydta.errors import FitError, InputError, check_whole
 from pydta.measures.estimate import estimates_frame, wald
 from pydta.models.classical.deeks import DeeksTest, deeks
 
-_TESTS = ("Egger", "Harbord", "Peters", "Deeks")
-_OLDER = {"linreg": "Egger", "score": "Harbord"}
+_TESTS = ("Egger", "Harbord", "Peters", "Deeks", "Begg")
+_TOO_OFTEN = 'For diagnostic odds ratios this test rejects too often; use "Deeks".'
+_OLDER = {"linreg": "Egger", "score": "Harbord", "rank": "Begg"}
 
 
 class Metabias(RList):
@@ -27,8 +28,8 @@ class Metabias(RList):
 
 
 @r_arguments("plotit digits*", {"method": "method_bias"})
-def metabias(x: Meta, method_bias: str | None = None, *, k_min: int = 10) -> Metabias:
-    """Test by "Egger", "Harbord", "Peters" or "Deeks" (`meta::metabias`).
+def metabias(x: Meta, method_bias: str | None = None, *, k_min: int = 10) -> RList:
+    """Test by "Egger", "Harbord", "Peters", "Deeks" or "Begg" (`meta::metabias`).
 
     The default is Deeks' for "DOR", Harbord's for "OR", and otherwise Egger's.
     """
@@ -40,13 +41,18 @@ def metabias(x: Meta, method_bias: str | None = None, *, k_min: int = 10) -> Met
     name = matched("method_bias", _OLDER.get(given, given), _TESTS)
     if "subgroup" in x.keys():  # noqa: SIM118 (not a dict)
         raise InputError("meta tests no analysis with subgroups. Pool without subgroup first.")
-    if name != "Egger" and not (is_binary and (name == "Peters" or x.sm != "RR")):
+    if name not in ("Egger", "Begg") and not (is_binary and (name == "Peters" or x.sm != "RR")):
         raise InputError(f'{name}\'s test needs the result of metabin(sm="OR") or sm="DOR".')
     native = deeks_test(x) if name == "Deeks" else None
     if x.k < k_min:
         raise FitError(f"There are {x.k} studies, and k_min is {k_min}. Lower it to run the test.")
     effects, notes = effects_of(x.rows, x.options), x.notes
     y, v = effects.y[effects.used], effects.v[effects.used]
+    if name == "Begg":
+        score, error = asymmetry.begg(y, v)
+        found = {"statistic": score / error, "pval": float(2 * ndtr(-abs(score / error)))}
+        found |= {"estimate": pd.Series({"ks": score, "se.ks": error})}
+        return RList("Test of funnel plot asymmetry: Begg", found, notes=(*notes, _TOO_OFTEN))
     if native is not None:
         ends, notes = (native.intercept, native.slope), native.notes
         line = np.array([end.estimate for end in ends]), np.diag([end.se**2 for end in ends])
@@ -59,7 +65,7 @@ def metabias(x: Meta, method_bias: str | None = None, *, k_min: int = 10) -> Met
         sizes = tables[:, :2].sum(axis=1), tables.sum(axis=1)
         line = asymmetry.harbord(tables) if name == "Harbord" else asymmetry.peters(y, *sizes)
     if native is None and x.sm in ("OR", "DOR"):
-        notes += ('For diagnostic odds ratios this test rejects too often; use "Deeks".',)
+        notes += (_TOO_OFTEN,)
     (intercept, slope), se = line[0].tolist(), np.sqrt(np.diag(line[1])).tolist()
     statistic = slope / se[1] if se[1] else np.nan
     p = float(2 * stdtr(x.k - 2, -abs(statistic)))

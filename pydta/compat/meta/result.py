@@ -1,6 +1,6 @@
 """What `metaprop`, `metabin` and `metagen` return, under the names of meta's list elements."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,6 +32,8 @@ class Meta(RList):
 
     rows: Rows
     options: Options
+    # Makes the same call, with any arguments changed.
+    again: Callable[..., "Meta"]
 
     @property
     def measure(self) -> str:

@@ -1,0 +1,15 @@
+# The regression and tests of R's stats package.
+
+regression <- function(data) {
+  fit <- lm(log(TP * TN / FP / FN) ~ I(1 / sqrt(TP + FN)) + test, data, weights = TP + FN)
+  told <- summary(fit)
+  list(table = unname(told$coefficients), limits = unname(confint(fit, level = 0.9)), residuals = unname(fit$residuals),
+       told = lapply(told[c("sigma", "r.squared", "adj.r.squared", "fstatistic")], unname))
+}
+
+correlation <- function(data, rows, method) {
+  found <- with(data[seq_len(rows), ], cor.test(TP / (TP + FN), FP / (FP + TN), method = method))
+  lapply(found[intersect(c("estimate", "statistic", "p.value", "conf.int"), names(found))], function(x) c(unname(x)))
+}
+
+proportion <- function(x, n) lapply(binom.test(x, n, 0.4, conf.level = 0.9)[c("p.value", "conf.int")], c)

@@ -1,0 +1,106 @@
+"""The functions of pydta.compat that scripts call after their main fit."""
+
+import numpy as np
+import pandas as pd
+
+from pydta.compat import dmetatools, mada, meta, metafor, pROC, stats
+
+MEASURES = ["threshold", "specificity", "sensitivity", "accuracy", "ppv", "npv", "youden"]
+
+
+def _fit(data, **options):
+    return metafor.rma(measure="OR", ai="TP", bi="FN", ci="FP", di="TN", data=data, **options)
+
+
+def predictions(data, **options):
+    plain, by_age = _fit(data, **options), _fit(data, mods="~ age", **options)
+    return {
+        "plain": metafor.predict(plain, level=90),
+        "proportion": metafor.predict(plain, transf=metafor.transf_ilogit),
+        "fitted": metafor.predict(by_age),
+        "new": metafor.predict(by_age, [40, 60]),
+    }
+
+
+def asymmetry(data, **options):
+    return metafor.regtest(_fit(data), **options)
+
+
+def filled(data, **options):
+    return metafor.trimfill(_fit(data), **options)
+
+
+def left_out(data, **options):
+    return metafor.leave1out(_fit(data, **options), transf=np.exp)
+
+
+def refits(data, **options):
+    fit = meta.metabin(
+        "TP", "TP + FN", "FP", "FP + TN", data=data, sm="OR", method="Inverse", method_tau="DL"
+    )
+    return {
+        "filled": meta.trimfill(fit, **options),
+        "updated": meta.update(fit, sm="RR", subset=data["TP"] > 20),
+        "ranks": meta.metabias(fit, "Begg"),
+    }
+
+
+def transforms(x):
+    shares = metafor.transf_ilogit(x)
+    angles, logits = metafor.transf_iarcsin(x), metafor.transf_logit(shares)
+    return {"ilogit": shares, "iarcsin": angles, "logit": logits}
+
+
+def markers():
+    """Two markers with ties; the second is lower in the diseased."""
+    rng = np.random.default_rng(5)
+    truth = np.repeat([0, 1], [35, 25])
+    first, second = (np.outer([1, -0.7], truth) + rng.normal(size=(2, 60))).round(1)
+    return pd.DataFrame({"truth": truth, "first": first, "second": second})
+
+
+def curves(data, direction):
+    curve = pROC.roc(data["truth"], data["first"], direction=direction)
+    other = pROC.roc("truth ~ second", data=data, direction=direction)
+    return {
+        "curve": curve,
+        "auc": pROC.auc(curve),
+        "limits": pROC.ci_auc(curve, conf_level=0.9),
+        "best": pROC.coords(curve, "best", ret=MEASURES),
+        "nearest": pROC.coords(other, "best", best_method="closest.topleft"),
+        "given": pROC.coords(curve, [0, 0.5], ret=MEASURES),
+        "paired": pROC.roc_test(curve, other, "delong"),
+        "unpaired": pROC.roc_test(curve, other, "delong", paired=False),
+    }
+
+
+def regression(data):
+    formula = "log(TP * TN / FP / FN) ~ I(1 / sqrt(TP + FN)) + test"
+    fit = stats.lm(formula, data, weights="TP + FN")
+    told, limits = stats.summary(fit), stats.confint(fit, level=0.9)
+    return {"table": stats.coef(told), "limits": limits, "residuals": fit.residuals, "told": told}
+
+
+def correlation(data, rows, method):
+    return stats.cor_test(mada.sens(data[:rows]), mada.fpr(data[:rows]), method=method)
+
+
+def proportion(x, n):
+    return stats.binom_test(x, n, 0.4, conf_level=0.9)
+
+
+def residuals(data, formula):
+    fit = mada.reitsma(data, formula=formula)
+    return {"residuals": mada.residuals(fit), "fitted": mada.fitted(fit)}
+
+
+def ignored_arguments(data):
+    fit = mada.reitsma(data, "cbind(TP, FN, FP, TN) ~ 1")
+    return {
+        "estimates": mada.summary(fit, correction=1).coefficients["Estimate"],
+        "sens": mada.madad(data, studlab=range(len(data))).sens.sens,
+    }
+
+
+def area_bootstrap(data):
+    return dmetatools.AUC_boot(data["TP"], data["FP"], data["FN"], data["TN"], B=4000)

@@ -14,9 +14,12 @@ dependencies:
   - rpy2=3.6.8
   - r-car=3.1_5
   - r-compquadform=1.4.4
+  - r-dplyr=1.2.1
   - r-emmeans=2.0.4
   - r-epir=2.0.91
+  - r-fs=2.1.0
   - r-glmmtmb=1.1.14
+  - r-knitr=1.52
   - r-lme4=2.0_6
   - r-lmtest=0.9_40
   - r-matrix=1.7_5
@@ -26,5 +29,7 @@ dependencies:
   - r-posterior=1.6.1
   - r-ordinal=2025.12_29
   - r-proc=1.19.1
+  - r-ragg=1.5.2
   - r-rjags=4_17
+  - r-tidyr=1.3.2
   - r-tmb=1.9.23

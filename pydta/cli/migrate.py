@@ -13,8 +13,13 @@ from pydta.parity.status import INCOMPLETE
 
 @click.command("migrate")
 @click.argument("script", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@output_file("--python", "Also write the Python twin, with its tables beside it.", ".py")
+@output_file("--python", "Also write the Python twin, which reads the same files.", ".py")
 @output_file("--tests", "Also write a pytest file that holds the twin to R's numbers.", ".py")
+@click.option(
+    "--check",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="EXECUTE this Python port too, and hold it to R's results.",
+)
 @click.option(
     "--folder",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
@@ -28,7 +33,7 @@ def command(script: Path, **options: Any) -> None:
 
     R works in a scratch copy of the script's folder and installs nothing, but this is no sandbox:
     run only a script that you trust. Exit status 1 if a call differs or nothing was checked, 2
-    without R, and 3 if some statistical call could not be checked.
+    without R, and 3 if a line failed in R or some statistical call could not be checked.
     """
     import matplotlib
 

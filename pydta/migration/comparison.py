@@ -83,7 +83,7 @@ def _view(result: Any, call: RList) -> object:
 
 
 def _checks(oracle: str, ours: object, leaf: Leaf, call: RList) -> Iterator[Check]:
-    table, theirs = _aligned(ours, leaf), _matrix(leaf)
+    table, theirs = aligned(ours, leaf), matrix(leaf)
     names = [call["name"], *leaf["path"]]
     label = "$".join(leaf["path"]) or call["name"]
     kind = _kind(names, call)
@@ -106,7 +106,7 @@ def _checks(oracle: str, ours: object, leaf: Leaf, call: RList) -> Iterator[Chec
 
 def _scale(leaf: Leaf, call: RList) -> Array:
     """A search finds a coefficient to a share of its standard error, which may be far above 1."""
-    scale, errors = np.ones_like(_matrix(leaf)), np.fmax(1, call.get("scales", []))
+    scale, errors = np.ones_like(matrix(leaf)), np.fmax(1, call.get("scales", []))
     if errors.size and re.fullmatch(_COEFFICIENTS, [call["name"], *leaf["path"]][-1]):
         if scale.size == errors.size:
             return errors.reshape(scale.shape, order="F")
@@ -125,13 +125,13 @@ def _compare(
     leaf: Leaf,
     limits: str,
 ) -> Check:
-    theirs, scale = _matrix(leaf)[:, column], 1.0
+    theirs, scale = matrix(leaf)[:, column], 1.0
     if kind == "covariance" and theirs.shape == (len(theirs), len(theirs)):
         scale = np.sqrt(np.abs(np.outer(np.diag(theirs), np.diag(theirs)))).ravel()
     elif kind == "covariance":
         kind = "estimate"
     if leaf.get("mcse") is not None:
-        mcse = np.hypot(_matrix(leaf, "mcse")[:, column], _rounding(theirs))
+        mcse = np.hypot(matrix(leaf, "mcse")[:, column], _rounding(theirs))
         limit, relative = limit_for("monte_carlo", kind, mcse=np.ravel(mcse))
     elif kind == "statistic":
         # It grows as a standard error shrinks, so beyond 1 it has that error's relative limit.
@@ -152,7 +152,7 @@ def _rounding(values: Array) -> Array:
 
 
 def _kind(names: Sequence[str], call: RList) -> str:
-    if "rma" in call["classes"] and names[-1] in ("I2", "R2"):
+    if {"rma", "list.rma"} & set(call["classes"]) and names[-1] in ("I2", "R2"):
         return "percent"
     for name in reversed(names):
         for kind, pattern in _KINDS.items():
@@ -161,11 +161,11 @@ def _kind(names: Sequence[str], call: RList) -> str:
     return kind_of(names)
 
 
-def _matrix(leaf: Leaf, key: str = "values") -> Array:
+def matrix(leaf: Leaf, key: str = "values") -> Array:
     return np.asarray(leaf[key], dtype=float).reshape(-1, int(leaf["width"]))
 
 
-def _aligned(ours: object, leaf: Leaf) -> Array:
+def aligned(ours: object, leaf: Leaf) -> Array:
     """pydta's numbers in R's shape: by label where both have the same labels, or else in order."""
     if isinstance(ours, pd.DataFrame):
         if leaf["columns"] and set(leaf["columns"]) <= set(ours.columns):
@@ -179,13 +179,13 @@ def _aligned(ours: object, leaf: Leaf) -> Array:
             ours = ours.loc[leaf["rows"]]
         if isinstance(ours, pd.DataFrame):
             ours = ours.select_dtypes(exclude=["object", "string", "category"])
-    table, shape = np.asarray(ours, dtype=float), _matrix(leaf).shape
+    table, shape = np.asarray(ours, dtype=float), matrix(leaf).shape
     return table.reshape(shape if table.size == np.prod(shape) else (-1, 1))
 
 
 def _same_place(leaves: Sequence[Leaf], leaf: Leaf, column: object) -> Iterator[Leaf]:
     """Another R result's values for this leaf, in this leaf's shape."""
-    theirs = _matrix(leaf)
+    theirs = matrix(leaf)
     named = [*leaf["path"], leaf["columns"][column]] if isinstance(column, int) else None
     for other in leaves:
         values = np.ravel(other["values"])

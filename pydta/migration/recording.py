@@ -76,6 +76,9 @@ def record(
             found |= {"stopped": problem, "versions": {}}
         else:
             found = answer.values
+        for each in found["statements"]:
+            # R's empty list has no names.
+            each |= {key: dict(each[key]) for key in ("variables", "tables")}
         for saved in (file for each in found["statements"] for file in each["saved"]):
             saved["text"] = saved_text(Path(saved.pop("copy")), Path(saved["path"]).suffix)
     return found | {

@@ -1,9 +1,10 @@
 """The verdicts on a script's calls, and its report."""
 
+import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +14,9 @@ from pydta.document.blocks import Block, Bullets, Code, Document, Section, notes
 from pydta.errors import InputError
 from pydta.files import PathLike, record_beside, writing_together
 from pydta.migration import twin
+from pydta.migration.outputs import STATES, outputs_of
+from pydta.migration.ports import DIFFERENT, MISSING, SAME, Finding, answers_of, check_port
+from pydta.migration.proof import Part, prove
 from pydta.migration.recording import MOST_CALLS
 from pydta.migration.steps import (
     AGREES,
@@ -54,13 +58,40 @@ class Migration(Result):
     checksum: str
     _steps: tuple[Step, ...]
     _recording: RList
-    _frame_names: Mapping[int, str]
+    port: str = ""
+    findings: tuple[Finding, ...] = ()
+    _proved: list[Part] = field(default_factory=list)
 
     @classmethod
     def of(cls, script: str, checksum: str, recording: RList) -> "Migration":
         """Repeat and judge the calls of a recording. This needs no R."""
-        steps, names = repeat(recording)
-        return cls(script, checksum, (*steps, *never_reached(recording)), recording, names)
+        return cls(script, checksum, (*repeat(recording), *never_reached(recording)), recording)
+
+    def checking(self, port: PathLike) -> "Migration":
+        """EXECUTE a Python port in a scratch copy of the folder, and hold it to R's results."""
+        found = check_port(Path(port).expanduser(), self._answers, self._recording)
+        return replace(self, port=str(port), findings=tuple(found))
+
+    @property
+    def _parts(self) -> list[Part]:
+        if not self._proved:
+            self._proved.extend(prove(self._recording, self._steps))
+        return self._proved
+
+    @property
+    def _answers(self) -> dict[str, object]:
+        return answers_of(self._recording, self._steps, self._parts)
+
+    @property
+    def outputs(self) -> pd.DataFrame:
+        """Each thing that the script prints, saves or draws, and whether the twin does too."""
+        columns = ["line", "action", "what", "state", "reason"]
+        return pd.DataFrame(map(asdict, outputs_of(self._parts)), columns=columns)
+
+    @property
+    def recorded_steps(self) -> list[tuple[int, str]]:
+        """The line of each step for which the twin has only R's values, and why."""
+        return [(int(p.statement["line"]), p.reason) for p in self._parts if p.stored]
 
     @property
     def steps(self) -> tuple[Step, ...]:
@@ -77,9 +108,10 @@ class Migration(Result):
     def status(self) -> str:
         """One of "passed", "failed" and "incomplete". To check nothing is to fail."""
         counts = self.counts
-        if counts[DIFFERS] or not counts[AGREES] + counts[EXPLAINED]:
+        ported = {finding.verdict for finding in self.findings}
+        if DIFFERENT in ported or counts[DIFFERS] or not counts[AGREES] + counts[EXPLAINED]:
             return FAILED
-        broken = self.errors or self.omitted or self._stopped
+        broken = self.errors or self.omitted or self._stopped or MISSING in ported
         return INCOMPLETE if counts[UNSUPPORTED] or counts[NOT_RUN] or broken else PASSED
 
     @property
@@ -115,23 +147,32 @@ class Migration(Result):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return tuple(self._recording["notes"])
+        stray = (
+            f"Line {s.line}: {s.function}() has no argument {name}. It is left out."
+            for s in self.steps
+            if s.verdict in (AGREES, EXPLAINED)
+            for name in s.ignored
+        )
+        return tuple(dict.fromkeys([*self._recording["notes"], *stray]))
 
     def tidy(self) -> pd.DataFrame:
         return self.table
 
     def to_python(self, path: PathLike, tests: PathLike | None = None) -> list[Path]:
-        """Write the twin, its tables in a folder beside it and, if asked, a pytest file."""
+        """Write the twin, R's values in a folder beside it and, if asked, a pytest file."""
         check_targets(path, tests)
         path = Path(path).expanduser()
         folder = twin.data_folder(path)
-        files = twin.twin_files(path, self._recording, self._steps, self._frame_names)
-        files[folder / twin.ANSWERS] = twin.answers_text(self._recording, self._steps)
+        files = twin.twin_files(path, self._recording, self._steps, self._parts)
+        home = Path(self._recording["folder"])
+        read = {name for each in self._recording["statements"] for name in each["read"]}
+        places = {"read": sorted(os.path.relpath(name, home) for name in read)}
+        files[folder / twin.ANSWERS] = json.dumps(self._answers | places)
         if tests is not None:
+            if not any(step.checks for step in self._steps):
+                raise InputError(f"No call was checked, so {tests} would test nothing.")
             tests = Path(tests).expanduser()
-            places = (os.path.relpath(p, tests.parent) for p in (path, folder / twin.ANSWERS))
-            source, answers = (Path(place).as_posix() for place in places)
-            files[tests] = twin.pytest_text(tests, source, answers, self._steps)
+            files[tests] = twin.pytest_text(tests, path, home)
         writers = {
             t: partial(Path.write_text, data=text, encoding="utf-8") for t, text in files.items()
         }
@@ -168,6 +209,11 @@ class Migration(Result):
             "calls": calls,
             "errors": [{"line": line, "error": error} for line, error in self.errors],
             "omitted": self.omitted,
+            "outputs": self.outputs,
+            "recorded_steps": [{"line": n, "reason": why} for n, why in self.recorded_steps],
+            "port": {"file": self.port, "findings": list(map(asdict, self.findings))}
+            if self.port
+            else None,
             "notes": self.notes,
             "versions": self._recording["versions"],
         }
@@ -180,8 +226,16 @@ class Migration(Result):
             sentences.append(f"Lines that failed in R or were not run: {broken}.")
         if not counts[AGREES] + counts[EXPLAINED] + counts[DIFFERS]:
             sentences.append("Nothing was checked.")
-        if lost := sum(not s.statistical and s.verdict == UNSUPPORTED for s in self.steps):
-            sentences.append(f"Calls that only print or draw and were not carried over: {lost}.")
+        if self.port:
+            found = display.tally(
+                (each.verdict for each in self.findings), (SAME, DIFFERENT, MISSING)
+            )
+            told = ", ".join(f"{name} {count}" for name, count in found.items())
+            sentences.append(f"Results of {Path(self.port).name}, against R's: {told}.")
+        else:
+            given = display.tally(self.outputs["state"], STATES)
+            told = ", ".join(f"{name} {count}" for name, count in given.items())
+            sentences.append(f"Outputs in the twin: {told}.")
         sentences.append(f"{Path(self.script).name} was executed in R, in a copy of its folder.")
         return " ".join(filter(None, sentences))
 
@@ -200,8 +254,21 @@ class Migration(Result):
             ],
             "Lines that failed in R": [f"Line {line}: {error}" for line, error in self.errors],
             "Lines that were not run": list(self.omitted),
+            "Where the port departs from R": [
+                f"Line {f.line}, {f.what}: {f.reason}" if f.line else f.reason
+                for f in self.findings
+                if f.verdict != SAME
+            ],
+            "Steps where the twin has R's values, and stops if their data change": [
+                f"Line {line}: {reason}." for line, reason in self.recorded_steps if not self.port
+            ],
         }
         sections = [Section(k, [Bullets(list(dict.fromkeys(v)))]) for k, v in lists.items() if v]
+        if not self.port and len(outputs := self.outputs):
+            shown = outputs.rename(columns=str.capitalize).to_dict("records")
+            sections.append(
+                Section("What the script prints, saves and draws", [display.table(shown)])
+            )
         return Document(
             "Migration from R", [Section("", blocks), *sections, *notes_section(self.notes)]
         )

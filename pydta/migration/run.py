@@ -16,6 +16,7 @@ def migrate(
     *,
     python: PathLike | None = None,
     tests: PathLike | None = None,
+    check: PathLike | None = None,
     folder: PathLike | None = None,
     timeout: float = TIME_LIMIT,
     encoding: str = "utf-8-sig",
@@ -27,6 +28,7 @@ def migrate(
     Parameters:
         script, encoding: The script's path, and how its text is encoded.
         python, tests: Where to write the twin, and a pytest file that holds it to R's numbers.
+        check: A Python port to EXECUTE too, and to hold to R's results.
         folder: R works in a scratch copy of this; by default, of the script's.
         timeout: The most seconds that R may take.
 
@@ -39,6 +41,8 @@ def migrate(
     check_targets(python, tests)
     if not isinstance(timeout, int | float) or not 0 < timeout <= 86_400:
         raise InputError(f"timeout must be from 0 to 86,400 seconds; got {timeout!r}.")
+    if check is not None and not Path(check).expanduser().is_file():
+        raise InputError(f"There is no file {check}. Give the Python port to check.")
     path = Path(script).expanduser()
     home = Path(path.parent if folder is None else folder).expanduser().resolve()
     recording = record(path, home, timeout, encoding)
@@ -48,4 +52,4 @@ def migrate(
         result = Migration.of(str(script), checksum, record(path, home, timeout, encoding, starts))
     if python is not None:
         result.to_python(python, tests if any(step.checks for step in result.steps) else None)
-    return result
+    return result if check is None else result.checking(check)

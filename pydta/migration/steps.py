@@ -1,23 +1,23 @@
-"""Repeating each recorded call in Python, by running the very statement that the twin holds."""
+"""Repeating each recorded call in Python, on the values that R gave it."""
 
 import io
 import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from pydta.arrays import Array
 from pydta.compat import lme4
+from pydta.compat.arguments import UnknownArgumentError
 from pydta.compat.lme4_fit import GlmerMod
 from pydta.compat.mada.objects import Reitsma
 from pydta.errors import PydtaError
 from pydta.migration.comparison import compare_call
-from pydta.migration.frames import table_text
-from pydta.migration.packages import DISPLAYS, modules, watched
+from pydta.migration.packages import DISPLAYS, modules, python_name, watched
+from pydta.migration.recorded import table_of
 from pydta.migration.translation import Statement, Translator, UnsupportedError, plain_name
 from pydta.parity import checks as harness
 from pydta.parity.calls import RList
@@ -39,8 +39,9 @@ _VERDICT_OF = {harness.AGREE: AGREES, harness.EXPLAINED: EXPLAINED, harness.FAIL
 class Step:
     """One call of the script. It is `statistical` unless it only prints, draws or sets options.
 
-    `python` is its statement in the twin, and `absent` names R's components that pydta lacks.
+    `python` is the statement that repeats it, and `absent` names R's components that pydta lacks.
     `start` is pydta's estimate, if it differs from R's and has the higher likelihood.
+    `ignored` names the arguments that neither R's function nor pydta's knows.
     """
 
     line: int
@@ -53,10 +54,11 @@ class Step:
     checks: tuple[Check, ...] = ()
     absent: tuple[str, ...] = ()
     start: RList | None = None
+    ignored: tuple[str, ...] = ()
 
 
-def repeat(recording: RList) -> tuple[list[Step], dict[int, str]]:
-    """A step for each recorded call, and the twin's name for each table by its number."""
+def repeat(recording: RList) -> list[Step]:
+    """A step for each recorded call."""
     translator, steps = Translator(recording), []
     namespace: dict[str, object] = {"np": np, **modules()}
     with quietly():
@@ -65,7 +67,7 @@ def repeat(recording: RList) -> tuple[list[Step], dict[int, str]]:
             if step.python:
                 translator.done[number] = step.python
             steps.append(step)
-    return steps, translator.frame_names
+    return steps
 
 
 def never_reached(recording: RList) -> Iterator[Step]:
@@ -104,8 +106,19 @@ def _step(
         python = translator.statement(call)
         for number in python.frames:
             if translator.frame_names[number] not in namespace:
-                namespace[translator.frame_names[number]] = _read(recording["frames"][number - 1])
+                namespace[translator.frame_names[number]] = table_of(
+                    recording["frames"][number - 1]
+                )
         exec(python.code, namespace)
+    except UnknownArgumentError as error:
+        # R passes over a name that it does not know. The comparison shows if it did so here.
+        stray = [
+            k for k in call["names"] if python_name(k) == error.name and k not in call["formals"]
+        ]
+        if statistical and stray and stray[0] not in call.get("ignored", ()):
+            call = {**call, "ignored": (*call.get("ignored", ()), stray[0])}
+            return _step(call, recording, translator, namespace)
+        return replace(step, reason=str(error))
     except (UnsupportedError, PydtaError) as error:
         return replace(step, reason=str(error))
     except Exception as error:
@@ -113,7 +126,7 @@ def _step(
             return replace(step, reason=f"pydta.compat does not take the argument {unknown[1]}.")
         # One call that pydta cannot make must not hide the verdicts on the others.
         return replace(step, reason=f"pydta stopped with {type(error).__name__}: {error}")
-    step = replace(step, python=python)
+    step = replace(step, python=python, ignored=call.get("ignored", ()))
     if not statistical:
         return replace(step, verdict=REPEATED)
     return _judged(step, namespace[python.variable], call)
@@ -128,6 +141,8 @@ def _is_madas(call: RList, recording: RList) -> bool:
 def _judged(step: Step, result: object, call: RList) -> Step:
     found = compare_call(f"Line {step.line}, {step.function}", result, call)
     step = replace(step, checks=found.checks, absent=found.absent)
+    if step.ignored and harness.overall(found.checks) == harness.FAIL:
+        return replace(step, reason=f"pydta.compat does not take {', '.join(step.ignored)}.")
     verdict = _VERDICT_OF.get(harness.overall(found.checks))
     if verdict is None and step.function == "summary" and isinstance(result, str):
         return replace(step, statistical=False, verdict=REPEATED)
@@ -163,13 +178,6 @@ def _has(result: object, name: str) -> bool:
     except LookupError:
         return False
     return True
-
-
-def _read(frame: Mapping[str, object]) -> pd.DataFrame:
-    table = pd.read_json(io.StringIO(table_text(frame)), orient="table", precise_float=True)
-    if frame["contrasts"]:
-        table.attrs["contrasts"] = frame["contrasts"]
-    return table
 
 
 @contextmanager

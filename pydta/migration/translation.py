@@ -12,7 +12,7 @@ from pydta.parity.calls import RList
 
 Node = RList
 _WIDTH = 100
-_RESERVED = ("pd", "np", "plt", "Path", "DATA", "read", *dir(builtins))
+_RESERVED = ("pd", "np", "plt", "Path", "FOLDER", "graphics", *dir(builtins))
 
 
 class UnsupportedError(Exception):
@@ -21,13 +21,13 @@ class UnsupportedError(Exception):
 
 @dataclass(frozen=True)
 class Statement:
-    """`variable` takes the result. `computed` names the arguments that hold R's own numbers."""
+    """`variable` takes the result."""
 
     package: str
+    function: str
     variable: str
     code: str
     frames: tuple[int, ...]
-    computed: tuple[str, ...]
 
 
 def literal(value: object) -> str:
@@ -50,9 +50,10 @@ def plain_name(call: Node, calls: Sequence[Node]) -> str:
 class Translator:
     """Names each result and table once, so that a later line never changes an earlier one's."""
 
-    def __init__(self, recording: Node) -> None:
+    def __init__(self, recording: Node, taken: Sequence[str] = (), wraps: bool = True) -> None:
+        self._wraps = wraps
         self._calls, self._frames = recording["calls"], recording["frames"]
-        self._taken = {*_RESERVED, *map(str.lower, _RESERVED), *modules()}
+        self._taken = {*_RESERVED, *map(str.lower, _RESERVED), *modules(), *map(str.lower, taken)}
         self.frame_names: dict[int, str] = {}
         # The statements that ran, by the number of their call.
         self.done: dict[int, Statement] = {}
@@ -69,11 +70,9 @@ class Translator:
         start = f"{variable} = " if variable else ""
         start += f"{package}.{function}("
         code = f"{start}{', '.join(arguments)})"
-        if len(code) > _WIDTH:
+        if self._wraps and len(code) > _WIDTH:
             code = "\n".join([start, *(f"    {argument}," for argument in arguments), ")"])
-        pairs = zip(call["names"], call["arguments"], strict=True)
-        computed = tuple(python_name(k) for k, node in pairs if k and node.get("computed"))
-        return Statement(package, variable, code, tuple(dict.fromkeys(self._used)), computed)
+        return Statement(package, function, variable, code, tuple(dict.fromkeys(self._used)))
 
     def _function(self, call: Node, name: str) -> tuple[str, str]:
         sources = [self._source(node) for node in call["arguments"] if node["kind"] == "result"]
@@ -96,7 +95,8 @@ class Translator:
 
     def _arguments(self, call: Node, package: str, function: str) -> list[str]:
         """The first by position, as R names it differently from one method to the next."""
-        pairs = list(zip(call["names"], call["arguments"], strict=True))
+        given = zip(call["names"], call["arguments"], strict=True)
+        pairs = [(name, node) for name, node in given if name not in call.get("ignored", ())]
         known = {each.name: each for each in parameters(package, function)}
         leader = next(iter(known.values()))
         placed, named = [], []
@@ -124,6 +124,11 @@ class Translator:
                 return f"{self._frame(node)}[{literal(node['name'])}]"
             case "arithmetic":
                 return self._arithmetic(node["operator"], list(map(self._value, node["operands"])))
+            case "transform":
+                name = python_name(node["name"])
+                return {"exp": "np.exp", "plogis": "metafor.transf_ilogit"}.get(
+                    name, f"metafor.{name}"
+                )
             case "variable":
                 return python_name(node["name"])
             case "function":

@@ -1,196 +1,199 @@
-"""The Python twin of a script, its tables, and a pytest file that holds it to R's numbers."""
+"""The text of a script's Python twin, and of a pytest file that holds it to R's numbers."""
 
+import ast
 import json
-import re
+import os
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pydta.errors import InputError
 from pydta.migration.comparison import compare_call
-from pydta.migration.frames import table_text
-from pydta.migration.steps import DIFFERS, EXPLAINED, UNSUPPORTED, Step
-from pydta.migration.translation import Statement, literal
+from pydta.migration.layout import wrapped
+from pydta.migration.packages import modules
+from pydta.migration.proof import Part
+from pydta.migration.steps import DIFFERS, UNSUPPORTED, Step
+from pydta.migration.translation import literal
+from pydta.migration.translator.scope import IMPORTS
+from pydta.migration.translator.statements import comment
 from pydta.parity import display
 from pydta.parity.calls import RList
 from pydta.parity.checks import FAIL
 
-FORMAT_VERSION = 1
 ANSWERS = "r-answers.json"
 TWIN_MARK = '"""The Python twin of an R script, written by `pydta migrate`.'
 TESTS_MARK = '"""Holds the Python twin of an R script to the numbers that R gave.'
-_HEAD = '''{mark}
+_WITH_RECORDINGS = """
 
-Each call stands below its R line. The tables are as R had prepared them when it made the call.
+A step marked RECORDED has the values that R gave it, and stops the program if what it
+depends on has changed. Write it in Python to remove that stop.
 """
-
-from pathlib import Path
-
-{imports}
-
-DATA = Path(__file__).with_name({folder})
-
-
-def read(name):
-    return pd.read_json(DATA / f"{{name}}.json", orient="table", precise_float=True)
-
-'''
 _TESTS = '''{mark} It needs no R."""
 
-import runpy
 from pathlib import Path
 
-import matplotlib
-import pytest
+from pydta.migration.ports import findings
 
-from pydta.migration.twin import differences_from_r
-
-TWIN = Path(__file__).parent / {twin}
-ANSWERS = Path(__file__).parent / {answers}
-RESULTS = [
-{names}]
+HERE = Path(__file__).parent
+TWIN = HERE / {twin}
+ANSWERS = HERE / {answers}
+FOLDER = HERE / {folder}
 
 
-@pytest.fixture(scope="module")
-def twin():
-    matplotlib.use("agg")
-    return runpy.run_path(str(TWIN))
-
-
-@pytest.mark.parametrize("name", RESULTS)
-def test_the_result_is_rs(twin, name):
-    assert differences_from_r(twin[name], name, ANSWERS) == []
+def test_the_twin_computes_what_r_computed():
+    assert findings(TWIN, ANSWERS, FOLDER) == []
 '''
+_KNOWN = "Not R's number, here or below:"
+_MOST_SOURCE_LINES = 12
 
 
 def data_folder(twin: Path) -> Path:
     return twin.with_name(f"{twin.stem}_data")
 
 
+def relative(target: Path, file: Path) -> str:
+    return Path(os.path.relpath(target.resolve(), file.resolve().parent)).as_posix()
+
+
 def twin_files(
-    path: Path, recording: RList, steps: Sequence[Step], names: Mapping[int, str]
+    path: Path, recording: RList, steps: Sequence[Step], parts: Sequence[Part]
 ) -> dict[Path, str]:
-    """The text of each table and of the twin. `steps` begins with those of the recorded calls."""
-    statements = [step.python for step in steps if step.python]
-    body = "\n".join(_body(recording, steps, names))
-    imports = ["import numpy as np"] if any("np." in each.code for each in statements) else []
-    imports.append("import pandas as pd")
-    if any(not step.statistical and step.python and step.function != "print" for step in steps):
-        imports.insert(0, "import matplotlib.pyplot as plt")
-        body += '\n\nif __name__ == "__main__":\n    plt.show()'
-    if packages := sorted({each.package for each in statements}):
-        imports += ["", f"from pydta.compat import {', '.join(packages)}"]
-    folder = data_folder(path)
-    head = _HEAD.format(mark=TWIN_MARK, imports="\n".join(imports), folder=literal(folder.name))
-    used = {number for each in statements for number in each.frames}
-    files = {folder / f"{names[n]}.json": table_text(recording["frames"][n - 1]) for n in used}
-    return files | {path: f"{head}{body}\n"}
+    """The text of the twin, and of the recording of each step that needs one."""
+    store = data_folder(path)
+    files = {store / f"{part.name}.json": json.dumps(part.stored) for part in parts if part.stored}
+    body = [x for line in _body(recording, steps, parts) for x in wrapped(line)]
+    home = relative(Path(recording["folder"]), path)
+    start = ["FOLDER = Path(__file__).parent" + f" / {literal(home)}" * (home != ".")]
+    if files:
+        start.append(
+            f"recorded = Recorded(Path(__file__).with_name({literal(store.name)}), FOLDER)"
+        )
+    elif "FOLDER" not in _names_in(body):
+        start = []
+    if _leaves_a_figure(parts):
+        body += ["", 'if __name__ == "__main__":', "    plt.show()"]
+    lines = [*(x for line in start for x in wrapped(line)), "", *body]
+    head = TWIN_MARK + (_WITH_RECORDINGS if files else "") + '"""'
+    return files | {path: _spaced([head, "", *_imports(_names_in(lines)), "", *lines])}
 
 
-def _body(recording: RList, steps: Sequence[Step], names: Mapping[int, str]) -> Iterator[str]:
-    calls: dict[int, list[Step]] = {}
-    for call, step in zip(recording["calls"], steps, strict=False):
-        calls.setdefault(int(call["statement"]), []).append(step)
-    numbered = [*enumerate(recording["statements"], 1), *((0, s) for s in recording["unparsed"])]
-    loaded: set[int] = set()
-    apart = True
-    for number, statement in sorted(numbered, key=lambda pair: pair[1]["line"]):
-        place, source = f"line {statement['line']:.0f}", statement["source"]
-        shown = [
-            e["value"]["call"] for e in statement.get("printed", ()) if "call" in e.get("value", ())
-        ]
-        printed = steps[int(shown[-1]) - 1].python if shown else None
-        if number not in calls and not printed:
-            first, _, rest = source.partition("\n")
-            what = "Failed in R" if statement["error"] else "Left in R"
-            yield from [""] if apart else []
-            yield from _comment(textwrap.shorten(f"{what}, {place}: {first}{rest and ' ...'}", 98))
-            apart = False
-            continue
-        apart, last = True, None
-        for step in calls.get(number, []):
-            if (step.line, step.source) != last:
-                yield from ["", *_comment(f"R, line {step.line}: {step.source}")]
-                if not any(
-                    _is_whole_line(each) for each in calls[number] if each.line == step.line
-                ):
-                    yield "# Only the calls below are carried over; the rest is left in R."
-            last = step.line, step.source
-            yield from _marks(step)
-            if step.python:
-                yield from _tables(step.python, recording, names, loaded)
-                yield step.python.code
-        if last is None:
-            yield from ["", *_comment(f"R, {place}: {source}")]
-        if printed and printed.variable:
-            yield f"print({printed.variable})"
+def _leaves_a_figure(parts: Sequence[Part]) -> bool:
+    """Whether something is drawn on the screen, and not into a file."""
+    devices = 0
+    for part in parts:
+        text = "\n".join(part.lines)
+        devices += text.count("graphics.device(")
+        if part.statement["draws"] and not (devices or part.reason or part.undrawn):
+            return True
+        devices -= min(devices, text.count("graphics.dev_off("))
+    return False
 
 
-def _is_whole_line(step: Step) -> bool:
-    """Whether the R statement is this call, perhaps assigned, and not some work around it."""
-    start = r"[(\s]*([\w.$]+\s*(<<?-|=)[(\s]*)?(\w+:::?)?"
-    return bool(re.match(rf"{start}{re.escape(step.function)}[\w.]*\s*\(", step.source))
+def _names_in(lines: Sequence[str]) -> set[str]:
+    return {node.id for node in ast.walk(ast.parse("\n".join(lines))) if isinstance(node, ast.Name)}
+
+
+def _imports(names: set[str]) -> Iterator[str]:
+    wanted = {line for name, line in IMPORTS.items() if name in names}
+    wanted |= {f"from pydta.compat import {name}" for name in modules() if name in names}
+    sections: list[dict[tuple[bool, str, str], list[str]]] = [{}, {}]
+    for line in sorted(wanted):
+        kind, module, *rest = line.split(" ", 3)
+        top = module.partition(".")[0]
+        section = sections[top not in ("re", "sys", "pathlib")]
+        taken = rest[-1] if kind == "from" else line
+        # An import under another name has a line of its own.
+        section.setdefault((kind == "from", module, taken * (" as " in taken)), []).append(taken)
+    for section in sections:
+        for (is_from, module, _), taken_names in sorted(
+            section.items(), key=lambda item: (*item[0][:2], item[1][0].lower())
+        ):
+            ordered = ", ".join(sorted(taken_names, key=str.lower))
+            yield f"from {module} import {ordered}" if is_from else ordered
+        yield ""
+
+
+def _spaced(lines: Sequence[str]) -> str:
+    """One blank line at most, but two around a function."""
+    kept: list[str] = []
+    in_function = False
+    for line in lines:
+        starts = line.startswith("def ")
+        if starts or (in_function and line[:1] not in ("", " ", ")")):
+            at = len(kept)
+            while starts and kept[at - 1].startswith("#"):
+                at -= 1
+            kept[at:at] = [""] * (1 + bool(kept[at - 1]) - (not any(kept[at - 2 : at])))
+            in_function = starts
+        if line or kept[-1]:
+            kept.append(line)
+    return "\n".join(kept).rstrip() + "\n"
+
+
+def _body(recording: RList, steps: Sequence[Step], parts: Sequence[Part]) -> Iterator[str]:
+    broken = sorted(recording["unparsed"], key=lambda each: each["line"])
+    last, told = 0, set[str]()
+    for number, part in enumerate(parts, 1):
+        statement = part.statement
+        while broken and broken[0]["line"] <= statement["line"]:
+            yield from _failure(broken.pop(0))
+        first = min([statement["lines"][0], *(each["line"] for each in statement["comments"])])
+        yield from [""] * (first != last + 1 and first != last or bool(part.reason))
+        last = statement["lines"][1]
+        yield from part.comments
+        pairs = zip(recording["calls"], steps, strict=False)
+        marks = (
+            mark for call, step in pairs if call["statement"] == number for mark in _marks(step)
+        )
+        new = [mark for mark in dict.fromkeys(marks) if mark not in told]
+        told.update(mark for mark in new if mark.startswith(_KNOWN))
+        yield from (line for mark in new for line in comment(mark))
+        if part.defines:
+            unused = f"LEFT OUT: {part.defines.name}(), which no translated step calls."
+            yield from part.lines
+            yield from part.defines.lines or comment(unused)
+        elif part.reason or part.undrawn and all(x.startswith("#") for x in part.lines):
+            word = "RECORDED" if part.stored else "LEFT OUT" if part.reason else "NOT DRAWN"
+            yield from comment(
+                f"{word}, line {statement['line']:.0f}: {part.reason or part.undrawn[0]}."
+            )
+            source = statement["source"].expandtabs(2).split("\n")
+            for line in source[:_MOST_SOURCE_LINES] + ["..."] * (len(source) > _MOST_SOURCE_LINES):
+                yield from (f"#   {text[2:]}" for text in comment(textwrap.shorten(line, 82)))
+            yield from (*(part.lines if part.reason else ()), "")
+        else:
+            yield from part.lines
+    for each in broken:
+        yield from _failure(each)
+
+
+def _failure(broken: RList) -> Iterator[str]:
+    message = f"Line {broken['line']:.0f} failed in R: {broken['error']}"
+    yield from ("", f"raise SystemExit({literal(message)})", "")
 
 
 def _marks(step: Step) -> Iterator[str]:
-    marks = []
-    if not step.python:
-        marks.append(f"NOT CARRIED OVER, {step.function}(): {step.reason}")
-    elif step.verdict == UNSUPPORTED:
-        marks.append(f"NOT CHECKED IN FULL: {step.reason}")
+    if step.python and step.verdict == UNSUPPORTED:
+        yield f"NOT CHECKED IN FULL: {step.reason}"
     elif step.verdict == DIFFERS:
         failed = "; ".join(check.quantity for check in step.checks if check.verdict == FAIL)
-        marks.append(f"DIFFERS FROM R in {failed}.")
-    elif step.verdict == EXPLAINED:
-        marks += dict.fromkeys(f"Explained: {c.reason}" for c in step.checks if c.reason)
-    if step.python and step.python.computed:
-        marks.append(f"Holds numbers that R computed: {', '.join(step.python.computed)}.")
-    for mark in marks:
-        yield from _comment(textwrap.fill(mark, 98))
+        yield f"DIFFERS FROM R in {failed}."
+    yield from (f"Left out, as it changed nothing in R: {name}=." for name in step.ignored)
+    yield from (f"{_KNOWN} {c.reason}" for c in step.checks if c.known)
 
 
-def _tables(
-    python: Statement, recording: RList, names: Mapping[int, str], loaded: set[int]
-) -> Iterator[str]:
-    for number in python.frames:
-        if number not in loaded:
-            loaded.add(number)
-            yield f"{names[number]} = read({literal(names[number])})"
-            if contrasts := recording["frames"][number - 1]["contrasts"]:
-                yield f'{names[number]}.attrs["contrasts"] = {contrasts!r}'
-
-
-def _comment(text: str) -> Iterator[str]:
-    """No character of the text can end the comment."""
-    for line in text.expandtabs(4).splitlines():
-        yield "".join(c if c.isprintable() else " " for c in f"# {line}").rstrip()
-
-
-def answers_text(recording: RList, steps: Sequence[Step]) -> str:
-    kept = ("name", "classes", "limits", "refit_limits", "leaves", "alternatives", "scales")
-    results = {
-        step.python.variable: {key: call[key] for key in kept} | {"absent": step.absent}
-        for call, step in zip(recording["calls"], steps, strict=False)
-        if step.python and step.checks
-    }
-    stored = {"format_version": FORMAT_VERSION, "versions": recording["versions"]}
-    return json.dumps(stored | {"results": results})
-
-
-def pytest_text(path: Path, twin: str, answers: str, steps: Sequence[Step]) -> str:
-    """`twin` and `answers` are paths from the test file's folder."""
-    results = [step.python.variable for step in steps if step.python and step.checks]
-    if not results:
-        raise InputError(f"No call was checked, so {path} would test nothing.")
-    names = "".join(f"    {literal(name)},\n" for name in results)
-    return _TESTS.format(mark=TESTS_MARK, names=names, twin=literal(twin), answers=literal(answers))
+def pytest_text(path: Path, twin: Path, folder: Path) -> str:
+    places = {"twin": twin, "answers": data_folder(twin) / ANSWERS, "folder": folder}
+    return _TESTS.format(
+        mark=TESTS_MARK, **{k: literal(relative(p, path)) for k, p in places.items()}
+    )
 
 
 def differences_from_r(result: object, name: str, answers: Path) -> list[str]:
-    """What is unexplained or newly missing in `result`, against R's answer under this name."""
+    """What is unexplained or newly missing in `result`, against answers of format 1."""
     stored = json.loads(answers.read_text(encoding="utf-8"))
-    if stored["format_version"] > FORMAT_VERSION:
-        raise InputError(f"{answers} was written by a later version of pydta. Upgrade pydta.")
+    if stored["format_version"] != 1:
+        raise InputError(f"{answers} is for another test file. Run pydta migrate --tests again.")
     call = stored["results"][name]
     found = compare_call(name, result, call)
     lost = [f"{name} has lost {part}." for part in found.absent if part not in call["absent"]]

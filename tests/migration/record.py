@@ -1,4 +1,4 @@
-"""Record review.R again, with live R: `python tests/migration/record.py`."""
+"""Record the scripts of these tests again, with live R: `python tests/migration/record.py`."""
 
 import json
 from pathlib import Path
@@ -7,7 +7,11 @@ from pydta.migration.recording import record
 
 if __name__ == "__main__":
     here = Path(__file__).resolve().parent
-    recording = record(here / "review.R", here, 120, "utf-8")
-    recording["versions"] = {name: recording["versions"][name] for name in ("R", "meta", "lme4")}
-    recording |= {"folder": ".", "folders": []}
-    (here / "review.json").write_text(json.dumps(recording) + "\n", encoding="utf-8")
+    for script in (here / "review.R", here / "update/update.R"):
+        recording = record(script, script.parent, 120, "utf-8")
+        kept = ("R", "meta", "lme4", "metafor")
+        recording["versions"] = {k: v for k, v in recording["versions"].items() if k in kept}
+        if script.parent == here:
+            recording |= {"folder": ".", "folders": []}
+        text = json.dumps(recording).replace(script.parent.as_posix(), "<folder>")
+        (here / f"{script.stem}.json").write_text(text + "\n", encoding="utf-8")

@@ -14,6 +14,8 @@ from pydta.cli.main import main
 from pydta.compat import lme4, meta
 from pydta.errors import InputError
 from pydta.migration import scratch, twin
+from pydta.migration.comparison import compare_call
+from pydta.migration.recorded import table_of
 from pydta.migration.result import Migration
 
 RECORDING = json.loads(Path(__file__).with_name("review.json").read_text(encoding="utf-8"))
@@ -23,6 +25,9 @@ LABELS = ["001", "NA", "=1+1", 'O\'Neil "B"', "Ünal", "a\nimport os", "g", "h"]
 def judged(change=lambda recording: None, calls=None):
     recording = copy.deepcopy(RECORDING)
     recording["calls"] = recording["calls"][:calls]
+    if calls is not None:
+        last = max((call["statement"] for call in recording["calls"]), default=0)
+        recording["statements"] = recording["statements"][: int(last)]
     change(recording)
     return Migration.of("review.R", "", recording)
 
@@ -93,7 +98,7 @@ def test_a_difference_is_explained_only_if_the_strict_refit_agrees(strict_too, v
     ("change", "reason"),
     [
         ({"name": "metanothing", "aliases": []}, "no counterpart of metanothing"),
-        ({"names": ["event", "n", "nonsense", "data"]}, "nonsense"),
+        ({"names": ["event", "n", "nonsense", "data"], "formals": ["nonsense"]}, "nonsense"),
         ({"reads": ["no.such.part"]}, "reads no.such.part"),
     ],
 )
@@ -101,6 +106,16 @@ def test_what_pydta_lacks_is_unsupported(change, reason):
     result = judged(lambda recording: recording["calls"][0].update(change), calls=3)
     assert (result.status, result.steps[0].verdict) == ("incomplete", "unsupported")
     assert reason in result.steps[0].reason
+
+
+def test_an_argument_that_r_does_not_know_is_left_out_only_if_nothing_changes():
+    def misname(place):
+        return judged(lambda r: r["calls"][2]["names"].__setitem__(place, "nonsense"), calls=3)
+
+    harmless = judged(lambda r: r["calls"][0]["names"].__setitem__(2, "nonsense"), calls=1)
+    assert harmless.passed
+    assert "no argument nonsense" in harmless.notes[-1]
+    assert misname(-1).steps[2].verdict == "unsupported"
 
 
 def test_checking_nothing_fails_and_stopping_early_is_incomplete():
@@ -141,39 +156,42 @@ def test_a_file_changed_behind_the_guards_is_put_back(tmp_path):
     assert sorted(path.read_text() for path in tmp_path.iterdir()) == ["lost", "mine"]
 
 
-def test_the_twin_runs_and_its_tests_catch_a_fault(result, tmp_path, monkeypatch):
-    path, tests = tmp_path / "review.py", tmp_path / "test_review.py"
-    result.to_python(path, tests)
-    text = path.read_text(encoding="utf-8")
-    assert (
-        "# R, line 10: sens <- metaprop(TP, TP + FN, study, data = d)\n"
-        'd = read("d")\n'
-        'sens = meta.metaprop("TP", n="TP + FN", studlab="study", data=d)\n'
-    ) in text
-    assert "round(fixef(fit), 2)\n# Only the calls below are carried over" in text
-    made, held = runpy.run_path(str(path)), runpy.run_path(str(tests))
-    plt.close("all")
-    assert list(made["sens"].studlab) == LABELS
-    assert len(held["RESULTS"]) == 5
-    for name in held["RESULTS"]:
-        held["test_the_result_is_rs"](made, name)
-    moved = Altered(made["sens"], tau2=1.0)
-    assert "tau2" in twin.differences_from_r(moved, "sens", held["ANSWERS"])[0]
+def test_the_answers_that_the_first_release_wrote_are_still_read(tmp_path):
+    kept = ("name", "classes", "limits", "refit_limits", "leaves", "alternatives")
+    step = judged(calls=1).steps[0]
+    call = {key: RECORDING["calls"][0][key] for key in kept} | {"absent": step.absent}
+    answers = tmp_path / "r-answers.json"
+    answers.write_text(json.dumps({"format_version": 1, "results": {"sens": call}}))
+    fit = meta.metaprop("TP", "TP + FN", data=table_of(RECORDING["frames"][0]))
+    assert twin.differences_from_r(fit, "sens", answers) == []
+    assert "tau2" in twin.differences_from_r(Altered(fit, tau2=1.0), "sens", answers)[0]
+
+
+def test_a_coefficients_limit_grows_with_its_standard_error():
+    leaf = {"path": [], "values": [-22.7181, 0.5], "width": 1, "rows": [], "columns": []}
+    call = {"name": "coef", "classes": [], "limits": "normal", "alternatives": [], "leaves": [leaf]}
+
+    def verdict(ours, errors):
+        return compare_call("", ours, call | {"scales": errors}).checks[0].verdict
+
+    assert verdict([-22.71805, 0.5], [60, 0.1]) == "agree"
+    assert verdict([-22.71805, 0.5], [0.1, 60]) == "fail"
 
 
 def test_users_text_stays_text(tmp_path):
     text = '"""\rraise SystemExit\x0c\u2028<script>alert(1)</script>\n)'
 
     def plant(recording):
-        call = recording["calls"][0]
-        call.update(source=text, assigned=text)
+        recording["calls"][0].update(source=text, assigned=text)
         recording["frames"][0]["name"] = "../" + text
-        recording["statements"][0]["source"] = text
+        fit = recording["statements"][6]
+        fit.update(source=text, tree={"kind": "other"}, comments=[{"line": 1, "text": text}])
 
     result = judged(plant, calls=1)
     written = result.to_python(tmp_path / "twin.py")
     assert {path.parent for path in written} == {tmp_path, tmp_path / "twin_data"}
-    assert runpy.run_path(str(tmp_path / "twin.py"))[result.steps[0].python.variable].k == 8
+    assert list(runpy.run_path(str(tmp_path / "twin.py"))["sens"].studlab) == LABELS
+    plt.close("all")
     assert "<script>alert" not in result.report(tmp_path / "r.html").read_text(encoding="utf-8")
 
 
@@ -194,7 +212,7 @@ def test_bad_input_is_refused_before_r_starts(tmp_path, monkeypatch):
 
 
 def test_the_command_says_that_it_executes_and_fails_on_a_fault(monkeypatch):
-    short = RECORDING | {"calls": RECORDING["calls"][:1]}
+    short = RECORDING | {"calls": RECORDING["calls"][:1], "statements": RECORDING["statements"][:7]}
     monkeypatch.setattr("pydta.migration.run.record", lambda *arguments: short)
     arguments = ["migrate", str(Path(__file__).with_name("review.R")), "--json"]
     run = CliRunner().invoke(main, arguments)

@@ -1,5 +1,6 @@
 """The recorder in live R."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -141,3 +142,13 @@ def test_a_notebook_runs_as_knitr_would_run_it(tmp_path):
     text = "".join(f"```{{r{heading}}}\n{code}\n```\n" for heading, code in chunks)
     result = run(tmp_path, f"---\nparams:\n  least: 20\n---\n{text}Of `r {POOL}$k`.", "s.qmd")
     assert (result.passed, studies(result)) == (True, [3])
+
+
+def test_the_twin_gives_rs_new_numbers_after_a_count_changes(tmp_path):
+    shutil.copytree(Path(__file__).with_name("update"), tmp_path, dirs_exist_ok=True)
+    script, twin, data = tmp_path / "update.R", tmp_path / "twin.py", tmp_path / "studies.csv"
+    result = pydta.migrate(script, python=twin)
+    assert (result.passed, result.recorded_steps) == (True, [])
+    data.write_text(data.read_text().replace("Abe,2001,CT,40,", "Abe,2001,CT,4,"))
+    assert not result.checking(twin).passed
+    assert pydta.migrate(script, check=twin).passed

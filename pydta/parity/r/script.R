@@ -338,7 +338,8 @@ call_record <- function(made) {
                                     "written", "matched", "restarted"))],
     list(names = as.list(names(made$nodes)), arguments = as.list(unname(made$nodes)), classes = as.list(class(made$value)),
          scales = as.list(made$scales), draws = inherits(made$value, DRAWINGS),
-         aliases = as.list(made$aliases), leader = c(made$formals, "")[1], reads = as.list(made$reads), leaves = as.list(leaves),
+         aliases = as.list(made$aliases), leader = c(made$formals, "")[1], formals = as.list(made$formals),
+         reads = as.list(made$reads), leaves = as.list(leaves),
          alternatives = as.list(c(refits, made$evidence))))
 }
 

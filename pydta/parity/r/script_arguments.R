@@ -87,11 +87,10 @@ describe <- function(value, expression, env, name = "values") {
 
 describe_vector <- function(value, expression, env, name) {
   if (length(value) > 1 && !is.null(tree <- arithmetic_of(expression, env))) return(tree)
-  computed <- is.numeric(value) && length(all.vars(expression)) > 0
   if (!is.matrix(value) && (length(value) > LONGEST_LITERAL || is.factor(value))) {
     frame <- frame_number(stats::setNames(list(unname(value)), name), name)
-    return(list(kind = "column", frame = frame, name = name, computed = computed))
+    return(list(kind = "column", frame = frame, name = name))
   }
-  list(kind = "vector", column = column_of(if (is.matrix(value)) c(t(value)) else value), computed = computed,
+  list(kind = "vector", column = column_of(if (is.matrix(value)) c(t(value)) else value),
        width = if (is.matrix(value)) ncol(value) else 0)
 }

@@ -3,7 +3,7 @@
 # These repeat the call or its data, or describe the search.
 NOT_RESULTS <- c("call", "data", "freqdata", "model", "terms", "control", "optinfo", "par", "niter", "iterations",
                  "converged", "digits", "version", "time", "x", "object", "fit1", "fit2", "descr", "lab", "dim", ".meta",
-                 "freqdata1", "results_pred", "density_npv", "density_ppv")
+                 "freqdata1", "results_pred", "density_npv", "density_ppv", "qr", "effects", "assign")
 MOST_NUMBERS <- 20000
 
 mixed_values <- function(fit) {

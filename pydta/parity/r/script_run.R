@@ -8,9 +8,12 @@ run_statement <- function(expression, seconds) {
   setTimeLimit(elapsed = seconds)
   suppressMessages(suppressWarnings({
     outcome <- withVisible(eval(expression, globalenv()))
-    if (outcome$visible) {
+    state$visible <- outcome$visible && !is.null(outcome$value)
+    if (state$visible) {
       tell_value(outcome$value)
-      unrecorded(if (isS4(outcome$value)) methods::show(outcome$value) else print(outcome$value))
+      # A table for a web page would open a browser.
+      if (!inherits(outcome$value, c("knitr_kable", "htmlwidget", "flextable", "gt_tbl", "shiny.tag")))
+        unrecorded(if (isS4(outcome$value)) methods::show(outcome$value) else print(outcome$value))
     }
   }))
 }
@@ -47,10 +50,9 @@ run_lines <- function(lines, within = NULL, chosen = TRUE) {
 
 run_one <- function(expression, place, within) {
   list2env(list(place = place, sourced_at = within$line, statement = length(state$statements) + 1, printed = list(), draws = FALSE,
-                read = character()), state)
+                read = character(), visible = FALSE), state)
   if (!identical(search(), state$search)) put_in_front()
   tables <- aside(package_tables(expression))
-  seed <- get0(".Random.seed", globalenv())
   left <- function() state$deadline - proc.time()[["elapsed"]]
   outcome <- tryCatch(run_statement(expression, max(left(), 0.001)), error = identity)
   if (inherits(outcome, "pydta_stop")) state$stopped <- conditionMessage(outcome)
@@ -60,7 +62,7 @@ run_one <- function(expression, place, within) {
     line = within$line %||% place[1], file = within$file %||% "", lines = list(place[1], place[3]),
     source = paste(as.character(place), collapse = "\n"), error = if (failed) message_of(outcome) else "",
     tree = aside(tree_of(expression)) %||% list(kind = "other"), comments = state$comments, tables = snapshots(tables),
-    variables = snapshots(changed_variables()), printed = state$printed, draws = state$draws,
+    variables = snapshots(changed_variables()), printed = state$printed, draws = state$draws, visible = state$visible,
     read = as.list(unmirrored(state$read)), saved = saved_files())
   state$comments <- list()
   !failed

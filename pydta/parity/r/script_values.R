@@ -96,6 +96,7 @@ printers <- function() list(
     if (missing(con)) tell(text = unmirrored(paste0(text, "\n", collapse = "")))
     writeLines(text, con, ...)
   },
+  dev.off = function(...) invisible(grDevices::dev.off(...)),
   kable = function(x, ...) {
     tell_value(x)
     knitr::kable(x, ...)

@@ -11,6 +11,7 @@ from matplotlib.ticker import LogLocator
 from scipy.special import expit
 
 from pydta.arrays import Array
+from pydta.document.percent import in_figure
 from pydta.errors import InputError
 from pydta.measures.empirical import running
 from pydta.models.single_study.added_value import AddedValue
@@ -96,7 +97,9 @@ def curves(shown: Sequence[Roc], cutoff: Cutoff | None, ax: Axes | None) -> Axes
             ax.plot([1 - spec.upper, 1 - spec.lower], [at[1]] * 2, **look)
             ax.plot([at[0]] * 2, [sens.lower, sens.upper], **look)
             (point,) = ax.plot(*at, "o", gid="cutoff", **look)
-            accuracy = f"sensitivity {sens.estimate:.3f}, specificity {spec.estimate:.3f}"
+            accuracy = in_figure(
+                f"sensitivity {sens.estimate:.3f}, specificity {spec.estimate:.3f}"
+            )
             key.append((f"{cutoff.label}: {accuracy}", point))
             notes.append(f"Cut-off by {cutoff.rule}. Bars: {_level(cutoff)} intervals.")
         style.legend(ax, key, width=50)

@@ -92,13 +92,16 @@ class _Counted(NamedResult):
         counts.index = counts["test"].str.lower()
         estimates = {label: getattr(self, name) for name, label in labels.items()}
         blocks: list[Block] = [
-            records_table(counts, ["Test", *classes, "Total"], join(prefix, "counts")),
+            records_table(
+                counts, ["Test", *classes, "Total"], join(prefix, "counts"), "The counts."
+            ),
             self._listed(estimates, [join(prefix, name) for name in labels]),
         ]
         if ways:
             both = [{"Equivocal results": way, **pair} for way, pair in ways.items()]
             header = [labels.get(name, name) for name in both[0]]
-            blocks.append(records_table(pd.DataFrame(both), header, join(prefix, "equivocal")))
+            key, caption = join(prefix, "equivocal"), "Equivocal results, counted in each way."
+            blocks.append(records_table(pd.DataFrame(both), header, key, caption))
         methods = f"Intervals: {self._settings['interval'].title()} for proportions"
         if reference:
             kind = "score" if self._settings["ratio_interval"] == "score" else "log-scale Wald"

@@ -65,7 +65,7 @@ def _document(curve: Roc, full: bool) -> Document:
         notes += groups.notes
     sections += notes_section(notes)
     if full:
-        sections.append(Section("All cut-offs", [_cutoffs(curve)]))
+        sections.append(Section("All cut-offs", [_cutoffs(curve)], appendix=True))
     return Document(f"ROC curve of {curve.name}", sections)
 
 
@@ -93,13 +93,13 @@ def _area(curve: Roc) -> list[Block]:
         areas["auc_hanley_mcneil"] = "Hanley-McNeil", curve.auc_hanley_mcneil
     listed = curve._listed({f"AUC ({method})": area for method, area in areas.values()}, [*areas])
     header = ["Test against chance", "Standard error", "z", "p"]
-    return [text, listed, records_table(curve.chance, header, "chance")]
+    return [text, listed, records_table(curve.chance, header, "chance", "Tests of the area.")]
 
 
 def _cutoffs(curve: Roc) -> Table:
     table = curve.table
     rows = np.unique(np.linspace(0, len(table) - 1, _MOST_ROWS).round().astype(int))
-    caption = "The threshold itself is positive. Predictive values are the sample's."
+    caption = "Each cut-off. The threshold itself is positive. Predictive values are the sample's."
     if len(rows) < len(table):
         caption += f" Shown: {len(rows)} of {len(table):,} cut-offs, evenly spaced."
     shown = table.iloc[rows][["threshold", "TP", "FP", "FN", "TN", *_COLUMNS]]

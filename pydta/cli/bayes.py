@@ -11,6 +11,7 @@ from pydta.choices import Sampler
 from pydta.cli.input import single_pairs
 from pydta.cli.options import OptionValues, choice, flag, group, numbers_of, repeatable
 from pydta.errors import InputError
+from pydta.models.bayesian.priors import LEARNED
 
 SAMPLING_NAMES = ("priors", "burn_in", "draws", "thin", "chains", "sampler")
 
@@ -34,7 +35,8 @@ def fitter_of(model: str, options: OptionValues) -> Callable[..., Any]:
         raise InputError(f"{flag(extra[0])} applies only with --bayes.")
     if "priors" in options:
         options["priors"] = {
-            name: numbers_of(name, text) for name, text in options["priors"].items()
+            name: text if text == LEARNED else numbers_of(name, text)
+            for name, text in options["priors"].items()
         }
     return (
         partial(pydta.bayes, of=model)

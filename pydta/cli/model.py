@@ -15,13 +15,15 @@ from pydta.data.studies import Studies
 from pydta.engine.covariance import KINDS
 from pydta.engine.links import LINKS
 from pydta.errors import InputError
-from pydta.inference.methods import INTERVALS
+from pydta.inference.methods import TABLE_INTERVALS
 from pydta.models.accuracy.fit import AccuracyFit
 
 estimation_options = group(
     click.option("--nagq", type=int, help="Quadrature nodes; 1 is Laplace. Default: automatic."),
     click.option("--level", type=float, help="Of intervals. Default: 0.95."),
-    choice("--ci", INTERVALS, "Kind of interval. Default: adjusted."),
+    choice(
+        "--ci", TABLE_INTERVALS, "Kind of interval. Default: auto for 2x2 tables, else adjusted."
+    ),
     click.option("--replicates", type=int, help="For --ci bootstrap. Default: 2000."),
     click.option("--seed", type=int, help="For a bootstrap or other sampling. Default: 0."),
 )

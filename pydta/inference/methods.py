@@ -3,13 +3,18 @@
 import math
 from typing import get_args
 
-from pydta.choices import CiMethod
+from pydta.choices import CiMethod, TableCi
 from pydta.inference.estimation import Estimation
 from pydta.inference.intervals import Wald
 from pydta.inference.profile import Profile
 from pydta.inference.small_sample import Freedom
 
 INTERVALS = get_args(CiMethod)
+TABLE_INTERVALS = get_args(TableCi)
+# The choices that may draw on earlier reviews, and so can fit any number of studies.
+MAY_BE_INFORMED = ("auto", "informed")
+# "auto" is informed where a between-study variance has fewer degrees of freedom than this.
+INFORMED_BELOW_DF = 7
 PROFILED = ("profile", "adjusted")
 INTERVAL_NAMES = {
     "wald": "Wald",
@@ -18,6 +23,7 @@ INTERVAL_NAMES = {
     "profile": "profile-likelihood",
     "adjusted": "adjusted profile",
     "bootstrap": "bootstrap",
+    "informed": "informed",
 }
 
 

@@ -12,7 +12,7 @@ from scipy.special import expit, logit
 
 from pydta.arrays import Array
 from pydta.errors import InputError, check_fraction
-from pydta.measures.estimate import Estimate, estimate_columns
+from pydta.measures.estimate import Estimate, ShownAsTable, estimate_columns
 
 if TYPE_CHECKING:
     from pydta.measures.point import OperatingPoint
@@ -73,7 +73,7 @@ class Point(Protocol):
 
 
 @dataclass(frozen=True)
-class PostTest:
+class PostTest(ShownAsTable):
     """The probability of disease after a positive and after a negative result."""
 
     prevalence: float
@@ -82,7 +82,7 @@ class PostTest:
 
 
 @dataclass(frozen=True)
-class PredictiveValues:
+class PredictiveValues(ShownAsTable):
     ppv: Estimate
     npv: Estimate
 

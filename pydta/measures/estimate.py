@@ -3,7 +3,8 @@
 import math
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import cast
+from html import escape
+from typing import Protocol, cast
 
 import pandas as pd
 from scipy.special import ndtri, stdtrit
@@ -12,6 +13,10 @@ from pydta.measures.digits import together
 
 NOT_DETERMINED = "not determined by these data"
 PARTS = ("estimate", "lower", "upper")
+
+
+class _Printer(Protocol):
+    def text(self, text: str) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,9 @@ class Estimate:
     def __str__(self) -> str:
         return format(self)
 
+    def _repr_pretty_(self, printer: _Printer, cycle: bool) -> None:
+        printer.text(str(self))
+
     def to_dict(self) -> dict[str, float]:
         return {name: getattr(self, name) for name in ("estimate", "se", "lower", "upper")}
 
@@ -73,6 +81,24 @@ class OpenEstimate(Estimate):
     def __format__(self, spec: str) -> str:
         shown = Estimate(**self.to_dict() | dict.fromkeys(self.undetermined, math.nan))
         return partly_determined(_digits(shown, spec), self.undetermined)
+
+
+class ShownAsTable:
+    """A set of estimates, which a notebook shows as a small table.
+
+    >>> shown = ShownAsTable()
+    >>> shown.post_test = Estimate(0.7161, 0.04, 0.628, 0.7952)
+    >>> shown._repr_html_()
+    '<table><tr><th>post_test</th><td>0.716 (0.628 to 0.795)</td></tr></table>'
+    """
+
+    def _shown(self) -> Mapping[str, object]:
+        return {k: v for k, v in vars(self).items() if isinstance(v, Estimate | float)}
+
+    def _repr_html_(self) -> str:
+        texts = {k: number(v) if isinstance(v, float) else str(v) for k, v in self._shown().items()}
+        rows = (f"<tr><th>{escape(k)}</th><td>{escape(v)}</td></tr>" for k, v in texts.items())
+        return f"<table>{''.join(rows)}</table>"
 
 
 def partly_determined(texts: Iterable[str], undetermined: Collection[str]) -> str:

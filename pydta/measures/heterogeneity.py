@@ -11,16 +11,20 @@ import numpy as np
 from scipy.special import expit, logit, ndtr
 
 from pydta.arrays import Array
-from pydta.measures.estimate import UNDEFINED, Estimate
+from pydta.engine.links import Link
+from pydta.measures.estimate import UNDEFINED, Estimate, ShownAsTable
 from pydta.measures.moments import Moments
 from pydta.measures.quantities import Measure, Spread, Variation
 
 if TYPE_CHECKING:
     from pydta.measures.point import OperatingPoint
 
+_HERMITE = np.polynomial.hermite_e.hermegauss(12)
+_MANY_DRAWS = 1_000
+
 
 @dataclass(frozen=True)
-class Heterogeneity:
+class Heterogeneity(ShownAsTable):
     """I² is Zhou and Dendukuri's, as a fraction; it is defined for the logit link.
 
     `prediction_*` has the limits for a new study's true value. `averaged_*` is the mean over
@@ -91,14 +95,23 @@ def _as_fraction(ratio: Array) -> Array:
 
 
 def _spread(point: OperatingPoint, margin: int) -> Spread | None:
-    if point.study_count < 3 or not _is_estimated(point, margin):
+    if (point.study_count < 3 and not point.is_informed) or not _is_estimated(point, margin):
         return None
     mean, variance = (point.quantity(itemgetter(place)) for place in (margin, 2 + margin))
     return Spread(mean, variance, point.links[margin].inverse)
 
 
+def averaged_rates(link: Link, m: Moments, margin: int) -> Array:
+    """E link⁻¹(mean + sd z) to about four decimals, for thousands of draws."""
+    mean, sd = m[margin], np.sqrt(m[2 + margin])
+    terms = (w * link.inverse(mean + sd * z) for z, w in zip(*_HERMITE, strict=True))
+    return sum(terms, 0 * mean) / np.sqrt(2 * np.pi)
+
+
 def _averaged(point: OperatingPoint, margin: int, m: Moments) -> Array:
     """The logit of E link⁻¹(mean + sd z), by the trapezoid rule on whichever scale is smooth."""
+    if point.is_informed and len(m.sens) >= _MANY_DRAWS:
+        return logit(averaged_rates(point.links[margin], m, margin))
     mean, sd, link = m[margin][:, None], np.sqrt(m[2 + margin])[:, None], point.links[margin]
     z = np.linspace(-9, 9, 181)
     narrow = link.inverse(mean + sd * z) @ np.exp(-z * z / 2) * (z[1] - z[0]) / np.sqrt(2 * np.pi)

@@ -28,3 +28,10 @@ class Moments(NamedTuple):
     @property
     def sd_product(self) -> Array:
         return np.sqrt(self.var_sens * self.var_spec)
+
+    def in_new_study(self, first: Array, second: Array) -> Array:
+        """Its two values, (2, n), from independent standard normal ones."""
+        sd = np.sqrt(self.var_sens)
+        shared = self.cov / np.where(sd > 0, sd, 1)
+        own = np.sqrt(np.maximum(self.var_spec - shared**2, 0))
+        return np.array([self.sens + sd * first, self.spec + shared * first + own * second])

@@ -19,7 +19,7 @@ from pydta.engine.covariance import SINGULAR
 from pydta.errors import FitError, InputError, check_choice, check_fraction
 from pydta.measures import clinical, region, sroc
 from pydta.measures.areas import WithAreas
-from pydta.measures.estimate import NOT_DETERMINED, UNDEFINED, UNDETERMINED, Estimate
+from pydta.measures.estimate import NOT_DETERMINED, UNDEFINED, UNDETERMINED, Estimate, ShownAsTable
 from pydta.measures.heterogeneity import Heterogeneity, heterogeneity
 from pydta.measures.moments import MARGINS, Moments
 from pydta.measures.quantities import Back, Inference, Measure, Quantity, Variation
@@ -43,7 +43,7 @@ _RATIOS: tuple[LogFunction, ...] = (
 
 
 @dataclass(frozen=True, eq=False)
-class OperatingPoint(WithAreas, clinical.Point):
+class OperatingPoint(WithAreas, ShownAsTable, clinical.Point):
     """Accuracy in the typical (median) study, at the covariate values `values`.
 
     `locate` takes the model's parameter vectors to their `Moments` here. `exact` holds a margin
@@ -77,6 +77,21 @@ class OperatingPoint(WithAreas, clinical.Point):
     @cached_property
     def moments(self) -> Moments:
         return Moments(*(part[0] for part in self.locate(self.inference.params[None])))
+
+    @property
+    def is_informed(self) -> bool:
+        """Whether the limits draw on the heterogeneity of earlier reviews."""
+        return False
+
+    @cached_property
+    def curve_is_informed(self) -> bool:
+        """Whether earlier reviews supplied the curve, its areas and the HSROC parameters."""
+        return False
+
+    @cached_property
+    def curve_moments(self) -> Moments:
+        """Those that the SROC curve is drawn from."""
+        return self.moments
 
     @property
     def mean(self) -> Array:
@@ -161,8 +176,7 @@ class OperatingPoint(WithAreas, clinical.Point):
         """The same model in Rutter and Gatsonis's terms; NaN where there is no curve."""
         if self.why_no_curve():
             return sroc.Hsroc(*[self._no_curve] * 5)
-        functions = sroc.accuracy, sroc.threshold, sroc.shape, sroc.var_accuracy, sroc.var_threshold
-        quantities = list(map(self.quantity, functions))
+        quantities = list(map(self.quantity, sroc.PARAMETERS))
         return sroc.Hsroc(
             *self.inference.estimates(list(map(Measure, quantities[:3]))),
             *self.inference.variations(list(map(Variation, quantities[3:]))),
@@ -223,8 +237,10 @@ class OperatingPoint(WithAreas, clinical.Point):
         if not ((rates >= 0) & (rates <= 1)).all():
             raise InputError("False positive rates must lie between 0 and 1.")
         with np.errstate(all="ignore"):
-            slope = sroc.SLOPES[line](self.moments)
-            sens = self.links[0].inverse(sroc.height(self.moments, slope, self.links, 1 - rates))
+            m = self.curve_moments
+            sens = self.links[0].inverse(
+                sroc.height(m, sroc.SLOPES[line](m), self.links, 1 - rates)
+            )
         return pd.DataFrame({"fpr": rates, "specificity": 1 - rates, "sensitivity": sens})
 
     def confidence_region(
@@ -271,6 +287,9 @@ class OperatingPoint(WithAreas, clinical.Point):
 
     def estimates(self) -> dict[str, Estimate]:
         return {name: getattr(self, name) for name in MEASURES}
+
+    def _shown(self) -> dict[str, object]:
+        return {**self.values, **self.estimates()}
 
     def __repr__(self) -> str:
         lines = [f"{MEASURES[name]}: {value}" for name, value in self.estimates().items()]

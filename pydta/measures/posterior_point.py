@@ -34,11 +34,7 @@ class PosteriorPoint(OperatingPoint):
     def new_studies(self, seed: int = 0) -> Array:
         """One new study for each draw, on the link scale, as (draws, 2)."""
         m = self.locate(self.inference.sample())
-        first, second = np.random.default_rng(seed).standard_normal((2, len(m.sens)))
-        sd = np.sqrt(m.var_sens)
-        shared = m.cov / np.where(sd > 0, sd, 1)
-        own = np.sqrt(np.maximum(m.var_spec - shared**2, 0))
-        return np.column_stack([m.sens + sd * first, m.spec + shared * first + own * second])
+        return m.in_new_study(*np.random.default_rng(seed).standard_normal((2, len(m.sens)))).T
 
     def _holding(self, draws: Array, level: float | None, points: int) -> pd.DataFrame:
         level = self.level if level is None else level

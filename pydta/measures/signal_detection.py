@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from pydta.errors import FitError, check_fraction
-from pydta.measures.estimate import Estimate, estimates_frame
+from pydta.measures.estimate import Estimate, ShownAsTable, estimates_frame
 
 _NAMES = ["bias", "discrimination"]
 _ROTATION = np.array([[1, -1], [1, 1]]) / 2
 
 
 @dataclass(frozen=True, eq=False)
-class SignalDetection:
+class SignalDetection(ShownAsTable):
     """`cov` is the sampling covariance of the two, and `cov_between` that between studies.
 
     `tp`, `fn`, `fp` and `tn` are probabilities given the true status, so each pair sums to 1;

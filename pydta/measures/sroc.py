@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 from pydta.arrays import Array
 from pydta.engine.links import Link
 from pydta.errors import InputError
-from pydta.measures.estimate import Estimate
+from pydta.measures.estimate import Estimate, ShownAsTable
 from pydta.measures.moments import Moments
 
 Links = tuple[Link, Link]
@@ -32,6 +32,8 @@ SLOPES: dict[str, Callable[[Moments], Array]] = {
 
 _BREAKS = np.array([-36, -24, -16, -11, -7.5, -5, -3, -2, -1, 0, 1, 2, 3, 5, 7.5, 11, 16, 24, 36])
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(10)
+_ROUGH_NODES, _ROUGH_WEIGHTS = np.polynomial.legendre.leggauss(20)
+_ROUGH_SCALE = 3.0
 
 
 def height(m: Moments, slope: Array, links: Links, specificity: Array) -> Array:
@@ -64,8 +66,21 @@ def area(m: Moments, slope: Array, links: Links, low: float, high: float) -> Arr
     return (weights * sensitivity).sum(axis=1) / weights.sum(axis=1)
 
 
+def rough_areas(m: Moments, slope: Array, links: Links, low: float, high: float) -> Array:
+    """`area` to about four decimals, on nodes that thousands of curves can share."""
+    start, end = expit(-logit([high, low]) / _ROUGH_SCALE)
+    t = start + (end - start) * (1 + _ROUGH_NODES) / 2
+    points = _ROUGH_SCALE * logit(t)
+    weights = _ROUGH_WEIGHTS * expit(points) * expit(-points) / (t * (1 - t))
+    runs, intercept = links[1].forward(expit(points)), m.sens + slope * m.spec
+    terms = (
+        w * links[0].inverse(intercept - slope * x) for w, x in zip(weights, runs, strict=True)
+    )
+    return sum(terms, 0 * slope) / weights.sum()
+
+
 @dataclass(frozen=True)
-class Hsroc:
+class Hsroc(ShownAsTable):
     """Rutter and Gatsonis's parameters: Λ, Θ, β, and the variances of accuracy and threshold."""
 
     accuracy: Estimate
@@ -95,6 +110,9 @@ def var_accuracy(m: Moments) -> Array:
 
 def var_threshold(m: Moments) -> Array:
     return _excess(m, -m.cov) / 2
+
+
+PARAMETERS = accuracy, threshold, shape, var_accuracy, var_threshold
 
 
 def _excess(m: Moments, cov: Array) -> Array:

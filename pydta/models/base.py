@@ -15,8 +15,12 @@ from pydta.choices import Settings
 from pydta.data.formula.terms import level_name
 from pydta.errors import InputError, check_choice, check_whole
 from pydta.inference.estimation import Estimation, OptimizerRecord, Part
+from pydta.inference.informed import wording
+from pydta.inference.informed.intervals import CENTRE, Informed, Projected
+from pydta.inference.informed.sample import InformedSample
 from pydta.inference.intervals import Wald
-from pydta.inference.methods import INTERVALS, from_likelihood
+from pydta.inference.methods import INFORMED_BELOW_DF, INTERVALS, MAY_BE_INFORMED, from_likelihood
+from pydta.inference.profile import Profile
 from pydta.inference.replicates import bootstrap, from_own_model
 from pydta.inference.small_sample import Freedom
 from pydta.measures.estimate import Estimate, estimates_frame
@@ -62,7 +66,9 @@ class Fit(Savable, Generic[Layout, Options]):
                 f"{record.nodes} quadrature nodes, the most that are tried."
             )
         notes += [*self._own_notes(), *self._lone_level_notes]
-        if self._settings["ci"] == "bootstrap":
+        if self.ci == "informed" and self.informed_sample:
+            notes += [wording.NOTE, *wording.conflict_notes(self.informed_sample)]
+        if self.ci == "bootstrap":
             wanted = self._settings.get("replicates", REPLICATES)
             if failed := wanted - len(self.inference().sample()):
                 notes.append(f"{failed} of {wanted} bootstrap replicates could not be fitted.")
@@ -71,6 +77,15 @@ class Fit(Savable, Generic[Layout, Options]):
     @property
     def level(self) -> float:
         return float(self._settings["level"])
+
+    @cached_property
+    def ci(self) -> str:
+        """The kind of interval that this fit has: `ci=`, or what "auto" chose."""
+        asked = str(self._settings["ci"])
+        if asked not in MAY_BE_INFORMED:
+            return asked
+        wanted = asked == "informed" or self.estimation.method == CENTRE or self._has_few_studies
+        return "informed" if wanted and self.informed_sample else "adjusted"
 
     @property
     def params(self) -> pd.Series:
@@ -140,7 +155,9 @@ class Fit(Savable, Generic[Layout, Options]):
         self, ci: str | None = None, df: float | None = None, studies: int | None = None
     ) -> Inference:
         """The way intervals and tests are formed: the fit's own, or another."""
-        ci, settings = ci or self._settings["ci"], self._settings
+        ci, settings = ci or self.ci, self._settings
+        if ci == "informed" and self.informed_sample:
+            return self._informed(self.estimation, [self._projected], self.freedom(df, studies))
         check_choice("ci", ci, INTERVALS)
         if ci == "bootstrap":
             replicates, seed = settings.get("replicates", REPLICATES), settings.get("seed", 0)
@@ -307,11 +324,36 @@ class Fit(Savable, Generic[Layout, Options]):
         return self.estimates()
 
     def _intervals_to_simulate(self) -> list[str]:
-        return ["wald"] if self._settings["ci"] == "bootstrap" else ["wald", self._settings["ci"]]
+        return ["wald"] if self.ci == "bootstrap" else ["wald", self.ci]
 
     def _inference_of(self, replicates: Estimation, ci: str) -> Wald:
         """The way that `measures` get their limits, for other data sets on this design."""
-        return from_likelihood(replicates, ci, self.level, self.freedom())
+        if ci != "informed" or not (sample := self.informed_sample):
+            return from_likelihood(replicates, ci, self.level, self.freedom())
+        drawn = [
+            Projected(each, replicates.model) for each in sample.of_replicates(replicates.part)
+        ]
+        return self._informed(replicates, drawn, self.freedom())
+
+    @cached_property
+    def informed_sample(self) -> InformedSample | None:
+        """The sample behind informed limits; None if earlier reviews inform no variance here."""
+        return None
+
+    @property
+    def _has_few_studies(self) -> bool:
+        return self._df < INFORMED_BELOW_DF
+
+    @cached_property
+    def _projected(self) -> Projected:
+        assert self.informed_sample
+        return Projected(self.informed_sample, self.estimation.model)
+
+    def _informed(self, estimation: Estimation, drawn: list[Projected], freedom: Freedom) -> Wald:
+        profile = from_likelihood(estimation, "adjusted", self.level, freedom)
+        assert isinstance(profile, Profile)
+        estimates = estimation.all_params, estimation.all_cov
+        return Informed(*estimates, self.level, drawn=drawn, profile=profile)
 
     def _simulate(self, part: Part, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """The data of a coverage study."""

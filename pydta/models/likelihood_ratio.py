@@ -89,7 +89,7 @@ def lrtest(first: Fit, second: Fit) -> LikelihoodRatioTest:
     if notes is None or small.df_model == large.df_model:
         raise InputError(NOT_NESTED)
     test = LikelihoodRatioTest.of(small.llf, large.llf, large.df_model - small.df_model, notes)
-    if large.settings.get("ci") != "adjusted" or test.df != len(large.params) - len(small.params):
+    if large.ci not in ("adjusted", "informed") or test.df != len(large.params) - len(small.params):
         return test
     if set(large._lone_levels) - set(small._lone_levels):
         return replace(test, p=np.nan, notes=(*notes, *large._lone_level_notes))
@@ -104,7 +104,7 @@ def outcome_count(names: Sequence[str], constraints: Array) -> int:
 
 
 def _adjusted_p(test: LikelihoodRatioTest, small: Fit, large: Fit) -> float:
-    inference, estimation = large.inference(), large.estimation
+    inference, estimation = large.inference("adjusted"), large.estimation
     if not isinstance(inference, Profile):
         return test.p
     added = _added(small.estimation, estimation)

@@ -5,12 +5,12 @@ from copy import deepcopy
 from importlib import import_module
 from typing import Any, NamedTuple, TypedDict
 
-from pydta.choices import CiMethod, Settings
+from pydta.choices import Settings, TableCi
 from pydta.data.reading import to_read
 from pydta.engine.integration import MOST_NODES
 from pydta.errors import check_choice, check_fraction, check_whole
 from pydta.inference.estimation import Estimation, Part
-from pydta.inference.methods import INTERVALS
+from pydta.inference.methods import INTERVALS, TABLE_INTERVALS
 from pydta.inference.model import Model
 from pydta.models.registry import KINDS
 
@@ -21,7 +21,7 @@ class IntervalOptions(TypedDict):
     """The options of every model that is fitted by its likelihood."""
 
     level: float
-    ci: CiMethod
+    ci: TableCi
     replicates: int
     seed: int
 
@@ -60,8 +60,9 @@ def fit_model(name: str, data: object, **options: Any) -> Any:
 
 
 def specify(name: str, data: object, **options: object) -> Specification:
-    check_shared_options(options)
-    found = import_module(KINDS[name].module).specify(data, **options)
+    module = import_module(KINDS[name].module)
+    check_shared_options(options, getattr(module, "CAN_BE_INFORMED", False))
+    found = module.specify(data, **options)
     settings = options if found.settings is None else found.settings
     copied = {k: deepcopy(v) if isinstance(v, Mapping | list) else v for k, v in settings.items()}
     return found._replace(settings={"model": name, **copied})
@@ -86,10 +87,10 @@ def fit_of(specification: Specification, estimation: Estimation) -> Any:
     return result(layout, estimation, settings, tuple(notes))
 
 
-def check_shared_options(options: Mapping[str, object]) -> None:
+def check_shared_options(options: Mapping[str, object], informed: bool = False) -> None:
     """Options that do the same thing have the same name, and the same check, in every model."""
     check_fraction("level", options.get("level", 0.95))
-    check_choice("ci", options.get("ci", "wald"), INTERVALS)
+    check_choice("ci", options.get("ci", "wald"), TABLE_INTERVALS if informed else INTERVALS)
     check_whole("replicates", options.get("replicates", REPLICATES), 100, 100_000)
     check_whole("seed", options.get("seed", 0), 0, 2**63)
     if options.get("nagq") is not None:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from pydta.document.blocks import Document, Section, Table, notes_section
 from pydta.document.numbers import Text, fill
+from pydta.inference.informed.intervals import CENTRE
 from pydta.inference.methods import INTERVAL_NAMES
 from pydta.models.base import Fit
 from pydta.models.result import Views
@@ -54,6 +55,8 @@ def likelihood_phrase(fit: Fit) -> str:
     """Completes "Fitted by ..."."""
     if fit.settings["ci"] == "equal-tailed":
         return "Markov chain Monte Carlo; estimates are posterior medians"
+    if fit.estimation.method == CENTRE:
+        return "the medians of the informed posterior, as the likelihood has no finite maximum"
     if not fit.estimation.varies:
         return "maximum likelihood"
     if fit.optimizer.nodes == 1:
@@ -67,7 +70,7 @@ def criteria(fit: Fit) -> Text:
 
 
 def interval_heading(fit: Fit) -> str:
-    return f"Estimate ({100 * fit.level:g}% {INTERVAL_NAMES[fit.settings['ci']]} interval)"
+    return f"Estimate ({100 * fit.level:g}% {INTERVAL_NAMES[fit.ci]} interval)"
 
 
 def coefficient_table(fit: Fit, tested: bool) -> Table:

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pydta.errors import FitError
+from pydta.inference.informed.intervals import CENTRE
+from pydta.inference.methods import MAY_BE_INFORMED
 from pydta.measures.prevalence import prevalence_quartiles
 from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.accuracy.graph import Network
+from pydta.parity import informed
 from pydta.parity.calls import Answer, RArguments, RCall
 from pydta.parity.checks import Check, Plan, Reference
 from pydta.parity.layout import Layout
@@ -30,14 +32,25 @@ class AccuracyPlan:
 
     def __init__(self, fit: AccuracyFit, layout: Layout) -> None:
         self.fit, self.layout = fit, layout
-        self.wald = fit.refit(ci="wald") if fit.settings["ci"] != "wald" else fit
+        self.wald = _with_wald(fit)
         self.calls: dict[str, RCall] = {}
         self.oracles: dict[str, Oracle] = {}
         self.notes: list[str] = []
         self._limits: dict[str, str] = {}
 
+    def refit(self, **changes: object) -> AccuracyFit:
+        """With Wald's intervals."""
+        if self.fit.settings["ci"] in MAY_BE_INFORMED:
+            return _with_wald(self.fit.refit(**changes))
+        return self.wald.refit(**changes)
+
     def package(self, name: str, like: object, limits: str, target: str, **args: object) -> None:
         """An oracle that we did not write, to be compared with the fit `like`."""
+        # The packages refuse a covariance that so few studies cannot identify.
+        if self.fit.ci != "informed" or self.fit.layout.study_count > 2:
+            self._ask(name, like, limits, target, **args)
+
+    def _ask(self, name: str, like: object, limits: str, target: str, **args: object) -> None:
         self.calls[name] = RCall(target, {"spec": self.layout.spec, **args})
         self.oracles[name] = Oracle(like, limits)
 
@@ -45,7 +58,7 @@ class AccuracyPlan:
         self, name: str, like: Any, limits: str, target: str, own: bool = True, **args: object
     ) -> None:
         """An oracle built on r/maximum.R. The first for this very fit gives the printed numbers."""
-        self.package(name, like, limits, target, **args)
+        self._ask(name, like, limits, target, **args)
         prints = like is self.wald and not self._limits
         source = self.fit if prints else like
         beta = completed(source).rename(self.layout.r_names).to_dict()
@@ -61,13 +74,36 @@ class AccuracyPlan:
                 self._limits[key] = limits
 
     def judge(self, answers: Mapping[str, Answer]) -> list[Check]:
-        return judge_answers(self.fit, self.layout, self.oracles, answers)
+        own = {name: answer for name, answer in answers.items() if name != informed.JAGS}
+        checks = judge_answers(self.fit, self.layout, self.oracles, own)
+        return checks + informed.jags_problems(answers)
 
     def plan(self) -> Plan:
         detailed = [name for name in self._limits if name not in self.oracles]
-        found = partial(references, self._limits)
-        plan = Plan(self.calls, self.judge, self.layout.data, tuple(self.notes), found, detailed)
-        return with_network(self.fit, self.layout, plan)
+        fit, layout, calls, notes = self.fit, self.layout, self.calls, tuple(self.notes)
+        if fit.estimation.method == CENTRE:
+            calls, detailed, notes = {}, [], ()
+        if informed.draws_on_reviews(fit):
+            shown = what_is_shown(fit, layout)
+            tested = shown | _constraints(fit, layout)
+            calls = calls | {
+                informed.JAGS: informed.jags_call(fit, layout, tested, in_detail(fit, shown))
+            }
+            notes += (informed.NOTE,)
+        return with_network(
+            fit, layout, Plan(calls, self.judge, layout.data, notes, self._found, detailed)
+        )
+
+    def _found(self, answers: Mapping[str, Answer]) -> Iterator[Reference]:
+        yield from informed.jags_references(answers)
+        yield from references(self._limits, answers)
+
+
+def _with_wald(fit: AccuracyFit) -> AccuracyFit:
+    if fit.settings["ci"] in MAY_BE_INFORMED:
+        # A refit would refuse the fewest studies.
+        return replace(fit, _settings={**fit.settings, "ci": "wald"})
+    return fit if fit.settings["ci"] == "wald" else fit.refit(ci="wald")
 
 
 def what_is_shown(fit: Any, layout: Layout) -> dict[str, object]:
@@ -80,6 +116,8 @@ def what_is_shown(fit: Any, layout: Layout) -> dict[str, object]:
     settings = fit.settings
     if network := Network.of_many(fit):
         shown["network"] = {"name": network.name, "labels": network.labels}
+    if supplied := [i + 1 for i, point in enumerate(fit.points) if point.curve_is_informed]:
+        shown["supplied"] = supplied
     if fit.contract.untested:
         shown["untested"] = [layout.r_names[name] for name in fit.contract.untested]
     return shown | {
@@ -88,7 +126,7 @@ def what_is_shown(fit: Any, layout: Layout) -> dict[str, object]:
         "coefficients": {r_name: name for name, r_name in layout.r_names.items()},
         "effects": list(fit.cov_re.index),
         "bias": _bias_pairs(fit, layout),
-        "ci": settings["ci"],
+        "ci": fit.ci,
         "level": settings["level"],
         # R does not read this, but the checksums of the recordings cover it.
         "small_sample": None,

@@ -43,7 +43,7 @@ def with_network(fit: AccuracyFit, layout: Layout, plan: Plan) -> Plan:
         if _INCONSISTENCY in found:
             values = {"network": {"inconsistency": found[_INCONSISTENCY]}}
             yield Reference(_INCONSISTENCY, values, "quadrature")
-        whole = next((each for each in own if "comparisons" in each.values), None)
+        whole = next((each for each in own if "network" in each.values), None)
         if whole is None:
             return
         every, rows = whole.values["comparisons"][network.name], []

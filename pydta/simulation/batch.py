@@ -12,7 +12,7 @@ from pydta.choices import Settings
 from pydta.data.studies import Studies
 from pydta.errors import PydtaError
 from pydta.inference.estimation import Estimation, Part
-from pydta.inference.methods import from_likelihood
+from pydta.inference.methods import INFORMED_BELOW_DF, from_likelihood
 from pydta.inference.normal import NormalModel
 from pydta.measures.moments import MARGINS
 from pydta.models.accuracy.exact import exact_limits
@@ -64,7 +64,10 @@ class Batch:
             alone |= uncorrected & ~counts.all(axis=(1, 2))
             alone |= self.options.get("method") in ("mm", "vc")
         sides = (1 + (wrong == 0) - (right == 0)) @ [3, 1] * (self.model == "bivariate")
-        return np.where(alone | ("bootstrap" in self.intervals), -1, sides)
+        if "auto" in self.intervals:
+            informing = (counts[..., :2] + counts[..., 2:] > 0).sum(axis=1).min(axis=1)
+            alone |= informing - 1 < INFORMED_BELOW_DF
+        return np.where(alone | bool({"bootstrap", "informed"} & {*self.intervals}), -1, sides)
 
     def _fit_one(self, counts: Array, ci: str) -> AccuracyFit:
         return MODELS[self.model](Studies.from_counts(*counts.T), **{**self.options, "ci": ci})
@@ -129,6 +132,7 @@ def _table(
 ) -> pd.DataFrame:
     """The template's own measures and intervals, for every data set of `estimation`."""
     solution, finite = estimation.part.solution, estimation.coefficient_limits == 0
+    ci = "adjusted" if ci == "auto" else ci
     inference = from_likelihood(estimation, ci, template.level, template.freedom())
     rates = inference.table(list(template.measures().values()))[..., [0, 2, 3]]
     right, total = (counts.reshape(2, len(tables), -1).sum(axis=1) for counts in as_rows(tables))

@@ -10,7 +10,7 @@ import pandas as pd
 from joblib import Parallel, delayed, effective_n_jobs
 
 from pydta.arrays import Array
-from pydta.choices import BulkModel, CiMethod
+from pydta.choices import BulkModel, TableCi
 from pydta.data.studies import MAX_STUDIES, as_studies, pooling_notes
 from pydta.errors import InputError, check_choice, check_whole
 from pydta.progress import progress_bar
@@ -28,7 +28,7 @@ def fit_many(
     reviews: Array | Iterable[object],
     model: BulkModel = "bivariate",
     *,
-    ci: CiMethod = "adjusted",
+    ci: TableCi = "auto",
     workers: int | None = None,
     **options: Any,
 ) -> pd.DataFrame:

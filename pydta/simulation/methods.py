@@ -55,7 +55,7 @@ def runners(methods: Mapping[str, Method], level: float) -> list[Runner]:
             )
         else:
             options = _native_options(method) | {"level": level}
-            ci = str(options.pop("ci", "adjusted"))
+            ci = str(options.pop("ci", "auto"))
             key = repr((sorted(options.items()), ci == "bootstrap"))
             shared.setdefault(key, (options, {}))[1][name] = ci
     for key, (options, intervals) in shared.items():
@@ -73,7 +73,7 @@ def _native_options(method: object) -> dict[str, Any]:
     if name in R_PEERS:
         raise InputError(f"{name} gives Wald intervals only. Write it without ':{ci}'.")
     check_choice("A method", name, [*NATIVE, *R_PEERS])
-    return NATIVE[name] | {"ci": ci or "adjusted"}
+    return NATIVE[name] | {"ci": ci or "auto"}
 
 
 def _identity(function: Callable[..., object]) -> str:

@@ -44,4 +44,4 @@ def test_no_false_negative_gives_an_exact_limit_whatever_the_covariates():
 
 def test_a_mean_that_runs_off_under_laplace_is_not_called_precise():
     studies = pydta.Studies.from_counts([3, 0, 2, 0], [0, 0, 0, 3], [0, 0, 0, 2], [34, 18, 12, 36])
-    assert pydta.bivariate(studies, nagq=1).sensitivity.lower < 0.01
+    assert pydta.bivariate(studies, nagq=1, ci="adjusted").sensitivity.lower < 0.01

@@ -38,7 +38,7 @@ def test_intervals_predictions_and_regions_are_the_exact_ones(huge, model):
 
 
 def test_tests_of_a_covariate_are_the_exact_ones(huge):
-    fit, (a, b) = pydta.bivariate(huge, "~ arm"), np.split(LOGITS, 2)
+    fit, (a, b) = pydta.bivariate(huge, "~ arm", ci="adjusted"), np.split(LOGITS, 2)
     assert fit.compare()["p"][0] == pytest.approx(stats.ttest_ind(a, b).pvalue[0], abs=1e-3)
     gap = a.mean(axis=0) - b.mean(axis=0)
     hotelling = 2 * gap @ np.linalg.solve((np.cov(a.T) + np.cov(b.T)) / 2, gap)
@@ -62,7 +62,7 @@ def test_a_limit_far_out_is_followed_until_its_parameters_settle():
     """Six of seven studies have no false positive. The value is that of R's direct integration."""
     tp, fp = [52, 41, 34, 22, 24, 10, 11], [0, 0, 0, 1, 0, 0, 0]
     fn, tn = [4, 10, 33, 27, 36, 22, 25], [292, 229, 204, 181, 185, 283, 112]
-    fit = pydta.bivariate(pydta.Studies.from_counts(tp, fp, fn, tn))
+    fit = pydta.bivariate(pydta.Studies.from_counts(tp, fp, fn, tn), ci="adjusted")
     assert fit.heterogeneity.i2_bivariate.upper == pytest.approx(0.95663, abs=1e-3)
 
 

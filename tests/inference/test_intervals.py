@@ -70,7 +70,7 @@ def test_reml_takes_its_profile_from_the_full_likelihood(small):
 def test_expected_coverage_matches_intervals_fitted_one_by_one(small):
     from pydta.simulation.reviews import draw_like
 
-    found = small.coverage(60, seed=4).set_index(["ci", "measure"])["coverage"]
+    found = small.refit(ci="adjusted").coverage(60, seed=4).set_index(["ci", "measure"])["coverage"]
     for ci in ("wald", "adjusted"):
         fits = pydta.fit_many(draw_like(small, 60, seed=4), nagq=1, ci=ci)
         for name in ("sensitivity", "specificity"):
@@ -100,4 +100,6 @@ def test_refits_by_way_of_laplace_reach_the_same_maxima():
 def test_a_limit_at_another_local_maximum_is_found():
     counts = {"TP": [34, 63, 47], "FP": [11, 4, 36], "FN": [10, 20, 1], "TN": [20, 23, 77]}
     # R's direct oracle gives 2.0599. The maximum next to the estimate would give 4.575.
-    assert pydta.reitsma(pd.DataFrame(counts)).dor.lower == pytest.approx(2.06, abs=1e-3)
+    assert pydta.reitsma(pd.DataFrame(counts), ci="adjusted").dor.lower == pytest.approx(
+        2.06, abs=1e-3
+    )

@@ -23,7 +23,7 @@ def test_a_workbook_holds_text_as_text_and_numbers_in_full(fit, tmp_path):
     assert [cell.value for cell in book["studies"]["A"]][1:] == NAMES
     estimates = {row[0]: row[1] for row in book["estimates"].values}
     assert estimates["sensitivity"] == pytest.approx(fit.sensitivity.estimate, abs=1e-14)
-    assert estimates["lr_positive"] == "inf" and estimates["auc"] is None
+    assert estimates["lr_positive"] == "inf" and estimates["auc"] == pytest.approx(fit.auc.estimate)
     assert [row[0] for row in book["notes"].values][2:] == list(fit.notes)
 
 

@@ -46,7 +46,7 @@ def test_same_answers_as_one_at_a_time(model, options):
 def test_reviews_of_different_sizes_keep_their_order():
     pet = pydta.example("pet")
     reviews = [pet, pet.take(range(5, 15)).to_frame(), pet.take(range(2)), pet.counts[::-1]]
-    fits = pydta.fit_many(reviews, nagq=1)
+    fits = pydta.fit_many(reviews, nagq=1, ci="adjusted")
     assert fits["llf"][0] == pytest.approx(fits["llf"][3]) and fits["llf"][1] > fits["llf"][0]
     assert "Too few studies" in fits["error"][2]
 

@@ -11,7 +11,7 @@ from pydta.inference.estimation import Estimation, Part
 from pydta.inference.model import Model
 from pydta.inference.posterior.chains import Controls
 from pydta.inference.posterior.integral import tolerance
-from pydta.inference.posterior.prior import Prior
+from pydta.inference.posterior.prior import AnyPrior
 from pydta.inference.posterior.sampling import Run, sample
 
 
@@ -36,7 +36,7 @@ class PosteriorEstimation(Estimation):
 
 
 def sample_posterior(
-    priors: Sequence[Prior], controls: Controls, names: Sequence[str], effects: Sequence[str]
+    priors: Sequence[AnyPrior], controls: Controls, names: Sequence[str], effects: Sequence[str]
 ) -> PosteriorEstimation:
     """`priors` has one for each independent model."""
     rng, thin = np.random.default_rng(controls.seed), controls.thin

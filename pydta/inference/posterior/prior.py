@@ -7,6 +7,7 @@ normal, so no Jacobian is needed, and no posterior has tails heavier than a norm
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri_exp, stdtrit
@@ -17,6 +18,25 @@ from pydta.inference.model import Model
 
 # Beyond this a normal tail area nears underflow, and a correlation is ±1 to rounding.
 _FURTHEST = 8.0
+
+
+class AnyPrior(Protocol):
+    """What the samplers ask of a prior; `Prior` documents each."""
+
+    @property
+    def model(self) -> Model: ...
+
+    @property
+    def deviations(self) -> int: ...
+
+    @property
+    def shaping(self) -> int: ...
+
+    def params(self, positions: Array) -> Array: ...
+
+    def draw(self, count: int, rng: np.random.Generator) -> Array: ...
+
+    def near(self, coefficients: Array) -> Array: ...
 
 
 @dataclass(frozen=True, eq=False)

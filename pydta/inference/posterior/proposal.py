@@ -23,6 +23,7 @@ _STRETCH, _STRETCHED_SHARE, _MOST_STRETCHED = 2.5, 0.05, 0.3
 _WIDE_DF = 5
 _PARTS, _EM_STEPS, _SHARED = 3, 4, 0.03
 _SPREAD_STEPS = 3
+_MEAN_ROUNDED = 1.35  # The mean of √(z² + 1).
 _MOST_LOG_SPREAD = 2.0
 
 
@@ -78,6 +79,27 @@ class Proposal:
                 location @ means + _spread(log_spread, spreads) * np.where(x[i] < 0, *sides) * x[i]
             )
         return self.centre + self.unit * x.T
+
+    def carry(self, normal: Array, widening: float) -> tuple[Array, Array]:
+        """Positions from standard normal values, (P, count), with their log density to a constant.
+
+        Unlike `draw` it is a smooth map, which keeps evenly spread values so.
+        """
+        stretched = widening * normal
+        rounded, x = np.hypot(stretched, 1), np.empty_like(normal)
+        log_density = -(normal**2).sum(axis=0) / 2
+        for i, (location, log_spread, (left, right)) in enumerate(self.conditionals):
+            means, spreads = _features(x[:i], self.shaping)
+            spread, middle, skew = (
+                _spread(log_spread, spreads),
+                (left + right) / 2,
+                (right - left) / 2,
+            )
+            x[i] = location @ means + spread * (
+                middle * stretched[i] + skew * (rounded[i] - _MEAN_ROUNDED)
+            )
+            log_density -= np.log(spread * (middle + skew * stretched[i] / rounded[i]))
+        return self.centre + self.unit * x.T, log_density
 
     def log_density(self, positions: Array) -> Array:
         """To a constant that every proposal shares."""

@@ -9,7 +9,7 @@ from pydta.engine.integration import Integration
 from pydta.inference.posterior import independence, integral, nuts
 from pydta.inference.posterior.chains import Chains, Controls
 from pydta.inference.posterior.independence import Weighted
-from pydta.inference.posterior.prior import Prior
+from pydta.inference.posterior.prior import AnyPrior
 from pydta.inference.posterior.proposal import Mixture, Proposal
 from pydta.inference.posterior.target import Target
 from pydta.inference.posterior.weights import MOST_PARETO_K, pareto_k, tail_size
@@ -33,7 +33,7 @@ class Run(NamedTuple):
     notes: list[str]
 
 
-def sample(prior: Prior, controls: Controls, rng: np.random.Generator) -> Run:
+def sample(prior: AnyPrior, controls: Controls, rng: np.random.Generator) -> Run:
     with progress_bar("Sampling", "point") as bar:
         target, mode, root = Target.at_mode(prior, bar.update)
         count = controls.chains * controls.burn_in // 2 + 40 * len(mode)

@@ -12,7 +12,7 @@ from pydta.engine.likelihood import MixedLikelihood
 from pydta.engine.optimise import Point, maximise
 from pydta.errors import FitError
 from pydta.inference.model import Model
-from pydta.inference.posterior.prior import Prior
+from pydta.inference.posterior.prior import AnyPrior
 from pydta.measures.quantities import STEP
 
 _CHUNK_CELLS = 8_000
@@ -27,14 +27,16 @@ class Target:
     `correction` is added to the log density, for the error of a coarse `integration`.
     """
 
-    prior: Prior
+    prior: AnyPrior
     integration: Integration
     guess: Array
     count: Callable[[int], object]
     correction: Callable[[Array], Array] | None = None
 
     @classmethod
-    def at_mode(cls, prior: Prior, count: Callable[[int], object]) -> tuple["Target", Array, Array]:
+    def at_mode(
+        cls, prior: AnyPrior, count: Callable[[int], object]
+    ) -> tuple["Target", Array, Array]:
         """With the posterior's mode, and a root of the covariance of its normal approximation."""
         model = prior.model
         rough, guess = model.likelihood.start()

@@ -12,6 +12,7 @@ from pydta.engine.basis import binomial_basis, indicator_basis, orthogonal
 from pydta.engine.covariance import KINDS
 from pydta.engine.families import binomial
 from pydta.errors import FitError, InputError, check_choice
+from pydta.inference.methods import MAY_BE_INFORMED
 from pydta.inference.model import Model
 from pydta.measures.moments import MARGINS
 from pydta.models.accuracy.rows import Rows
@@ -87,15 +88,18 @@ def binomial_model(
         constant=constant,
         **rows.model_fields(basis, covariance),
     )
-    if bounded:
-        return model
-    for margin in np.flatnonzero(model.all_or_nothing(rows.y[:, None], rows.n[:, None])):
+    if not bounded and others.get("ci") not in MAY_BE_INFORMED:
+        check_has_maximum(model)
+    return model
+
+
+def check_has_maximum(model: BinomialModel) -> None:
+    for margin in np.flatnonzero(model.all_or_nothing(model.y[:, None], model.n[:, None])):
         raise FitError(
             f"Every study has a {MARGINS[margin]} of exactly 0 or 1, so its between-study variance "
             'has no finite estimate. Use covariance="zero" to pool the counts, pydta.reitsma, or '
             "pydta.bayes."
         )
-    return model
 
 
 def separation_notes(model: BinomialModel) -> list[str]:

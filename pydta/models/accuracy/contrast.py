@@ -8,6 +8,7 @@ import numpy as np
 
 from pydta.arrays import Array
 from pydta.measures.estimate import UNDEFINED, Estimate
+from pydta.measures.informed_point import InformedPoint
 from pydta.measures.moments import MARGINS
 from pydta.measures.point import OperatingPoint
 from pydta.measures.quantities import Inference, Measure, Quantity
@@ -22,6 +23,9 @@ def contrasts(
         if first.exact[margin] or second.exact[margin]:
             difference, ratio = _from_limits(getattr(first, name), getattr(second, name))
             p = [np.nan, np.nan]
+            if first.is_informed and difference.defined:
+                difference, ratio, p[0] = _from_sample(first, second, margin, difference, ratio)
+                p[1] = p[0]
         else:
             link = first.links[margin]
             rate = _gap(first, second, lambda m, i=margin, g=link: g.inverse(m[i]))
@@ -40,6 +44,20 @@ def contrasts(
         return rows | {"dor ratio": (UNDEFINED, np.nan)}
     gap = _gap(first, second, log_dor)
     return rows | {"dor ratio": (inference.estimate(gap, np.exp), inference.p_value(gap))}
+
+
+def _from_sample(
+    first: OperatingPoint,
+    second: OperatingPoint,
+    margin: int,
+    difference: Estimate,
+    ratio: Estimate,
+) -> tuple[Estimate, Estimate, float]:
+    """Informed limits for these estimates, and their p-value."""
+    assert isinstance(first, InformedPoint) and isinstance(second, InformedPoint)
+    a, b = (point.links[margin].inverse(point.drawn[margin]) for point in (first, second))
+    p = first.sample.weighted.p_value(a - b)
+    return first.around(difference, a - b), first.around(ratio, a / b), p
 
 
 def _gap(first: OperatingPoint, second: OperatingPoint, function: Callable[..., Array]) -> Quantity:

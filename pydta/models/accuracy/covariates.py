@@ -32,7 +32,7 @@ def level_counts(fit: AccuracyFit) -> pd.DataFrame:
 
 def lone_levels(fit: AccuracyFit) -> list[tuple[str, object]]:
     """Levels that are a single study, whose effect cannot be told from that study's own."""
-    if fit.options["ci"] != "adjusted" or not fit.estimation.varies:
+    if fit.ci != "adjusted" or not fit.estimation.varies:
         return []
     return [
         (name, level)

@@ -19,9 +19,13 @@ from pydta.engine.links import LINKS, Link, t_alpha
 from pydta.engine.predictors import Predictor
 from pydta.errors import FitError, NotOfThisFitError
 from pydta.inference.estimation import Estimation, Part
+from pydta.inference.informed.intervals import CENTRE
+from pydta.inference.informed.sample import InformedSample
+from pydta.inference.methods import INFORMED_BELOW_DF, MAY_BE_INFORMED
 from pydta.inference.normal import NormalModel
 from pydta.inference.small_sample import Freedom
 from pydta.measures.estimate import Estimate, estimates_frame
+from pydta.measures.informed_point import InformedPoint
 from pydta.measures.moments import MARGINS, Moments
 from pydta.measures.point import OperatingPoint
 from pydta.measures.quantities import Measure
@@ -29,6 +33,8 @@ from pydta.models.accuracy import comparison, covariates, diagnostics, refits
 from pydta.models.accuracy.default_point import AtDefaultPoint
 from pydta.models.accuracy.exact import exact_limits, exact_rates
 from pydta.models.accuracy.graph import Network
+from pydta.models.accuracy.informed import learned_prior, least_df
+from pydta.models.accuracy.model_draws import draws_for_model
 from pydta.models.accuracy.network import direct, inconsistency, pairs, ranking
 from pydta.models.accuracy.network.inconsistency import REPLICATES, InconsistencyTest
 from pydta.models.accuracy.normal import as_tables, responses
@@ -42,6 +48,8 @@ if TYPE_CHECKING:
     from pydta.models.accuracy.plots.fit import FitPlots
 
 _MOST_POINTS = 12
+_SMALL_LEVEL = 5  # Studies. A level with fewer makes the default informed.
+_MOST_INFORMED_UNASKED = 24  # Parameters.
 _REFITTED = ("sensitivity", "specificity", "lr_positive", "lr_negative", "dor")
 
 
@@ -112,7 +120,7 @@ class AccuracyFit(AtDefaultPoint, Fit[Design, AccuracyOptions]):
         setting, model = self.layout.at({**(values or {}), **more}), self.estimation.model
         alike = partial(self.layout.alike, setting.values)
         predictor = model.predictor(setting.x, setting.z, setting.scale)
-        return OperatingPoint(
+        point = OperatingPoint(
             MappingProxyType(dict(setting.values)),
             self.inference(df=setting.df, studies=setting.study_count),
             partial(_moments, predictor, model.limits(setting.x)),
@@ -121,6 +129,37 @@ class AccuracyFit(AtDefaultPoint, Fit[Design, AccuracyOptions]):
             self.studies.counts[setting.studies],
             setting.study_count,
         )
+        if self.options["ci"] not in MAY_BE_INFORMED or not (sample := self.informed_sample):
+            return point
+        whole = sample.prior.model.predictor(setting.x, setting.z, setting.scale)
+        return InformedPoint(
+            **vars(point),
+            sample=sample,
+            locate_drawn=partial(_moments, whole, np.zeros(2)),
+            all_limits=self.ci == "informed",
+            wald=self.inference("wald"),
+        )
+
+    def draws_for_model(
+        self,
+        n: int = 10_000,
+        new_study: bool = False,
+        *,
+        at: CovariateValues | None = None,
+        seed: int = 0,
+    ) -> pd.DataFrame:
+        """Joint draws of sensitivity and specificity, whose percentiles are the printed limits.
+
+        They describe the typical study or, with `new_study`, the true accuracy in a new one. They
+        suit the probabilistic analysis of a decision model.
+        """
+        return draws_for_model(self.at(at) if at else self.point, n, new_study, seed)
+
+    def interval_sentence(self) -> str:
+        """For a methods paragraph: what the intervals were, with any prior and its source."""
+        from pydta.models.accuracy.views.methods import interval_sentence
+
+        return interval_sentence(self)
 
     def measures(self) -> dict[str, Measure]:
         locate = self.point.locate
@@ -143,7 +182,7 @@ class AccuracyFit(AtDefaultPoint, Fit[Design, AccuracyOptions]):
     @cached_property
     def wald_points(self) -> tuple[OperatingPoint, ...]:
         """`points` with Wald's intervals, which the summary shows beside the default ones."""
-        if self.options.get("ci") != "adjusted":
+        if self.ci not in ("adjusted", "informed"):
             return ()
         return tuple(point.using(self.inference("wald")) for point in self.points)
 
@@ -258,6 +297,20 @@ class AccuracyFit(AtDefaultPoint, Fit[Design, AccuracyOptions]):
     @property
     def _df(self) -> int:
         return self.layout.at({}).df
+
+    @cached_property
+    def informed_sample(self) -> InformedSample | None:
+        if self.covariance == "zero" or self.layout.rows is not self.layout.tables:
+            return None
+        prior = learned_prior(self.estimation.model, self.layout.rows, self.covariance, self.links)
+        too_large = self.options["ci"] == "auto" and prior.model.size > _MOST_INFORMED_UNASKED
+        return None if too_large and self.estimation.method != CENTRE else InformedSample(prior)
+
+    @property
+    def _has_few_studies(self) -> bool:
+        levels = [{name: level} for name, own in self.layout.levels.items() for level in own]
+        small_level = any(self.evidence(each)["studies"] < _SMALL_LEVEL for each in levels)
+        return small_level or least_df(self.layout.rows) < INFORMED_BELOW_DF
 
     @cached_property
     def _lone_levels(self) -> Sequence[tuple[str, Any]]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pydta.inference.estimation import Estimation
+from pydta.inference.informed.wording import CURVE_NOTE
 from pydta.measures.estimate import NOT_DETERMINED
 from pydta.measures.point import OperatingPoint
 
@@ -40,6 +41,9 @@ def estimation_notes(estimation: Estimation, points: Sequence[OperatingPoint]) -
             notes.append(
                 f"The SROC curve, its area and the HSROC parameters are undefined{scope}: {reason}."
             )
+    if supplied := [point.label for point in points if point.curve_is_informed]:
+        scope = f" at {'; '.join(supplied)}" if len(supplied) < len(points) else ""
+        notes.append(CURVE_NOTE.format(scope=scope))
     if any(map(has_open_limit, points)):
         notes.append(
             "A limit that is not determined means that these data do not rule out values at the "
@@ -62,7 +66,7 @@ def _is_worse_than_chance(point: OperatingPoint) -> bool:
 def _plain(effect: str) -> str:
     """A random effect's name in words, such as "sensitivity:test[CT]" for its coefficient's."""
     return re.sub(
-        r"^[a-z]+_sens\b", "sensitivity", re.sub(r"^[a-z]+_spec\b", "specificity", effect)
+        r"\b[a-z]+_sens\b", "sensitivity", re.sub(r"\b[a-z]+_spec\b", "specificity", effect)
     )
 
 
@@ -73,6 +77,10 @@ def _boundary_notes(estimation: Estimation) -> list[str]:
     kept = slice(None) if model.rotation is None else model.rotation.any(axis=1)
     names = np.array([_plain(name) for name in model.effects])[kept]
     sigma = model.structure.covariance(estimation.params[model.fixed :])
+    if model.arm is not None:
+        # The summary's table has their sum, so the note must say which level it speaks of.
+        levels = np.where(model.structure.of_arms, "the arm effects on ", "the study effects on ")
+        names = np.char.add(levels, np.char.replace(names, "arm:", ""))
     found = []
     for block in model.structure.blocks:
         varying = [i for i in block if sigma[i, i] > 0]
@@ -87,8 +95,9 @@ def _boundary_notes(estimation: Estimation) -> list[str]:
             )
     if not found:
         return []
+    added = "" if model.arm is None else " The table adds the study and the arm effects together."
     return [
-        f"The estimate lies on a boundary: between studies, {', and '.join(found)}. That is common "
-        "with few studies, and does not show that the truth is there. The standard errors hold "
-        "the covariance on that boundary; profile intervals do not."
+        f"The estimate lies on a boundary: between studies, {', and '.join(found)}.{added} That is "
+        "common with few studies, and does not show that the truth is there. The standard errors "
+        "hold the covariance on that boundary; profile and informed intervals do not."
     ]

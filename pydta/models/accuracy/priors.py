@@ -1,19 +1,26 @@
 """The priors of the bivariate and HSROC models."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from pydta.arrays import Array
+from pydta.engine.families import Binomial
+from pydta.errors import InputError
+from pydta.inference.informed.wording import SOURCE, heterogeneity_clauses
 from pydta.inference.model import Model
 from pydta.inference.posterior.prior import Prior
+from pydta.models.accuracy.informed import learned_prior
 from pydta.models.accuracy.rows import Design, Rows
-from pydta.models.bayesian.priors import Priors, Stated, regression, usual_clauses
+from pydta.models.bayesian.priors import LEARNED, MEANS, Priors, Stated, regression, usual_clauses
 
 
 def bivariate(design: Design, models: Sequence[Model], priors: Priors) -> Stated:
     """Also for participants and for paired tests."""
     (model,), rows = models, design.rows
+    if priors.between_sd == LEARNED and rows is design.tables:
+        return _learned(model, rows, priors)
     matrix, centre = np.zeros((len(rows.names),) * 2), np.zeros(len(rows.names))
     for margin in (0, 1):
         own = np.flatnonzero(rows.x[rows.margin == margin].any(axis=0))
@@ -34,6 +41,8 @@ def hsroc(design: Design, models: Sequence[Model], priors: Priors) -> Stated:
     Each gets the spread that independent priors on the margins would give it.
     """
     (model,), rows = models, design.rows
+    if priors.between_sd == LEARNED:
+        return _learned(model, rows, priors)
     x, weights = np.hstack([model.x, model.scale]), _study_weights(rows)  # type: ignore[list-item]
     x, weights = x[rows.margin == 0], weights.reshape(2, -1).sum(axis=0)
     first, second = priors.pair("mean")
@@ -54,6 +63,17 @@ def hsroc(design: Design, models: Sequence[Model], priors: Priors) -> Stated:
     if "shape" in rows.names:
         clauses.append("the shape was normal about 0 with SD {shape_sd}")
     return Stated([prior], clauses)
+
+
+def _learned(model: Model, rows: Rows, priors: Priors) -> Stated:
+    assert isinstance(model.family, Binomial)
+    if not model.structure.size:
+        raise InputError('covariance="zero" has no between-study SD for the learned prior.')
+    prior = learned_prior(model, rows, "", (model.family.link, model.family.link))
+    first, second = priors.pair("mean")
+    of_sens, of_spec = priors.pair("mean_sd") / prior.units
+    prior = replace(prior, centres=(first, second), mean_sds=(of_sens, of_spec))
+    return Stated([prior], [MEANS, *heterogeneity_clauses(prior), f"these were {SOURCE}"])
 
 
 def _study_weights(rows: Rows) -> Array:

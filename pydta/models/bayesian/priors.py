@@ -3,17 +3,19 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from pydta.arrays import Array
 from pydta.data.names import listing
 from pydta.errors import InputError
-from pydta.inference.posterior.prior import Prior
+from pydta.inference.informed.learned import MEAN_SD
+from pydta.inference.posterior.prior import AnyPrior, Prior
 
 PerMargin = float | tuple[float, float]
 LIMITS, SCALE_LIMITS = {"mean": (-50, 50), "lkj": (0.5, 1000)}, (0.001, 1000)
+LEARNED = "learned"
 _SINGLE = ("lkj", "shape_sd")
 
 
@@ -28,6 +30,9 @@ class Priors:
     effects, (1 + ρ) / 2 is Beta(lkj, lkj). A parameter of shape, such as HSROC's, is
     Normal(0, `shape_sd`).
 
+    For models of 2x2 tables, `between_sd="learned"` takes the SDs, their correlation and HSROC's
+    shape from earlier reviews, as `ci="informed"` does. `priors="learned"` is that very prior.
+
     >>> Priors(mean=(1, 2)).mean
     (1.0, 2.0)
     """
@@ -35,13 +40,15 @@ class Priors:
     mean: PerMargin = 0.0
     mean_sd: PerMargin = 3.0
     coefficient_sd: PerMargin = 1.5
-    between_sd: PerMargin = 1.5
+    between_sd: PerMargin | Literal["learned"] = 1.5
     slope_sd: PerMargin = 0.5
     lkj: float = 2.0
     shape_sd: float = 1.0
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
+            if name == "between_sd" and isinstance(value, str) and value == LEARNED:
+                continue
             paired = isinstance(value, tuple | list) and len(value) == 2 and name not in _SINGLE
             parts = tuple(value) if paired else (value,)
             low, high = LIMITS.get(name, SCALE_LIMITS)
@@ -57,18 +64,28 @@ class Priors:
         names = [field.name for field in fields(cls)]
         if isinstance(given, cls):
             return given
+        if isinstance(given, str) and given == LEARNED:
+            return cls(mean_sd=MEAN_SD, between_sd="learned")
         if given is None or (isinstance(given, Mapping) and given.keys() <= set(names)):
             return cls(**(given or {}))
         raise InputError(f"priors must map any of {listing(names)} to numbers; got {given!r}.")
 
     def pair(self, name: str) -> Array:
-        return np.broadcast_to(getattr(self, name), 2)
+        return np.broadcast_to(self._numbers(name), 2)
 
     def single(self, name: str, model: str) -> float:
         """For a model that has no sensitivity and specificity to give a pair to."""
-        if isinstance(value := getattr(self, name), tuple):
+        if isinstance(value := self._numbers(name), tuple):
             raise InputError(f"The prior's {name} is one number for {model}; got {value!r}.")
         return float(value)
+
+    def _numbers(self, name: str) -> PerMargin:
+        if isinstance(value := getattr(self, name), str):
+            raise InputError(
+                "The learned prior is for the bivariate and HSROC models of 2x2 tables. Give "
+                f"{name} as a number."
+            )
+        return value
 
 
 class Stated(NamedTuple):
@@ -77,7 +94,7 @@ class Stated(NamedTuple):
     A clause names the fields of `Priors` that it shows, in braces.
     """
 
-    priors: Sequence[Prior]
+    priors: Sequence[AnyPrior]
     clauses: Sequence[str]
 
 

@@ -97,6 +97,8 @@ def study_blocks(fit: Any) -> list[Block]:
 def prior_text(fit: BayesFit) -> str:
     shown = {}
     for name, value in asdict(Priors.of(fit.settings["priors"])).items():
+        if isinstance(value, str):
+            continue
         pair = isinstance(value, tuple)
         shown[name] = f"{value[0]:g} for Se or {value[1]:g} for Sp" if pair else f"{value:g}"
     text = "; ".join(clause.format(**shown) for clause in fit._stated.clauses)

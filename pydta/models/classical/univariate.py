@@ -5,12 +5,12 @@ from typing import Any, Literal, Unpack, get_args
 import numpy as np
 
 from pydta.choices import (
-    CiMethod,
     CommonMethod,
     CorrectionControl,
     PooledEffect,
     PooledMeasure,
     ProportionInterval,
+    TableCi,
     Tau2Method,
     Weighting,
 )
@@ -20,6 +20,7 @@ from pydta.data.studies import Studies
 from pydta.document.numbers import fill
 from pydta.errors import FitError, InputError, check_choice
 from pydta.inference.estimation import Estimation
+from pydta.inference.methods import MAY_BE_INFORMED
 from pydta.inference.normal import NormalModel
 from pydta.measures import pooling, ratios
 from pydta.measures.per_study import events_and_totals, study_proportions, study_ratios
@@ -29,6 +30,7 @@ from pydta.models.classical.univariate_fit import Pooling, UnivariateFit, Univar
 from pydta.models.random_effects import logit_model, ratio_model
 from pydta.models.specification import REPLICATES, Specification, each_model, fit_model
 
+CAN_BE_INFORMED = True
 _ALL_CORRECTED = "For the random effects, {added} was added to every cell of every study."
 _COMMON = 'Use effect="common".'
 
@@ -47,7 +49,7 @@ def univariate(
     correction_control: CorrectionControl = "single",
     interval: ProportionInterval = "wilson",
     level: float = 0.95,
-    ci: CiMethod = "adjusted",
+    ci: TableCi = "auto",
     replicates: int = REPLICATES,
     seed: int = 0,
     **reading: Unpack[Reading],
@@ -159,6 +161,7 @@ def _ratio(studies: Studies, settings: dict[str, Any]) -> Specification:
         notes += _no_random_effects("there is only one usable study", settings)
     test = pooling.Homogeneity.of(pooling.cochran_q(y, v), len(y) - 1)
     layout = Pooling(studies, study_ratios(counts, measure, settings["level"]), common, test)
+    layout = layout._replace(whole=ratio_model(*effects))
     return Specification(UnivariateFit, layout, models, notes, settings)
 
 
@@ -188,11 +191,13 @@ def _proportion(studies: Studies, settings: dict[str, Any]) -> Specification:
             )
     tests = pooled_proportion.wald_homogeneity(x, n), pooled_proportion.deviance_homogeneity(x, n)
     own = study_proportions(studies.counts, measure, settings["level"], settings["interval"])
-    layout = Pooling(studies, own, common, *tests)
+    layout = Pooling(studies, own, common, *tests, whole=logit_model(x, n, None))
     return Specification(UnivariateFit, layout, models, notes, settings)
 
 
 def _no_random_effects(reason: str, settings: dict[str, object]) -> tuple[str]:
+    if settings["ci"] in MAY_BE_INFORMED:
+        return (f"The between-study variance is not estimated: {reason}.",)
     message = f"Random effects cannot be fitted: {reason}."
     if settings["effect"] == "random":
         raise FitError(f"{message} {_COMMON}")

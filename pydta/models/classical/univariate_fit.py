@@ -24,14 +24,21 @@ from pydta.choices import (
 )
 from pydta.data.studies import Studies
 from pydta.errors import FitError
+from pydta.inference.informed import learned
+from pydta.inference.informed.prior import LearnedPrior
+from pydta.inference.informed.sample import InformedSample
+from pydta.inference.informed.wording import OTHER_PRIORS
 from pydta.inference.intervals import Wald
+from pydta.inference.model import Model
 from pydta.inference.small_sample import Freedom
 from pydta.measures.estimate import UNDEFINED, Estimate, estimates_frame
+from pydta.measures.moments import MARGINS
 from pydta.measures.per_study import events_and_totals
 from pydta.measures.pooling import Homogeneity, Pooled
 from pydta.measures.proportion import proportion_interval
 from pydta.measures.quantities import Back, Measure, Spread
 from pydta.measures.ratios import RATIOS
+from pydta.measures.weighted import Weighted, reaching
 from pydta.models.base import Fit
 from pydta.models.random_effects import pooled_of
 from pydta.models.result import Result, Views
@@ -48,13 +55,17 @@ _EXPORTED = (
 
 
 class Pooling(NamedTuple):
-    """What needs no random effects. `own` has each study's estimate and limits, as three rows."""
+    """What needs no random effects. `own` has each study's estimate and limits, as three rows.
+
+    `whole` is the random-effects model, even where its likelihood has no maximum.
+    """
 
     studies: Studies
     own: Array
     common: Pooled
     homogeneity: Homogeneity
     likelihood_ratio: Homogeneity | None = None
+    whole: Model | None = None
 
 
 class UnivariateOptions(IntegralOptions):
@@ -128,23 +139,35 @@ class UnivariateFit(Fit[Pooling, UnivariateOptions]):
     @cached_property
     def random(self) -> Estimate:
         """The typical (median) study."""
-        return self._random_interval(self.options["ci"])
+        return self._random_interval(self.ci)
 
     @cached_property
     def wald(self) -> Estimate:
         """`random` as meta prints it: with Wald's interval and, for a ratio, their weights."""
-        if self.options.get("weighting") == "size":
+        if self.options.get("weighting") == "size" and self.estimation.parts:
             return self.refit(ci="wald", weighting="own", pool=True).random
         return self._random_interval("wald")
 
     @cached_property
     def prediction(self) -> Estimate:
         """Limits for a new study's true value: profiled if `random` is, else from t on k - 2 df."""
+        if self.ci == "informed" and (sample := self.informed_sample):
+            new = _first(sample.params) + sample.params[:, 1] * sample.weighted.new[0]
+            return replace(self._informed_interval(new, sample.weighted), se=np.nan)
         if not self.estimation.parts or len(self.studies) < 3:
             return UNDEFINED
         spread = Spread(_first, _variance, self._back)
         (found,) = self.inference().predictions([spread], len(self.studies))
         return replace(found, estimate=self.random.estimate)
+
+    @cached_property
+    def other_priors(self) -> dict[str, Estimate]:
+        """An informed `random`, had the studies of earlier reviews differed "less" or "more"."""
+        if self.ci != "informed" or not (sample := self.informed_sample):
+            return {}
+        found = {name: sample.with_sds_times(factor) for name, (_, factor) in OTHER_PRIORS.items()}
+        means = _first(sample.params)
+        return {n: replace(self._informed_interval(means, w), se=np.nan) for n, w in found.items()}
 
     @property
     def headline(self) -> Estimate:
@@ -265,7 +288,42 @@ class UnivariateFit(Fit[Pooling, UnivariateOptions]):
             {"random": self.inference().estimate(_first)} if self.estimation.parts else {}
         )
 
+    @property
+    def _has_few_studies(self) -> bool:
+        """Or many, whose likelihood has no maximum."""
+        return super()._has_few_studies or not (self.estimation.parts or self._is_perfect)
+
+    @cached_property
+    def informed_sample(self) -> InformedSample | None:
+        model, spread = self.layout.whole, learned.MEAN_SD
+        assert model is not None
+        if self.is_ratio:
+            # A log odds ratio is the sum of two logits.
+            studies, spread = (
+                learned.RATIOS[self.measure],
+                spread * 2 ** ((self.measure == "dor") / 2),
+            )
+        else:
+            studies = learned.STUDIES.of_margin(MARGINS.index(self.measure))
+        margin = np.zeros(len(model.y), dtype=int)
+        return InformedSample(
+            LearnedPrior(model, margin, studies, studies, mean_sds=(spread, spread))
+        )
+
+    def _informed_interval(self, values: Array, weighted: Weighted) -> Estimate:
+        """About the estimate, or else the posterior median. No narrower than an exact limit."""
+        centre, limits = self._random_interval("wald"), weighted.limits(values, self.level)
+        exact = [centre.lower, centre.upper] if self._is_perfect else []
+        if not centre.defined and (sample := self.informed_sample):
+            mean = self.layout.common.mean
+            if len(self.studies) > 1:
+                mean = sample.weighted.median(_first(sample.params))
+            centre = replace(centre, estimate=float(self._back(np.array(mean))))
+        return reaching(centre, np.r_[self._back(limits), exact])
+
     def _random_interval(self, ci: str) -> Estimate:
+        if ci == "informed" and (sample := self.informed_sample):
+            return self._informed_interval(_first(sample.params), sample.weighted)
         if self.estimation.parts:
             return self.inference(ci).estimate(_first, self._back)
         return self.common if self._is_perfect else UNDEFINED
@@ -290,6 +348,7 @@ class UnivariateFit(Fit[Pooling, UnivariateOptions]):
     def _content(self) -> Mapping[str, Any]:
         second = self.likelihood_ratio and self.likelihood_ratio._asdict()
         exported = {name: getattr(self, name) for name in _EXPORTED}
+        exported |= {"ci": self.ci, "other_priors": self.other_priors}
         return {**exported, "likelihood_ratio": second, "n_studies": len(self.studies)}
 
 

@@ -1,11 +1,13 @@
 """The summary and the report of a `UnivariateFit`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import pandas as pd
 
 from pydta.document.blocks import Document, Figure, Section, Table, notes_section
 from pydta.document.numbers import Text, fill
+from pydta.inference.informed.wording import OTHER_PRIORS, prior_text
 from pydta.inference.methods import INTERVAL_NAMES
 from pydta.measures.estimate import Estimate
 from pydta.measures.point import MEASURES
@@ -40,10 +42,11 @@ class UnivariateViews(Views[UnivariateFit]):
         names = {"weight_common": "Weight, common (%)", "weight_random": "Weight, random (%)"}
         names |= {name: name.capitalize() for name in ("study", "estimate", "lower", "upper")}
         table = records_table(fit.table, [names.get(name, name) for name in fit.table], "table")
-        studies = Section("Studies", [forest, table])
-        return Document(
-            short.title, [*short.sections, studies, Section("Methods", [_methods(fit)])]
-        )
+        shares = () if fit.is_ratio else ("Estimate", "Lower", "Upper")
+        table = replace(table, caption="Each study's counts, estimate and weights.", shares=shares)
+        sections = [Section("Studies", [forest]), Section("Methods", [_methods(fit)])]
+        data = Section("Data", [table], appendix=True)
+        return Document(short.title, [*short.sections, *sections, data])
 
 
 def _estimates(fit: UnivariateFit) -> Table:
@@ -52,12 +55,16 @@ def _estimates(fit: UnivariateFit) -> Table:
         "common": (f"Common effect ({_METHODS[settings['common_method']]})", fit.common),
         "random": (f"Random effects ({_METHODS[settings['method']]})", fit.random),
     }
-    if settings["ci"] != "wald" and fit.random.se > 0:
+    if fit.ci != "wald" and fit.random.se > 0:
         rows["wald"] = "As meta and metafor print it (Wald)", fit.wald
     if fit.prediction.defined:
         rows["prediction"] = "Prediction interval for a new study", _limits(fit.prediction)
+    for name, found in fit.other_priors.items():
+        label = f"With the earlier reviews' {OTHER_PRIORS[name][0]}"
+        rows[f"other_priors.{name}"] = label, _limits(found)
     header = ["Model", f"Estimate ({100 * fit.level:g}% interval)"]
-    return Table(pd.DataFrame(list(rows.values()), list(rows), header, object), keys="{row}")
+    frame = pd.DataFrame(list(rows.values()), list(rows), header, object)
+    return Table(frame, keys="{row}", shares=() if fit.is_ratio else header[1:])
 
 
 def _limits(value: Estimate) -> Text | Estimate:
@@ -96,7 +103,13 @@ def _methods(fit: UnivariateFit) -> str:
         nodes = fit.optimizer.nodes if fit.optimizer else 1
         rule = f"adaptive quadrature on {nodes} nodes" if nodes > 1 else "Laplace's approximation"
         random = f"normal logits, fitted by maximum likelihood with {rule}"
+    if fit.ci == "informed" and (sample := fit.informed_sample):
+        fitted = f" The random effects used {random}." if fit.estimation.parts else ""
+        return (
+            f"{text}{fitted} The typical study has the informed interval: equal-tailed limits of "
+            f"the posterior, widened if need be to hold the estimate. {prior_text(sample)}"
+        )
     if not fit.random.se > 0:
         return f"{text} No between-study variance was estimated; the notes say why."
-    kind = INTERVAL_NAMES[settings["ci"]]
+    kind = INTERVAL_NAMES[fit.ci]
     return f"{text} The random effects used {random}, and have the {kind} interval."

@@ -57,7 +57,7 @@ def model_options(model: str, given: Settings) -> Settings:
             f"{name} does not apply to a review with the {model} model. For covariates give "
             'subgroups; to compare tests, give compare="test".'
         )
-    check_shared_options(given)
+    check_shared_options(given, informed=True)
     needed: Settings = {
         name: defaults[name] for name in ("level", "covariance") if name in defaults
     }

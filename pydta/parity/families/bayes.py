@@ -10,8 +10,9 @@ import pandas as pd
 from pydta.data.formula.terms import level_name
 from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.bayesian.fit import BayesFit
-from pydta.models.bayesian.priors import Priors
+from pydta.models.bayesian.priors import LEARNED, Priors
 from pydta.models.registry import fitted_model
+from pydta.parity import informed
 from pydta.parity.accuracy import in_detail, references, what_is_shown
 from pydta.parity.calls import Answer, RCall
 from pydta.parity.checks import Check, Plan, Reference, failure, not_run
@@ -36,6 +37,8 @@ def plan(fit: Any) -> Plan:
     args = {"priors": vars(Priors.of(fit.settings["priors"])), "iterations": _iterations(fit)}
     hints = {"effective": _effective(fit), **jags.hints}
     jags = replace(jags, args={**jags.args, **args}, hints=hints)
+    if fit.settings["priors"]["between_sd"] == LEARNED:
+        jags = informed.posterior_call(fit, jags)
     calls = {"JAGS": jags, **exact, "posterior": _diagnostics(fit)}
 
     def judge(answers: Mapping[str, Answer]) -> list[Check]:

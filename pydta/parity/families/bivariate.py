@@ -29,7 +29,7 @@ def plan(fit: Any) -> Plan:
     def laplace(information: str) -> Any:
         # Under the logit link the observed and the expected information are the same.
         same = settings["link"] == "logit" or settings["laplace"] == information
-        return fit if settings["nagq"] == 1 and same else fit.refit(nagq=1, laplace=information)
+        return fit if settings["nagq"] == 1 and same else asked.refit(nagq=1, laplace=information)
 
     if settings["covariance"] == "zero":
         asked.direct("direct Laplace", fit, "strict", _DIRECT, nodes=1)

@@ -31,7 +31,7 @@ def plan(fit: AccuracyFit) -> Plan:
     asked.direct("direct HSROC", fit, limits, "hsroc:fit_hsroc", nodes=nodes)
     one_shape = terms["shape"] == [["1"]] and len(fit.cov_re) == 2
     if one_shape and terms["accuracy"] == terms["threshold"]:
-        laplace = fit if nodes == 1 else fit.refit(nagq=1)
+        laplace = fit if nodes == 1 else asked.refit(nagq=1)
         asked.package("lme4 strict", laplace, "strict", "hsroc_lme4:hsroc_by_lme4")
     return asked.plan()
 

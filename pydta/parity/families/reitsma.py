@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from pydta.models.accuracy.fit import AccuracyFit
+from pydta.models.accuracy.tables.reitsma import ReitsmaFit
 from pydta.models.result import Result
 from pydta.parity.accuracy import AccuracyPlan
+from pydta.parity.beside import with_beside
 from pydta.parity.calls import Answer
 from pydta.parity.checks import AGREE, FAIL, SELF, Check, Plan, compare, not_run, overall
 from pydta.parity.dispatch import model_of
@@ -23,7 +25,7 @@ def accepts(fit: Result) -> bool:
     return model_of(fit) == "reitsma"
 
 
-def plan(fit: AccuracyFit) -> Plan:
+def plan(fit: ReitsmaFit) -> Plan:
     asked = AccuracyPlan(fit, layout_of(fit, "method", "correction", "correction_control", "alpha"))
     likelihood = fit.settings["method"] in ("reml", "ml", "fixed")
     obstacle = _beyond_mada(fit, asked.layout, likelihood)
@@ -49,7 +51,7 @@ def plan(fit: AccuracyFit) -> Plan:
             reason, known = _OUT_OF_STEP if overall(again) == AGREE else "", "mada-unsettled"
         return [c.explained(reason, known) if c.oracle == "mada" else c for c in checks]
 
-    return replace(asked.plan(), judge=judge)
+    return with_beside(replace(asked.plan(), judge=judge), "binomial", fit.shown_beside)
 
 
 def _empty_groups(fit: AccuracyFit) -> int:

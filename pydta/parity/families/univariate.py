@@ -12,6 +12,7 @@ import pandas as pd
 from scipy.special import logit
 
 from pydta.data.names import CELLS
+from pydta.inference.informed.wording import FACTOR
 from pydta.inference.methods import PROFILED
 from pydta.measures.estimate import critical_value
 from pydta.measures.per_study import events_and_totals
@@ -19,6 +20,7 @@ from pydta.measures.pooling import inverse_variance, restricted_loglik
 from pydta.models.classical.univariate_fit import UnivariateFit
 from pydta.parity.calls import Answer, RArguments, RCall, RList
 from pydta.parity.checks import Check, Plan, Reference, compare, not_run
+from pydta.parity.informed import JAGS, jags_problems, jags_references
 from pydta.parity.staged import Rival, judge
 from pydta.parity.two_by_two import Oracle
 
@@ -37,8 +39,26 @@ def plan(fit: UnivariateFit) -> Plan:
     oracles = {name: oracle for name, (_, oracle) in asked.items()}
     note = "R gets the studies that pydta used. Estimates are logits, or logarithms of ratios."
     calls[_ROWS] = _rows_call(fit, calls)
+    if fit.ci == "informed":
+        calls[JAGS] = _jags_call(fit)
     data, references = fit.studies.to_frame().iloc[:, :5], partial(_references, oracles)
     return Plan(calls, partial(_judge, oracles), data, (note,), references, [_ROWS])
+
+
+def _jags_call(fit: UnivariateFit) -> RCall:
+    """A ratio's effects are pydta's; metafor's estimates check them."""
+    sample = fit.informed_sample
+    assert sample
+    model, prior = sample.prior.model, sample.prior
+    args = {
+        "y": model.y.round(9),
+        "n": model.n.round(9),
+        "normal": fit.is_ratio,
+        "level": fit.level,
+    }
+    args |= {"median": prior.studies.medians[0], "spread": prior.studies.spread}
+    args |= {"mean_sd": prior.mean_sds[0], "factor": FACTOR, "effect": fit.settings["effect"]}
+    return RCall("informed_pooled:informed_pooled", args, {"estimate": fit.random.estimate})
 
 
 def _hints(fit: UnivariateFit) -> dict[str, object]:
@@ -62,21 +82,22 @@ def _references(
     oracles: Mapping[str, Oracle], answers: Mapping[str, Answer]
 ) -> Iterator[Reference]:
     """Values under "printed" are in closed form, and those under "fitted" rest on R's τ²."""
+    yield from jags_references(answers)
     for name, answer in answers.items():
-        if answer.problem:
+        if answer.problem or name == JAGS:
             continue
         values = answer.values
         yield Reference(name, values.get("printed") or {}, "closed_form")
         limits = oracles.get(name, oracles.get("lme4 strict") or oracles.get("metafor"))
         if limits and values.get("fitted"):
             # A profile limit comes from a search, even where τ² has a closed form.
-            searched = limits.fit.is_ratio and limits.fit.settings["ci"] in PROFILED
+            searched = limits.fit.is_ratio and limits.fit.ci in PROFILED
             row = "quadrature" if searched else limits.limits
             yield Reference(name, values["fitted"], row, values["at_ours"])
 
 
 def _ratio_oracles(fit: UnivariateFit) -> dict[str, tuple[RCall, Oracle]]:
-    args = {name: fit.settings[name] for name in _OPTIONS}
+    args = {name: fit.settings[name] for name in _OPTIONS} | {"ci": fit.ci}
     args["data"] = pd.DataFrame(fit.studies.counts, columns=list(CELLS))
     limits = "normal" if args["method"] == "reml" else "closed_form"
     more = {name: fit.settings[name] for name in ("effect", "weighting")}
@@ -84,7 +105,8 @@ def _ratio_oracles(fit: UnivariateFit) -> dict[str, tuple[RCall, Oracle]]:
     meta = RCall("pooled_ratio:by_meta", args | {"ci": "wald"})
     like_meta = fit
     if (args["ci"], more["weighting"]) != ("wald", "own"):
-        like_meta = fit.refit(ci="wald", weighting="own")
+        effect = fit.settings["effect"] if fit.estimation.parts else "common"
+        like_meta = fit.refit(ci="wald", weighting="own", effect=effect)
     return {"metafor": (metafor, Oracle(fit, limits)), "meta": (meta, Oracle(like_meta, limits))}
 
 
@@ -95,7 +117,7 @@ def _proportion_oracles(fit: UnivariateFit) -> dict[str, tuple[RCall, Oracle]]:
         data = pd.DataFrame({"x": x, "n": n})
         return RCall(f"pooled_proportion:{function}", {"data": data, **args})
 
-    shown = {name: fit.settings[name] for name in ("level", "ci", "effect")}
+    shown = {name: fit.settings[name] for name in ("level", "ci", "effect")} | {"ci": fit.ci}
     asked = {"glm": (call("by_glm", shown=shown), Oracle(fit, "closed_form"))}
     if fit.optimizer is None:
         return asked
@@ -117,7 +139,10 @@ def _proportion_oracles(fit: UnivariateFit) -> dict[str, tuple[RCall, Oracle]]:
 
 def _judge(oracles: Mapping[str, Oracle], answers: Mapping[str, Answer]) -> Iterator[Check]:
     rivals: dict[object, list[Rival]] = {}
+    yield from jags_problems(answers)
     for name, answer in answers.items():
+        if name == JAGS:
+            continue
         if answer.problem:
             yield not_run(name, answer.problem)
             continue

@@ -26,7 +26,7 @@ accuracy_numbers <- function(fit, spec, shown) {
   c(list(points = lapply(summarised, function(point) c(point_numbers(point, shown), list(evidence = evidence_counts(point$people, spec)))),
          level_counts = unname(unlist(counts, FALSE)),
          covariate_tests = lapply(shown$tests, covariate_test, fit, method),
-         per_study = if (is_profiled(shown)) lapply(seq_len(min(nrow(tables), 30)), function(i) own_accuracy(tables[i, ], shown$level)[c("sensitivity", "specificity")]),
+         per_study = if (is_profiled(shown) || shown$ci == "informed") lapply(seq_len(min(nrow(tables), 30)), function(i) own_accuracy(tables[i, ], shown$level)[c("sensitivity", "specificity")]),
          network = if (!is.null(shown$network)) network_numbers(fit, points[shown$compared[[shown$network$name]]], method, unlist(shown$network$labels)),
          comparisons = Map(function(rows, name) if (identical(name, shown$network$name)) every_contrast(points[rows]) else
            unlist(lapply(points[rows[-1]], contrasts_with, points[[rows[1]]]), FALSE), shown$compared, as.character(names(shown$compared)))),
@@ -49,6 +49,8 @@ counts_by_level <- function(rows, model, spec, shown) {
   })
 }
 
+is_informed <- function(fit, method) method$ci == "informed" && !is.null(fit$draws)
+
 # `constraints` has a column for each coefficient, and a row for each combination that is zero.
 covariate_test <- function(constraints, fit, method) {
   constraints <- as.matrix(constraints)[, colnames(fit$model$X), drop = FALSE]
@@ -56,6 +58,7 @@ covariate_test <- function(constraints, fit, method) {
   known <- vapply(which(involved), function(j) estimable(fit$model, 1 * (seq_along(involved) == j)), TRUE)
   outcomes <- length(unique(sub("[|].*", "", colnames(constraints)[involved])))
   functions <- lapply(seq_len(nrow(constraints)), function(i) function(X) drop(constraints[i, ] %*% fit$coefficients(X)))
+  if (is_informed(fit, method)) return(if (!any(colnames(constraints)[involved] %in% fit$infinite)) informed_p(fit, functions))
   list(df = nrow(constraints), p = if (all(known) && is.null(fit$draws)) joint_p_value(fit, method, functions, if (nrow(constraints) %% outcomes) 1 else outcomes))
 }
 
@@ -82,7 +85,7 @@ point_of <- function(fit, spec, shown, links, design, i) {
   }
   exact <- lapply(1:2, function(margin) if (!known[margin]) exact_rate(evidence$people, margin, shown$level))
   c(evidence, list(fit = fit, data = spec$data, at = shown$points[i, intersect(unlist(shown$categories), names(shown$points)), drop = FALSE],
-                   links = links, moments = moments, centre = moments(cbind(fit$x)), known = known, exact = exact,
+                   links = links, moments = moments, centre = moments(cbind(fit$x)), known = known, exact = exact, supplied = i %in% shown$supplied,
                    varies = known & fit$model$covariance != "zero", method = list(ci = shown$ci, level = shown$level, df = evidence$df, means = max(evidence$count - evidence$df, 1))))
 }
 
@@ -101,6 +104,7 @@ of_moments <- function(point, f, back = identity, vanishing = NULL) {
 # Formed on the log scale. The upper limit of an estimate of zero is pydta's own, and is left out.
 # A profile is searched on the scale of log(f + 0.05), and reaches zero where `vanishing` may be zero.
 non_negative <- function(point, f, back = exp, vanishing = f) {
+  if (is_informed(point$fit, point$method)) return(of_moments(point, function(m) log(f(m)), back))
   if (is_profiled(point$method)) {
     found <- of_moments(point, function(m) log(f(m) + 0.05), function(value) back(log(pmax(exp(value) - 0.05, 0))), vanishing)
     return(if (f(point$centre) > 1e-12) found else modifyList(found, list(estimate = 0, se = NaN, lower = 0)))
@@ -110,6 +114,10 @@ non_negative <- function(point, f, back = exp, vanishing = f) {
 }
 
 rate_of <- function(point, margin) {
+  if (is_informed(point$fit, point$method) && abs(point$centre[[margin]]) > FAR) {
+    exact <- unlist(exact_rate(point$people, margin, point$method$level)[c("estimate", "lower", "upper")])
+    return(if (length(exact)) holding(of_moments(point, function(m) m[[margin]], point$links[[margin]]$inverse), exact))
+  }
   if (point$known[margin]) of_moments(point, function(m) m[[margin]], point$links[[margin]]$inverse) else point$exact[[margin]]
 }
 
@@ -120,6 +128,10 @@ of_rates <- function(point, f, back = exp) {
   second <- point$links[[2]]
   if (all(point$known)) return(of_moments(point, function(m) f(first$right(m$A), first$wrong(m$A), second$right(m$B), second$wrong(m$B)), back))
   ends <- lapply(1:2, function(margin) unlist(rate_of(point, margin)[c("estimate", "lower", "upper")]))
+  if (point$method$ci == "informed" && all(lengths(ends) > 0)) {
+    rates <- vapply(ends, `[[`, 0, "estimate")
+    return(list(estimate = back(f(log(rates[1]), log1p(-rates[1]), log(rates[2]), log1p(-rates[2])))))
+  }
   if (any(lengths(ends) < 3)) return(NULL)
   se <- ends[[1]][c(1, 2, 2, 3, 3)]
   sp <- ends[[2]][c(1, 2, 3, 2, 3)]
@@ -136,13 +148,15 @@ measures_of <- function(point) list(
 
 point_numbers <- function(point, shown) {
   plain <- function(name, f) point_value(point$fit, point$method, function(X) f(point$moments(X)), name)
-  wald <- if (shown$ci == "adjusted") lapply(c(sensitivity = 1, specificity = 2), rate_of, point = modifyList(point, list(method = list(ci = "wald"))))
+  wald <- if (shown$ci %in% c("adjusted", "informed") && is.null(point$fit$draws)) lapply(c(sensitivity = 1, specificity = 2), rate_of, point = modifyList(point, list(method = list(ci = "wald"))))
   observed <- with(point$tables, range(FP / (FP + TN), na.rm = TRUE))
-  c(measures_of(point), list(
+  # A curve that earlier reviews supplied is for informed.R.
+  own <- function(values) values[!(point$supplied & names(values) %in% c("auc", "partial_auc", "hsroc"))]
+  own(c(measures_of(point), list(
     partial_auc = if (observed[1] < observed[2]) area_of(point, observed[1], observed[2]) else UNDEFINED,
     hsroc = hsroc_of(point), heterogeneity = heterogeneity_of(point), wald = wald,
     variance = Reduce(modifyList, list(plain("sensitivity", function(m) m$vA), plain("specificity", function(m) m$vB)))),
-    plain("correlation", function(m) m$cov / sqrt(m$vA * m$vB)))
+    plain("correlation", function(m) m$cov / sqrt(m$vA * m$vB))))
 }
 
 heterogeneity_of <- function(point) {
@@ -150,6 +164,7 @@ heterogeneity_of <- function(point) {
   # Zhou and Dendukuri's expected sampling variance: E 1 / (n p (1 - p)) under a normal logit.
   within <- function(m, margin) (2 + exp(m[[margin]] + m[[margin + 2]] / 2) + exp(m[[margin + 2]] / 2 - m[[margin]])) * mean(1 / sizes[[margin]])
   has_i2 <- point$varies & lengths(sizes) > 0 & vapply(point$links, function(link) link$name == "logit", TRUE)
+  if (is_informed(point$fit, point$method)) has_i2 <- has_i2 & abs(unlist(point$centre[1:2])) < FAR
   least <- function(margins) function(m) if (length(margins) == 1) m[[margins + 2]] else determinant(m) / (m$vA + m$vB + 1e-6)
   i2 <- function(margins, between, scale) {
     if (!all(has_i2[margins])) return(UNDEFINED)
@@ -175,12 +190,15 @@ reach_along <- function(point, margin, new_study, outcomes) {
 }
 
 prediction_of <- function(point, margin) {
-  if (point$count < 3 || !point$varies[margin]) return(UNDEFINED)
   fit <- point$fit
   inverse <- point$links[[margin]]$inverse
-  if (point$method$ci == "equal-tailed") {
+  informed <- point$method$ci == "informed"
+  if (informed && is.null(fit$draws)) return(rate_of(point, margin)["estimate"])
+  if ((point$count < 3 && !informed) || !point$varies[margin]) return(UNDEFINED)
+  if (informed || point$method$ci == "equal-tailed") {
     m <- point$moments(fit$draws)
     found <- percentiles(fit, point$method, inverse(rnorm(ncol(fit$draws), m[[margin]], sqrt(m[[margin + 2]]))))
+    if (informed) found <- holding(found, inverse(point$centre[[margin]]))
     return(found[names(found) != "se"])
   }
   if (is_profiled(point$method)) {
@@ -214,7 +232,10 @@ contrasts_with <- function(point, reference) {
     point$method$ci <- "wald"
     return(lapply(contrasts_with(point, reference), function(row) row[intersect(names(row), c("estimate", "se", ".kind"))]))
   }
-  test <- function(f, shown = f) if (is.null(point$fit$draws)) list(p = if (standard_error(point$fit, gap(f)) > 1e-9) p_value(point$fit, point$method, gap(f), gap(shown)) else NaN)
+  test <- function(f, shown = f) {
+    if (is_informed(point$fit, point$method)) return(if (sd(gap(f)(point$fit$draws)) > 1e-9) informed_p(point$fit, list(gap(f))))
+    if (is.null(point$fit$draws)) list(p = if (standard_error(point$fit, gap(f)) > 1e-9) p_value(point$fit, point$method, gap(f), gap(shown)) else NaN)
+  }
   ratio <- function(f) of_kind("ratio", interval(point$fit, point$method, gap(f), exp))
   rows <- lapply(1:2, function(margin) {
     link <- point$links[[margin]]
@@ -222,11 +243,12 @@ contrasts_with <- function(point, reference) {
     difference <- interval(point$fit, point$method, gap(function(m) link$inverse(m[[margin]])))
     for (end in intersect(c("lower", "upper"), names(difference))) difference[[end]] <- min(max(difference[[end]], -1), 1)
     on_link <- function(m) m[[margin]]
-    list(c(difference, test(on_link, function(m) link$inverse(m[[margin]]))),
-         c(ratio(function(m) link$right(m[[margin]])), test(on_link, function(m) link$right(m[[margin]]))))
+    list(with_p(difference, test(on_link, function(m) link$inverse(m[[margin]]))),
+         with_p(ratio(function(m) link$right(m[[margin]])), test(on_link, function(m) link$right(m[[margin]]))))
   })
   log_dor <- function(m) Reduce(`+`, lapply(1:2, function(margin) with(point$links[[margin]], right(m[[margin]]) - wrong(m[[margin]]))))
-  c(rows[[1]], rows[[2]], list(if (all(known)) c(ratio(log_dor), test(log_dor)) else UNDEFINED))
+  finite <- !is_informed(point$fit, point$method) || max(abs(unlist(c(point$centre[1:2], reference$centre[1:2])))) < FAR
+  c(rows[[1]], rows[[2]], list(if (all(known) && finite) with_p(ratio(log_dor), test(log_dor)) else UNDEFINED))
 }
 
 # For a contrast within studies: the studies that inform it less one, and at most the residual
@@ -258,6 +280,7 @@ model_numbers <- function(fit, spec, shown, method) {
   labels <- unlist(shown$coefficients)[columns]
   coefficients <- setNames(lapply(seq_along(columns), function(j) {
     if (known[j] && columns[j] %in% shown$untested) interval(fit, replace(method, "ci", "wald"), coefficient(j))[c("estimate", "se")]
+    else if (is_informed(fit, method)) { if (!columns[j] %in% fit$infinite) with_p(interval(fit, method, coefficient(j)), informed_p(fit, list(coefficient(j)))) }
     else if (known[j]) c(interval(fit, method, coefficient(j)), if (is.null(fit$draws)) list(p = p_value(fit, method, coefficient(j))))
     else if (endsWith(columns[j], "|(Intercept)") && !is.na(model$fixed_at[model$column_margin[j]])) list(estimate = model$fixed_at[model$column_margin[j]])
   }), labels)
@@ -301,7 +324,9 @@ size_numbers <- function(fit, spec, q) {
   size <- q / length(kinds)
   if (!is.null(model$effect_block)) size <- table(model$effect_block)
   parameters <- ncol(model$X) + sum(c(zero = 0, diagonal = sum(size), unstructured = sum(size * (size + 1) / 2))[kinds])
+  once <- function(sizes) if (is.null(people) && anyDuplicated(spec$data$pair)) sum(tapply(sizes, spec$data$pair, max))
   llf <- if (isTRUE(spec$method %in% c("mm", "vc"))) NaN else fit$llf - sum(model$constant)
   list(llf = llf, criteria = of_kind("criterion", c(aic = 2 * parameters - 2 * llf, bic = log(observations) * parameters - 2 * llf)),
-       n_studies = nrow(tables), n_participants = people, diseased = sum(tables$TP + tables$FN), healthy = sum(tables$TN + tables$FP))
+       n_studies = nrow(tables), n_participants = people, diseased = sum(tables$TP + tables$FN), healthy = sum(tables$TN + tables$FP),
+       with_disease = once(tables$TP + tables$FN), without = once(tables$TN + tables$FP))
 }

@@ -42,7 +42,7 @@ drawn_numbers <- function(point) {
   slopes <- sapply(1:2, function(margin) slope_of(function(X) point$moments(X)[[margin]], point$fit$x))
   V <- t(slopes) %*% point$fit$C %*% slopes
   # Eight points of the ellipse, evenly spaced on the circle that its symmetric root stretches.
-  outline <- function(M) if (point$count > 2) with(eigen(M, symmetric = TRUE), {
+  outline <- function(M) if (point$count > 2 && point$method$ci != "informed") with(eigen(M, symmetric = TRUE), {
     circle <- sqrt(2 * qf(point$method$level, 2, point$count - 2)) * rbind(cospi(0:7 / 4), sinpi(0:7 / 4))
     at <- c(m$A, m$B) + vectors %*% (sqrt(pmax(values, 0)) * t(vectors)) %*% circle
     list(sensitivity = as.list(point$links[[1]]$inverse(at[1, ])), specificity = as.list(point$links[[2]]$inverse(at[2, ])))
@@ -55,7 +55,7 @@ drawn_numbers <- function(point) {
   profiled <- is_profiled(point$method)
   list(confidence_region = if (profiled) extent(FALSE) else outline(V),
        prediction_region = if (profiled) extent(TRUE) else outline(V + matrix(c(m$vA, m$cov, m$cov, m$vB), 2)),
-       sroc = if (has_curve(point)) as.list(point$links[[1]]$inverse(curve_height(m, point$links, -qlogis(c(0.01, 0.1, 0.5))))),
+       sroc = if (!isTRUE(point$supplied) && has_curve(point)) as.list(point$links[[1]]$inverse(curve_height(m, point$links, -qlogis(c(0.01, 0.1, 0.5))))),
        revman = list(`E(logitSe)` = m$A, `E(logitSp)` = m$B, `Cov(logits)` = m$cov, `Cov(Es)` = V[1, 2], Studies = sum(rowSums(point$tables) > 0),
                      se = list(`SE(E(logitSe))` = sqrt(V[1, 1]), `SE(E(logitSp))` = sqrt(V[2, 2]))))
 }

@@ -9,6 +9,9 @@
 
 UNDEFINED <- list(estimate = NaN, se = NaN, lower = NaN, upper = NaN)
 
+# On the link scale, an estimate beyond this stands for an infinite one.
+FAR <- 18
+
 # Marks a branch of an answer, so that pydta compares all below it in that way.
 of_kind <- function(kind, values) if (length(values)) c(as.list(values), .kind = kind)
 
@@ -29,6 +32,10 @@ standard_error <- function(fit, f) {
 interval <- function(fit, method, f, back = identity, vanishing = NULL) {
   centre <- f(cbind(fit$x))
   if (is.na(centre)) return(UNDEFINED)
+  if (method$ci == "informed") {
+    if (is.null(fit$draws)) return(with_limits(centre, if (is.finite(centre)) standard_error(fit, f) else NaN, NaN, back))
+    return(holding(percentiles(fit, method, back(f(fit$draws))), back(if (abs(centre) > FAR) centre * Inf else centre)))
+  }
   if (!is.null(fit$draws)) return(percentiles(fit, method, back(f(fit$draws)), back(centre)))
   if (is.infinite(centre)) return(list(estimate = back(centre), se = NaN, lower = NaN, upper = NaN))
   se <- standard_error(fit, f)
@@ -41,6 +48,21 @@ interval <- function(fit, method, f, back = identity, vanishing = NULL) {
   }
   with_limits(centre, se, limits, back)
 }
+
+# An informed interval is widened to hold the estimate, and any other `values`.
+holding <- function(found, values) modifyList(found, list(estimate = values[[1]], lower = min(found$lower, values), upper = max(found$upper, values)))
+
+# Twice the smaller tail at zero; or for several functions, the share further out than zero.
+informed_p <- function(fit, functions) {
+  values <- sapply(functions, function(f) f(fit$draws))
+  beyond <- if (ncol(values) == 1) 2 * (values * sign(median(values)) <= 0) else
+    mahalanobis(values, colMeans(values), cov(values)) >= mahalanobis(0 * values[1, ], colMeans(values), cov(values))
+  runs <- tapply(beyond, ceiling(40 * seq_along(beyond) / length(beyond)), mean)
+  # The mean and the covariance of the draws have errors too.
+  list(p = mean(beyond), mcse = list(p = sqrt(min(ncol(values), 2) * var(runs) / 40 + (mean(beyond) + 0.01) / length(beyond))))
+}
+
+with_p <- function(found, test) if (length(found)) modifyList(found, as.list(test))
 
 with_limits <- function(centre, se, limits, back) {
   limits <- if (anyNA(limits)) back(rep_len(limits, 2)) else sort(back(limits))
@@ -59,12 +81,14 @@ point_value <- function(fit, method, f, name) {
 
 # The test that f is zero. `shown` is the same hypothesis on the scale of the interval beside it.
 p_value <- function(fit, method, f, shown = f) {
+  if (method$ci == "informed") return(NULL)
   if (is_profiled(method)) return(if (!isTRUE(fit$at_ours)) profile_test(fit$full, method, list(f), 1, list(shown)))
   2 * pt(-abs(f(cbind(fit$x))) / standard_error(fit, f), if (method$ci %in% c("wald", "bootstrap")) Inf else method$df)
 }
 
 # The test that each function in the list is zero.
 joint_p_value <- function(fit, method, functions, outcomes) {
+  if (method$ci == "informed") return(NULL)
   if (is_profiled(method)) return(if (!isTRUE(fit$at_ours)) profile_test(fit$full, method, functions, outcomes))
   slopes <- matrix(vapply(functions, slope_of, fit$x, fit$x), length(fit$x))
   gap <- vapply(functions, function(f) f(cbind(fit$x)), 0)

@@ -56,8 +56,11 @@ bivariate_model <- function(spec) {
 accuracy_posterior <- function(problem, model, spec, iterations, shown, details, effective) {
   # Given many studies' effects, a shape or the SDs of two levels can hardly move in one step.
   if (max(model$rows$cluster) >= 10) iterations <- iterations * if (any(model$shape)) 8 else if (!is.null(model$arms)) 5 else 1
-  found <- jags_draws(problem, iterations)
-  fit <- c(jags_fit(found, problem$back, effective), list(model = model))
+  posterior_numbers(jags_draws(problem, iterations), problem$back, model, spec, shown, details, effective)
+}
+
+posterior_numbers <- function(found, back, model, spec, shown, details, effective) {
+  fit <- c(jags_fit(found, back, effective), list(model = model))
   printed <- accuracy_numbers(fit, spec, shown)
   posterior <- c(printed$points[[1]][c("sensitivity", "specificity")], printed$coefficients,
                  variation_numbers(found, fit, shown, shown$effects))

@@ -16,7 +16,7 @@ network_numbers <- function(fit, points, method, labels, count = 20000) {
   counts <- crossprod(tests_of(points))
   named <- function(f) setNames(lapply(seq_along(labels), f), labels)
   found <- list(counts = named(function(i) setNames(as.list(counts[i, ]), labels)))
-  if (!all(unlist(lapply(points, `[[`, "known"))) || !is.null(fit$draws)) return(found)
+  if (!all(unlist(lapply(points, `[[`, "known"))) || !is.null(fit$draws) || method$ci == "informed") return(found)
   parts <- eigen(fit$C, symmetric = TRUE)
   errors <- parts$vectors %*% (sqrt(pmax(parts$values, 0)) * matrix(rnorm(count * length(fit$x)), ncol = count))
   if (method$ci %in% c("t", "adjusted")) errors <- t(t(errors) / sqrt(rchisq(count, method$df) / method$df))

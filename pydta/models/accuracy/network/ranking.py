@@ -9,9 +9,11 @@ import pandas as pd
 
 from pydta.arrays import Array
 from pydta.errors import FitError, check_whole
-from pydta.measures.estimate import Estimate
+from pydta.measures.informed_point import InformedPoint
 from pydta.measures.moments import MARGINS
+from pydta.measures.point import OperatingPoint
 from pydta.models.accuracy.graph import Network
+from pydta.models.accuracy.model_draws import from_exact_limit
 
 if TYPE_CHECKING:
     from pydta.models.accuracy.fit import AccuracyFit
@@ -43,17 +45,25 @@ def _beats(rates: Array) -> Array:
     return np.array([(own > rates).all(axis=1) for own in rates])
 
 
+def _informed_rates(point: OperatingPoint, seed: int) -> list[Array]:
+    assert isinstance(point, InformedPoint)
+    chosen = point.sample.weighted.resampled(DRAWS, np.random.default_rng(seed).random())
+    return [link.inverse(point.drawn[margin][chosen]) for margin, link in enumerate(point.links)]
+
+
 def _rates(fit: AccuracyFit, network: Network, seed: int) -> Array:
     """Sensitivity and specificity, (tests, 2, draws)."""
     check_whole("seed", seed, 0, 2**63)
     rng, inference = np.random.default_rng(seed), fit.inference()
-    if fit.options["ci"] == "bootstrap" or inference.is_posterior:
+    if fit.ci == "informed":
+        return np.array([_informed_rates(fit.at({network.name: t}), seed) for t in network.tests])
+    if fit.ci == "bootstrap" or inference.is_posterior:
         params = inference.sample()
     else:
         values, axes = np.linalg.eigh(inference.cov)
         root = axes * np.sqrt(np.maximum(values, 0)) @ axes.T
         errors = rng.standard_normal((DRAWS, len(root))) @ root
-        if fit.options["ci"] in ("t", "adjusted") and fit.estimation.varies:
+        if fit.ci in ("t", "adjusted") and fit.estimation.varies:
             df = fit.freedom().df
             errors *= np.sqrt(df / rng.chisquare(df, (DRAWS, 1)))
         params = inference.params + errors
@@ -65,13 +75,7 @@ def _rates(fit: AccuracyFit, network: Network, seed: int) -> Array:
             if exact is None:
                 own[margin] = fit.links[margin].inverse(means[margin])
             elif exact.defined:
-                own[margin] = _from_exact_limit(exact, fit.level, rng.random(len(params)))
+                own[margin] = from_exact_limit(exact, fit.level, rng.random(len(params)))
             else:
                 raise FitError(f"The {MARGINS[margin]} of {label} is undefined, so it has no rank.")
     return rates
-
-
-def _from_exact_limit(rate: Estimate, level: float, uniform: Array) -> Array:
-    """A rate of 0 or 1, from the distribution whose quantile is its Clopper-Pearson limit."""
-    power = np.log(uniform) / np.log((1 - level) / 2)
-    return rate.lower**power if rate.estimate else 1 - (1 - rate.upper) ** power

@@ -2,13 +2,17 @@
 
 from typing import Unpack
 
-from pydta.choices import ArmEffects, CiMethod, Covariance, Information, LinkName
+from pydta.choices import ArmEffects, Covariance, Information, LinkName, TableCi
 from pydta.data.reading import Data, Reading
+from pydta.inference.estimation import Estimation
 from pydta.models.accuracy.binomial import binomial_model, check_options, separation_notes
 from pydta.models.accuracy.fit import AccuracyFit
+from pydta.models.accuracy.informed import maximum_or_centre
 from pydta.models.accuracy.options import BivariateOptions
 from pydta.models.accuracy.tables.design import Form, Mods, check_enough_studies, study_design
-from pydta.models.specification import Specification, fit_model
+from pydta.models.specification import Specification, each_model, fit_model
+
+CAN_BE_INFORMED = True
 
 
 def bivariate(
@@ -25,7 +29,7 @@ def bivariate(
     nagq: int | None = None,
     laplace: Information = "expected",
     level: float = 0.95,
-    ci: CiMethod = "adjusted",
+    ci: TableCi = "auto",
     replicates: int = 2000,
     seed: int = 0,
     **reading: Unpack[Reading],
@@ -54,9 +58,11 @@ def bivariate(
             moving.
         laplace: With nagq=1 and a link other than the logit: "expected" information as in lme4, or
             "observed" as in glmmTMB.
-        level, ci: The confidence level, and the kind of interval: "adjusted" (the profile
-            likelihood, adjusted for the number of studies), "wald" (as lme4 and Stata print), "t",
-            "profile" or "bootstrap" (parametric, percentile).
+        level, ci: The confidence level, and the kind of interval: "informed" (drawing on the
+            heterogeneity of earlier reviews), "adjusted" (the profile likelihood, adjusted for the
+            number of studies), "wald" (as lme4 and Stata print), "t", "profile" or "bootstrap"
+            (parametric, percentile). "auto" is informed under eight studies and adjusted from
+            there on, with an informed SROC curve where the likelihood leaves that open.
         replicates, seed: For the bootstrap.
         **reading: The options of `pydta.read`.
 
@@ -76,6 +82,10 @@ def specify(
     check_options(**options)
     design = study_design(data, Form.bivariate(options["link"]), **options)
     if not bounded:
-        check_enough_studies(design, options["covariance"], 'covariance="{}"'.format)
+        check_enough_studies(design, options["covariance"], 'covariance="{}"'.format, options["ci"])
     model = binomial_model(design.rows, bounded=bounded, **options)
     return Specification(AccuracyFit, design, [model], (*design.notes, *separation_notes(model)))
+
+
+def estimate(specification: Specification) -> Estimation:
+    return maximum_or_centre(specification, each_model)

@@ -16,6 +16,7 @@ from pydta.data.pooling import MIXED
 from pydta.data.reading import Data
 from pydta.data.studies import Studies, as_studies, pooling_notes
 from pydta.errors import FitError, InputError, check_choice
+from pydta.inference.methods import MAY_BE_INFORMED
 from pydta.measures.moments import MARGINS
 from pydta.models.accuracy.normal import as_rows
 from pydta.models.accuracy.options import Mods
@@ -200,9 +201,11 @@ def study_design(
 
 
 def check_enough_studies(
-    design: StudyDesign, covariance: str, simpler: Callable[[str], str]
+    design: StudyDesign, covariance: str, simpler: Callable[[str], str], ci: str
 ) -> None:
     """`simpler` spells the option that fits a given kind of covariance."""
+    if ci in MAY_BE_INFORMED:
+        return
     means = max(len(coding.columns) for coding in design.codings)
     spare = min(len(design.studies) - means, design.study_count - 1)
     subject = f"there {'is 1' if design.study_count == 1 else f'are {design.study_count}'}"

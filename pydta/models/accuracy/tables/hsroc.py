@@ -6,9 +6,9 @@ from typing import Unpack
 import numpy as np
 
 from pydta.arrays import Array
-from pydta.choices import ArmEffects, CiMethod, LinkName
+from pydta.choices import ArmEffects, LinkName, TableCi
 from pydta.data.reading import Data, Reading
-from pydta.engine.basis import orthogonal
+from pydta.engine.basis import binomial_basis, orthogonal
 from pydta.engine.integration import LAPLACE
 from pydta.engine.starts import BoundarySearch
 from pydta.errors import FitError, InputError
@@ -17,11 +17,13 @@ from pydta.inference.model import Model
 from pydta.measures.moments import MARGINS
 from pydta.models.accuracy.binomial import binomial_model, check_options
 from pydta.models.accuracy.fit import AccuracyFit
+from pydta.models.accuracy.informed import maximum_or_centre
 from pydta.models.accuracy.options import HsrocOptions
 from pydta.models.accuracy.rows import Rows
 from pydta.models.accuracy.tables.design import Form, Mods, Term, check_enough_studies, study_design
 from pydta.models.specification import Specification, fit_model
 
+CAN_BE_INFORMED = True
 _ACCURACY = Term("accuracy", "accuracy", (0.5, 0.5))
 _THRESHOLD = Term("threshold", "threshold", (1, -1))
 _SHAPE = Term("shape", "shape", (-0.5, 0.5), scales=True)
@@ -44,7 +46,7 @@ def hsroc(
     link: LinkName = "logit",
     nagq: int | None = None,
     level: float = 0.95,
-    ci: CiMethod = "adjusted",
+    ci: TableCi = "auto",
     replicates: int = 2000,
     seed: int = 0,
     **reading: Unpack[Reading],
@@ -83,19 +85,27 @@ def specify(data: Data, bounded: bool = False, **options: Unpack[HsrocOptions]) 
     rows = design.rows
     assert rows.scale is not None
     if not bounded:
-        check_enough_studies(design, "unstructured" if rows.scale.size else "diagonal", _simpler)
-        _check_both_margins_vary(rows)
+        kind = "unstructured" if rows.scale.size else "diagonal"
+        check_enough_studies(design, kind, _simpler, options["ci"])
     model = binomial_model(rows, covariance="diagonal", bounded=bounded, **options)
     if model.basis.side.any():
-        raise FitError(
-            "The SROC curve is undefined: the covariates predict some results perfectly. "
-            "pydta.bivariate gives the summary points."
-        )
+        # `estimate` refuses this, unless a prior bounds it.
+        model = binomial_model(rows, covariance="diagonal", bounded=True, **options)
     return Specification(AccuracyFit, design, [model], design.notes)
 
 
 def estimate(specification: Specification) -> Estimation:
+    return maximum_or_centre(specification, _maximum)
+
+
+def _maximum(specification: Specification) -> Estimation:
     (model,), rows = specification.models, specification.layout.rows
+    _check_both_margins_vary(rows)
+    if binomial_basis(rows.x, rows.y, rows.n).side.any():
+        raise FitError(
+            "The SROC curve is undefined: the covariates predict some results perfectly. "
+            "pydta.bivariate gives the summary points."
+        )
     if rows.scale.size:
         # Without covariates the bivariate maximum is this one, and needs no second search.
         plain = len(rows.names) <= 3 and len(rows.sizes) == 1

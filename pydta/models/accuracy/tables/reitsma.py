@@ -2,13 +2,14 @@
 
 import inspect
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from typing import Any, Unpack, get_args
 
 import numpy as np
 
 from pydta.arrays import Array
-from pydta.choices import ArmEffects, CiMethod, CorrectionControl, Covariance, ReitsmaMethod
+from pydta.choices import ArmEffects, CorrectionControl, Covariance, ReitsmaMethod, TableCi
 from pydta.data.names import listing
 from pydta.data.reading import Data, Reading
 from pydta.data.studies import Studies
@@ -26,8 +27,10 @@ from pydta.models.accuracy.options import ReitsmaOptions
 from pydta.models.accuracy.tables.bivariate import bivariate
 from pydta.models.accuracy.tables.design import Form, Mods, check_enough_studies, study_design
 from pydta.models.correction import corrected
+from pydta.models.result import Result, Views
 from pydta.models.specification import Specification, each_model, fit_model
 
+CAN_BE_INFORMED = True
 _MATERIAL = 0.02
 _MOMENTS = ("mm", "vc")
 METHODS = get_args(ReitsmaMethod)
@@ -37,13 +40,29 @@ METHODS = get_args(ReitsmaMethod)
 class ReitsmaFit(AccuracyFit):
     """A fit that says when its normal approximation has moved the answer."""
 
-    def _own_notes(self) -> list[str]:
+    def views(self) -> Views[Result]:
+        from pydta.models.accuracy.views.reitsma import ReitsmaViews
+
+        return ReitsmaViews(self)
+
+    @cached_property
+    def binomial(self) -> AccuracyFit | None:
+        """`pydta.bivariate` with the same options, or None if it cannot be fitted."""
         names = inspect.signature(bivariate).parameters.keys() & self._settings.keys()
         options = {name: self._settings[name] for name in names}
-        options.update(ci="wald", covariance=self.covariance)
+        options["covariance"] = self.covariance
         try:
-            exact = bivariate(self.studies, **options)
+            return bivariate(self.studies, **options)
         except PydtaError:
+            return None
+
+    @property
+    def shown_beside(self) -> AccuracyFit | None:
+        """`binomial`, unless the intervals were asked for as the R packages form them."""
+        return None if self.options["ci"] in ("wald", "t", "bootstrap") else self.binomial
+
+    def _own_notes(self) -> list[str]:
+        if (exact := self.binomial) is None:
             return super()._own_notes()
         gaps = np.array([_rates(p) - _rates(exact.at(p.values)) for p in self.points])
         moved = [
@@ -78,7 +97,7 @@ def reitsma(
     covariance: Covariance = "unstructured",
     alpha: tuple[float, float] = (1, 1),
     level: float = 0.95,
-    ci: CiMethod = "adjusted",
+    ci: TableCi = "auto",
     replicates: int = 2000,
     seed: int = 0,
     **reading: Unpack[Reading],
@@ -129,7 +148,8 @@ def specify(
     resolved: dict[str, Any] = {**options, "covariance": kind}
     design = study_design(data, form, **resolved)
     rows = design.rows
-    check_enough_studies(design, "diagonal" if allow_two and kind != "zero" else kind, _simpler)
+    needs = "diagonal" if allow_two and kind != "zero" else kind
+    check_enough_studies(design, needs, _simpler, "wald" if method in _MOMENTS else ci)
     rows.check_rank()
 
     counts, notes = corrected(design.studies, options["correction"], options["correction_control"])

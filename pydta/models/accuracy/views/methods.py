@@ -7,6 +7,8 @@ from pydta._version import __version__
 from pydta.data.cells import as_text
 from pydta.data.groups import natural_levels
 from pydta.data.studies import Studies, threshold_of
+from pydta.inference.informed.intervals import CENTRE
+from pydta.inference.informed.wording import prior_text
 from pydta.inference.methods import INTERVAL_NAMES, PROFILED
 from pydta.measures.correction import add_correction
 from pydta.models.accuracy.fit import AccuracyFit
@@ -143,13 +145,20 @@ def estimation_text(fit: AccuracyFit) -> str:
     errors = "the observed information of all parameters"
     if "method" in fit.settings:
         errors = "generalised least squares at the estimated covariance"
+    if fit.estimation.method == CENTRE:
+        errors = "that posterior"
     text = f"The model was fitted by {estimation_phrase(fit)}; standard errors are from {errors}."
     if fit.options.get("nagq") == 1 and fit.options.get("link", "logit") != "logit":
         curvature = fit.options.get("laplace", "expected")
         text += f" The Laplace approximation used the {curvature} information."
     if not fit.converged:
         text += " The optimiser did not converge."
-    if any(point.exact != (None, None) for point in fit.points):
+    if fit.ci == "informed" and any(any(point.exact) for point in fit.points):
+        text += (
+            " A sensitivity or specificity estimated at 0 or 1 has the wider of its informed limit "
+            "and the exact binomial limit of the pooled counts."
+        )
+    elif any(point.exact != (None, None) for point in fit.points):
         text += (
             " A sensitivity or specificity estimated at 0 or 1 has the exact binomial limit of "
             "the pooled counts, and ratios that use it have conservative limits."
@@ -160,34 +169,56 @@ def estimation_text(fit: AccuracyFit) -> str:
 
 
 def interval_phrase(fit: AccuracyFit) -> str:
-    kind = "credible" if fit.point.is_posterior else "confidence"
+    kind = {"equal-tailed": "credible", "informed": "informed"}.get(fit.ci)
     text = (
         "Summary values describe the typical (median) study, with "
-        f"{100 * fit.point.level:g}% {INTERVAL_NAMES[fit.settings['ci']]} {kind} intervals"
+        f"{100 * fit.point.level:g}% {kind or INTERVAL_NAMES[fit.ci] + ' confidence'} intervals"
     )
-    if fit.options["ci"] == "t":
+    if fit.ci == "informed":
+        text += (
+            ": equal-tailed limits of the posterior under a prior for heterogeneity from earlier "
+            "reviews, widened if need be to hold the estimate"
+        )
+    if fit.ci == "t":
         df = dict.fromkeys(str(max(fit.layout.at(p.values).df, 1)) for p in fit.points)
         text += f" on {' or '.join(df)} degrees of freedom"
-    if fit.options["ci"] in ("wald", "t"):
+    if fit.ci in ("wald", "t"):
         text += ", formed on the link scale for proportions and the log scale for ratios"
-    if fit.options["ci"] == "adjusted":
+    if fit.ci == "adjusted":
         text += (
             ": likelihood-ratio limits, whose critical value allows for the number of studies as "
             "Student's t does in the normal linear model"
         )
-    if fit.options["ci"] in PROFILED and fit.estimation.unrestricted is not fit.estimation:
+    if fit.ci in PROFILED and fit.estimation.unrestricted is not fit.estimation:
         text += ", from the full likelihood"
-    if fit.options["ci"] == "bootstrap":
+    if fit.ci == "bootstrap":
         replicates, seed = fit.options.get("replicates", 2000), fit.options.get("seed", 0)
         text += f" (percentiles of {replicates:,} parametric replicates, seed {seed})"
     return text
 
 
+def interval_sentence(fit: AccuracyFit) -> str:
+    """With the prior, if any number drew on it."""
+    text = interval_phrase(fit) + "."
+    supplied = any(point.curve_is_informed for point in fit.points)
+    if supplied:
+        text += (
+            " Where the likelihood did not determine the shape of the summary ROC curve, that came "
+            "from the posterior medians of the between-study SDs"
+        )
+        text += "." if fit.ci == "informed" else ", under a prior from earlier reviews."
+    if (supplied or fit.ci == "informed") and fit.informed_sample:
+        text += " " + prior_text(fit.informed_sample)
+    return text
+
+
 def interval_text(fit: AccuracyFit) -> str:
-    text = interval_phrase(fit)
-    text += ". Each study's own sensitivity and specificity have Wilson intervals (Wilson 1927)."
-    if any(p.exact == (None, None) and p.study_count >= 3 for p in fit.points):
-        if fit.options["ci"] in PROFILED:
+    text = interval_sentence(fit)
+    text += " Each study's own sensitivity and specificity have Wilson intervals (Wilson 1927)."
+    if fit.ci == "informed":
+        text += " Tests, prediction intervals and joint regions use the same posterior."
+    elif any(p.exact == (None, None) and p.study_count >= 3 for p in fit.points):
+        if fit.ci in PROFILED:
             text += " Tests, prediction intervals and joint regions use the same likelihood ratio."
         else:
             text += " Joint regions for k studies use the 2·F(2, k − 2) quantile."

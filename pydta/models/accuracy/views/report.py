@@ -144,7 +144,7 @@ def _drawn(fit: AccuracyFit) -> dict[str, object]:
             with suppress(FitError):
                 outline = getattr(point, name)(points=9).head(8)
                 found[name] = outline[list(_MARGINS)].to_dict("list")
-                if fit.options["ci"] in PROFILED:
+                if fit.ci in PROFILED:
                     # Every other point is the region's furthest along an axis.
                     sens, spec = found[name].values()
                     found[name] = {
@@ -191,7 +191,8 @@ def _refits_quickly(fit: AccuracyFit) -> bool:
     """
     estimation, count = fit.estimation, len(fit.studies)
     return (
-        count <= MOST_COVERAGE_TABLES
+        fit.ci != "informed"
+        and count <= MOST_COVERAGE_TABLES
         and len(fit.layout.rows.y) <= 2 * count
         and count * len(estimation.params) ** 2 <= MOST_COVERAGE_WORK
         and (estimation.model.structure.effects <= 2 or "method" in fit.settings)

@@ -10,8 +10,10 @@ import pandas as pd
 from pydta.data.formula.terms import level_name
 from pydta.document.blocks import Block, Document, Section, Table, notes_section
 from pydta.document.numbers import Text, cells, fill, join
+from pydta.inference.informed.wording import OTHER_PRIORS, OTHER_PRIORS_CAPTION
 from pydta.inference.methods import PROFILED
 from pydta.measures.estimate import Estimate, estimates_in
+from pydta.measures.informed_point import InformedPoint
 from pydta.measures.moments import MARGINS
 from pydta.measures.per_study import per_study
 from pydta.measures.point import MEASURES, OperatingPoint
@@ -75,18 +77,22 @@ def summary(fit: AccuracyFit, after_model: Sequence[Section] = ()) -> Document:
 
 
 def overview(fit: AccuracyFit) -> str:
-    tp, fp, fn, tn = fit.studies.counts.sum(axis=0).tolist()
+    # A study's rows are tests of the same people, so its largest row counts them.
+    counts = fit.studies.counts
+    groups = pd.DataFrame(counts[:, :2] + counts[:, 2:]).groupby(fit.contract.study_of_row)
+    diseased, healthy = groups.max().sum().tolist()
     unit = "rows" if fit.options.get("paired") else "study" if len(fit.studies) == 1 else "studies"
+    people, totals = "{diseased:,} diseased and {healthy:,} non-diseased", {}
+    if unit == "rows":
+        people = "{with_disease:,} diseased and {without:,} non-diseased, each counted once"
+        totals = {"with_disease": diseased, "without": healthy}
     text = fill(
-        "{source}: {n_studies:,} {unit}, {diseased:,} diseased and {healthy:,} non-diseased{once}. "
-        "Fitted by {method}.",
+        f"{{source}}: {{n_studies:,}} {{unit}}, {people}. Fitted by {{method}}.",
         source=fit.studies.source,
         n_studies=len(fit.studies),
         unit=unit,
-        diseased=tp + fn,
-        healthy=tn + fp,
-        once=", counted once in each row" if unit == "rows" else "",
         method=estimation_phrase(fit),
+        **totals or {"diseased": diseased, "healthy": healthy},
     )
     return text + criteria(fit)
 
@@ -97,12 +103,43 @@ def key_of(fit: AccuracyFit, point: OperatingPoint) -> str:
 
 
 def accuracy_section(fit: AccuracyFit) -> Section:
-    return Section("Summary accuracy", [_accuracy_table(fit, point) for point in fit.points])
+    tables = [_accuracy_table(fit, point) for point in fit.points]
+    return Section("Summary accuracy", [*tables, *_influence_tables(fit)])
+
+
+def _influence_tables(fit: AccuracyFit) -> list[Table]:
+    """How much the earlier reviews matter."""
+    if fit.ci != "informed":
+        return []
+    rows = {}
+    for point in fit.points:
+        found = _under_other_priors(fit, point)
+        for name in MARGINS:
+            key = join(key_of(fit, point), "other_priors", name)
+            label = fill(
+                "{name}{at}", name=name.capitalize(), at=f", {point.label}" * (len(fit.points) > 1)
+            )
+            rows[key] = [label, *found[name].values()]
+    headings = ["Measure", *(heading for heading, _ in OTHER_PRIORS.values())]
+    frame = pd.DataFrame(rows.values(), list(rows), headings)
+    keys = {heading: f"{{row}}.{name}" for name, (heading, _) in OTHER_PRIORS.items()}
+    return [Table(frame, OTHER_PRIORS_CAPTION, keys)]
+
+
+def _under_other_priors(fit: AccuracyFit, point: OperatingPoint) -> dict[str, dict[str, Estimate]]:
+    sample = fit.informed_sample
+    assert isinstance(point, InformedPoint) and sample
+    found = {
+        name: point.rates_under(sample.with_sds_times(factor))
+        for name, (_, factor) in OTHER_PRIORS.items()
+    }
+    return {margin: {name: found[name][i] for name in found} for i, margin in enumerate(MARGINS)}
 
 
 def each_study_sections(fit: AccuracyFit) -> list[Section]:
-    """Where the summary is not determined, the studies speak for themselves."""
-    if not any(has_open_limit(point) or point.why_undetermined for point in fit.points):
+    """Where they do not determine the summary alone, the studies speak for themselves."""
+    is_open = any(has_open_limit(point) or point.why_undetermined for point in fit.points)
+    if not (is_open or fit.ci == "informed"):
         return []
     heading = "Each study"
     if len(fit.studies) > _MOST_STUDIES_LISTED:
@@ -131,7 +168,7 @@ def comparison_sections(fit: AccuracyFit, brief: bool = False) -> list[Section]:
         row = f"comparisons.{name}.{{row}}"
         keys = {interval_heading(fit): row, "p": f"{row}.p"}
         blocks.append(Table(table, _at(replace(fit.point, values=others)), keys))
-    if fit.layout.levels and fit.options["ci"] in ("wald", "t", "bootstrap"):
+    if fit.layout.levels and fit.ci in ("wald", "t", "bootstrap"):
         blocks.append(
             "p is Wald's test on the link scale, so it can disagree with an interval on another "
             "scale when a rate is near 0 or 1."
@@ -164,10 +201,11 @@ def heterogeneity_section(fit: AccuracyFit) -> Section:
 
 
 def model_sections(fit: AccuracyFit) -> list[Section]:
-    tested = bool(fit.point.values) and fit.options["ci"] in ("wald", "t", *PROFILED)
+    tested = bool(fit.point.values) and fit.ci in ("wald", "t", "informed", *PROFILED)
     blocks: list[Block] = [coefficient_table(fit, tested), _variation_table(fit)]
     if curves := [point for point in fit.points if not point.why_no_curve()]:
-        blocks.append(_side_by_side(fit, curves, "hsroc", "HSROC parameter", _HSROC))
+        title = "HSROC parameter" + " (informed)" * any(p.curve_is_informed for p in curves)
+        blocks.append(_side_by_side(fit, curves, "hsroc", title, _HSROC))
     return [Section("Model", blocks)]
 
 
@@ -191,6 +229,7 @@ def content(fit: AccuracyFit) -> dict[str, Any]:
         "covariate_tests": _covariate_tests(fit),
         "level_counts": fit.level_counts(),
         **network.content(fit),
+        "ci": fit.ci,
         "source": fit.studies.source,
         "studies": fit.studies.to_frame().iloc[:, :5],
     }
@@ -206,6 +245,8 @@ def _point_content(fit: AccuracyFit, point: OperatingPoint) -> dict[str, object]
         "heterogeneity": point.heterogeneity,
         "evidence": fit.evidence(point.values) if fit.layout.levels else None,
         "wald": _wald_rates(fit, point),
+        "curve_is_informed": point.curve_is_informed,
+        "other_priors": _under_other_priors(fit, point) if point.is_informed else None,
     }
 
 
@@ -217,7 +258,8 @@ def _wald_rates(fit: AccuracyFit, point: OperatingPoint) -> dict[str, Estimate] 
 
 
 def _accuracy_table(fit: AccuracyFit, point: OperatingPoint) -> Table:
-    frame = pd.DataFrame({"Measure": MEASURES, interval_heading(fit): point.estimates()})
+    marked = {"auc": f"{MEASURES['auc']} (informed)"} if point.curve_is_informed else {}
+    frame = pd.DataFrame({"Measure": MEASURES | marked, interval_heading(fit): point.estimates()})
     keys = {interval_heading(fit): f"{key_of(fit, point)}.{{row}}"}
     if rates := _wald_rates(fit, point):
         peers = "mada prints" if "method" in fit.settings else "lme4 and Stata print"

@@ -100,7 +100,7 @@ def test_identical_studies_have_zero_variance_and_binomial_errors():
     fit = pydta.bivariate(table(*[(1, 2, 9, 8)] * 10))
     assert fit.params["logit_sens"] == pytest.approx(np.log(1 / 9), abs=1e-7)
     assert fit.bse["logit_sens"] == pytest.approx(np.sqrt(1 / 10 + 1 / 90), rel=1e-5)
-    assert fit.boundary and not fit.cov_re.to_numpy().any() and not fit.auc.defined
+    assert fit.boundary and not fit.cov_re.to_numpy().any() and fit.point.curve_is_informed
     with pytest.raises(FitError, match="variance of sensitivity and of specificity is zero"):
         fit.refit(ci="wald").sroc()
 
@@ -126,7 +126,7 @@ def test_an_empty_group_informs_the_other_margin_only():
 )
 def test_refusals_name_a_simpler_model(rows, message):
     with pytest.raises(FitError, match=message):
-        pydta.bivariate(table(*rows))
+        pydta.bivariate(table(*rows), ci="adjusted")
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,8 @@ def test_weights_of_a_common_effect_are_the_group_sizes(fit):
 
 
 def test_cumulative_keeps_steps_that_cannot_be_fitted(fit):
-    steps = fit.cumulative()
+    assert fit.cumulative()["sensitivity_lower"].notna().all()
+    steps = fit.refit(ci="adjusted").cumulative()
     assert steps["studies"].tolist() == list(range(2, 17, 2))
     assert "Too few studies" in steps["note"][0]
     assert steps["sensitivity"].iloc[-1] == pytest.approx(fit.sensitivity.estimate)

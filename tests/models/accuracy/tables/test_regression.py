@@ -51,7 +51,9 @@ def test_pairing_sharpens_the_comparison(two_tests):
     assert (difference.estimate, ratio.estimate) == pytest.approx((mri - ct, mri / ct))
     gradient = np.array([mri * (1 - mri) - ct * (1 - ct), 0, mri * (1 - mri), 0])
     assert difference.se == pytest.approx(np.sqrt(gradient @ paired.cov_params().values @ gradient))
-    assert difference.p == pytest.approx(2 * stats.norm.sf(abs(paired.params / paired.bse)[name]))
+    assert difference.p == pytest.approx(
+        2 * stats.norm.sf(abs(paired.params / paired.bse)[name])
+    )
 
 
 @pytest.mark.parametrize("model", [pydta.bivariate, pydta.reitsma, pydta.hsroc])
@@ -189,7 +191,7 @@ def test_hsroc_has_no_shape_where_no_study_departs_from_its_group():
     counts = {"TP": [3, 17, 5, 8, 4], "FN": [3, 1, 1, 0, 1], "TN": [94, 428, 221, 692, 103]}
     frame = pd.DataFrame(counts).assign(FP=[2, 11, 10, 19, 2], group=list("ababa"))
     with pytest.raises(FitError, match="shape of the SROC curve is undefined"):
-        pydta.hsroc(frame, "~ group")
+        pydta.hsroc(frame, "~ group", ci="adjusted")
 
 
 def test_hsroc_shapes(two_tests):
@@ -213,7 +215,7 @@ def test_hsroc_shapes(two_tests):
 def test_hsroc_says_when_there_is_no_curve(fp, fn):
     fp, fn = np.array(fp), np.array(fn)
     with pytest.raises(FitError, match="SROC curve"):
-        pydta.hsroc(pydta.Studies.from_counts(30 - fn, fp, fn, 40 - fp))
+        pydta.hsroc(pydta.Studies.from_counts(30 - fn, fp, fn, 40 - fp), ci="adjusted")
 
 
 @pytest.mark.parametrize("levels", [["CT", "MRI"], ["MRI", "CT"]])
@@ -227,8 +229,8 @@ def test_schuetz_separate_variances_in_either_order(external_data, levels):
 def test_a_shape_that_runs_off_is_refused(external_data):
     rows = pd.read_csv(external_data / "cochrane/tables.csv").query("table == 'CD011975_25'")
     with pytest.raises(FitError, match="shape of the SROC curve"):
-        pydta.hsroc(rows)
-    assert not pydta.bivariate(rows).auc.defined
+        pydta.hsroc(rows, ci="adjusted")
+    assert pydta.hsroc(rows).point.curve_is_informed
 
 
 def test_nothing_is_claimed_beyond_the_point_where_a_number_separates():

@@ -63,4 +63,11 @@ def test_a_tiny_variance_keeps_its_covariance(external_data):
     fit = pydta.reitsma(rows)
     # mada and metafor both give this sampling correlation.
     assert fit.cov_params().iloc[0, 1] / fit.bse.prod() == pytest.approx(0.0004137, abs=1e-7)
-    assert not fit.auc.defined
+    assert fit.point.curve_is_informed
+
+
+def test_the_binomial_answer_stands_beside_the_default():
+    fit, sound = (model(pydta.example("pet")) for model in (pydta.reitsma, pydta.bivariate))
+    assert fit.to_dict()["binomial"]["specificity"] == sound.to_dict()["specificity"]
+    assert str(sound.specificity) in str(fit.summary())
+    assert "binomial" not in fit.refit(ci="wald").to_dict()

@@ -12,7 +12,7 @@ from pydta.simulation.participants import simulate_participants
 @pytest.fixture(scope="module")
 def cochrane(external_data):
     tables = pd.read_csv(external_data / "cochrane/tables.csv").groupby("table")
-    return lambda name: pydta.bivariate(tables.get_group(name), pool=True)
+    return lambda name: pydta.bivariate(tables.get_group(name), pool=True, ci="adjusted")
 
 
 @pytest.mark.parametrize("name", ["CD009647_81", "CD010502_37", "CD010705_22"])
@@ -35,7 +35,7 @@ def test_a_real_region_holds_its_intervals_and_is_drawn_with_them(external_data)
 
 
 def test_a_limit_that_runs_off_differs_from_an_exact_one():
-    fit = pydta.bivariate(pydta.example("pet").take(range(10, 14)))
+    fit = pydta.bivariate(pydta.example("pet").take(range(10, 14)), ci="adjusted")
     assert fit.specificity.upper == 1 and str(fit.specificity).endswith("to not determined)")
     assert fit.to_dict()["specificity"]["undetermined"] == ["upper"]
     assert fit.tidy().set_index("term").loc["specificity", "undetermined"] == "upper"
@@ -45,7 +45,7 @@ def test_a_limit_that_runs_off_differs_from_an_exact_one():
 
 def test_a_curve_needs_both_variances_or_a_stated_shape():
     studies = pydta.Studies.from_counts([10, 22, 35, 40], [9, 14, 8, 17], [30, 18, 5, 2], [90] * 4)
-    fit = pydta.bivariate(studies)
+    fit = pydta.bivariate(studies, ci="adjusted")
     assert str(fit.auc) == str(fit.hsroc.shape) == NOT_DETERMINED and np.isnan(fit.auc.estimate)
     with pytest.raises(pydta.FitError, match="variance of specificity, which may be zero"):
         fit.sroc()
@@ -55,7 +55,7 @@ def test_a_curve_needs_both_variances_or_a_stated_shape():
 
 def test_a_level_of_one_study_is_counted_and_not_tested():
     studies = pydta.example("pet").take(range(9)).to_frame().assign(arm=list("aaaabbbbc"))
-    fit = pydta.bivariate(studies, "~ arm", nagq=1)
+    fit = pydta.bivariate(studies, "~ arm", nagq=1, ci="adjusted")
     counts = fit.level_counts()
     assert counts["studies"].tolist() == [4, 4, 1]
     assert counts["participants"].iloc[2] == fit.studies.counts[8].sum()

@@ -1,0 +1,1 @@
+"""Intervals that integrate over the heterogeneity of earlier reviews."""

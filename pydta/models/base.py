@@ -157,7 +157,7 @@ class Fit(Savable, Generic[Layout, Options]):
         """The way intervals and tests are formed: the fit's own, or another."""
         ci, settings = ci or self.ci, self._settings
         if ci == "informed" and self.informed_sample:
-            return self._informed(self.estimation, [self._projected], self.freedom(df, studies))
+            return self._informed(self.estimation, self._projected, self.freedom(df, studies))
         check_choice("ci", ci, INTERVALS)
         if ci == "bootstrap":
             replicates, seed = settings.get("replicates", REPLICATES), settings.get("seed", 0)
@@ -345,9 +345,9 @@ class Fit(Savable, Generic[Layout, Options]):
         return self._df < INFORMED_BELOW_DF
 
     @cached_property
-    def _projected(self) -> Projected:
-        assert self.informed_sample
-        return Projected(self.informed_sample, self.estimation.model)
+    def _projected(self) -> list[Projected]:
+        sample = self.informed_sample
+        return [Projected(sample, part.model) for part in self.estimation.parts] if sample else []
 
     def _informed(self, estimation: Estimation, drawn: list[Projected], freedom: Freedom) -> Wald:
         profile = from_likelihood(estimation, "adjusted", self.level, freedom)

@@ -73,8 +73,10 @@ def test_studies_left_out_are_named():
 @pytest.mark.parametrize("counts", [([8], [1], [2], [9]), ([5, 0], [1, 2], [0, 4], [9, 9])])
 def test_without_a_variance_the_message_names_the_common_effect(counts):
     with pytest.raises(FitError, match='effect="common"'):
-        pydta.univariate(table(*counts), "sensitivity")
-    fit = pydta.univariate(table(*counts), "sensitivity", effect="common")
+        pydta.univariate(table(*counts), "sensitivity", ci="adjusted")
+    informed = pydta.univariate(table(*counts), "sensitivity")
+    assert 0 < informed.lower < informed.estimate < informed.upper < 1
+    fit = pydta.univariate(table(*counts), "sensitivity", effect="common", ci="adjusted")
     assert fit.estimate == pytest.approx(sum(counts[0]) / sum(counts[0] + counts[2]))
     assert not fit.random.defined
 
@@ -166,7 +168,7 @@ def test_ratio_of_equally_large_studies_has_students_interval():
     tp, fp = np.array([30, 45, 22, 38, 41]), np.array([20, 5, 30, 12, 25])
     studies = table(tp, fp, 50 - tp, 100 - fp)
     logs = np.log((tp + 0.5) * (100.5 - fp) / (fp + 0.5) / (50.5 - tp))
-    fit = pydta.univariate(studies, "dor")
+    fit = pydta.univariate(studies, "dor", ci="adjusted")
     expected = stats.ttest_1samp(logs, 0).confidence_interval()
     assert np.log([fit.lower, fit.upper]) == pytest.approx(tuple(expected), abs=1e-4)
 

@@ -51,9 +51,7 @@ def test_pairing_sharpens_the_comparison(two_tests):
     assert (difference.estimate, ratio.estimate) == pytest.approx((mri - ct, mri / ct))
     gradient = np.array([mri * (1 - mri) - ct * (1 - ct), 0, mri * (1 - mri), 0])
     assert difference.se == pytest.approx(np.sqrt(gradient @ paired.cov_params().values @ gradient))
-    assert difference.p == pytest.approx(
-        2 * stats.norm.sf(abs(paired.params / paired.bse)[name])
-    )
+    assert difference.p == pytest.approx(2 * stats.norm.sf(abs(paired.params / paired.bse)[name]))
 
 
 @pytest.mark.parametrize("model", [pydta.bivariate, pydta.reitsma, pydta.hsroc])

@@ -152,6 +152,8 @@ def draw(
             if lights and p == len(scales) - 1 and not dense:
                 _draw_lights(panel, rows, y, lights, reach + _LIGHT / 2)
             _draw_panel(panel, rows, y, p, scale, dense)
+            if lights and not (scale.ratio or scale.span):
+                panel.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
             if percent and not scale.ratio:
                 panel.xaxis.set_major_formatter(lambda value, _: f"{100 * value:.4g}")
         span = -offset + len(scales) * (72 * width + gap)

@@ -14,6 +14,8 @@ REFERENCES = {
     "Deeks 2005": "Deeks JJ, Macaskill P, Irwig L. The performance of tests of publication bias "
     "and other sample size effects in systematic reviews of diagnostic test accuracy was assessed. "
     "J Clin Epidemiol 2005;58:882-93.",
+    "Hardy and Thompson 1996": "Hardy RJ, Thompson SG. A likelihood approach to meta-analysis with "
+    "random effects. Stat Med 1996;15:619-29.",
     "Hoyer 2018": "Hoyer A, Hirt S, Kuss O. Meta-analysis of full ROC curves using bivariate "
     "time-to-event models for interval-censored data. Res Synth Methods 2018;9:62-72.",
     "Jones 2019": "Jones HE, Gatsonis CA, Trikalinos TA, Welton NJ, Ades AE. Quantifying how "

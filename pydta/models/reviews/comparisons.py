@@ -70,7 +70,8 @@ def comparison(
         return None
     studies = studies.take(np.any(enough, axis=0))
     whole, tests = analyse(studies, review, column, paired=True), _tests(studies, column)
-    labels, direct = pd.Index(studies.labels), {}
+    labels, direct = pd.Index(studies.labels), dict[Pair, Analysis]()
+    found = Comparison(values, column, whole, direct)
     with progress_bar("Comparing", "pair", len(tests) * (len(tests) - 1) // 2) as bar:
         for reference, test in combinations(tests, 2):
             rows = labels.isin(labels[tests[test]]) & labels.isin(labels[tests[reference]])
@@ -78,8 +79,11 @@ def comparison(
             if rows.any():
                 own = whole if rows.all() else analyse(studies.take(rows), review, column, True)
                 direct[test, reference] = own
+            # The intervals are found now, while the progress bar shows.
+            for each in (whole, direct.get((test, reference), whole)):
+                found.contrasts((test, reference), each)
             bar.update()
-    return Comparison(values, column, whole, direct)
+    return found
 
 
 def people(studies: Studies) -> dict[str, int]:

@@ -40,9 +40,13 @@ def write_draft(studies: Studies, data: Path, reading: Settings, path: Path) -> 
 def _lines(studies: Studies, data: str, reading: Settings) -> Iterator[str]:
     columns, threshold = dict(studies.covariates.items()), threshold_of(studies)
     tests = [n for n, v in columns.items() if names_a_test(n, v) and not is_threshold(n)]
-    tests = [name for name in tests if columns[name].nunique() > 1]
+    tests = _distinct(columns, [name for name in tests if columns[name].nunique() > 1])
     unused = [name for name in studies.account.having(NOT_USED) if name in columns]
-    few = [n for n in unused if n not in tests and 1 < columns[n].nunique() <= _MOST_LEVELS]
+    few = [
+        n
+        for n in unused
+        if not names_a_test(n, columns[n]) and 1 < columns[n].nunique() <= _MOST_LEVELS
+    ]
     few = [name for name in few if columns[name].nunique() < len(studies) and not is_year(name)]
     by, curves = _grouping(studies, tests, few, threshold)
     few = [name for name in few if name not in by]
@@ -96,6 +100,16 @@ def _lines(studies: Studies, data: str, reading: Settings) -> Iterator[str]:
     yield '# risk_of_bias = { rating = -1, reason = "Most studies enrolled selected patients" }'
     yield from (f"# {name} = 0" for name in ("indirectness", "inconsistency", "imprecision"))
     yield "# publication_bias = 0"
+
+
+def _distinct(columns: Mapping[str, pd.Series], names: Sequence[str]) -> list[str]:
+    """Without a column that parts the rows no further, as a test's number beside its name."""
+    kept: list[str] = []
+    for name in sorted(names, key=lambda name: pd.api.types.is_numeric_dtype(columns[name])):
+        frame = pd.DataFrame({each: columns[each] for each in (*kept, name)})
+        if not kept or frame.duplicated().sum() < frame.duplicated(kept).sum():
+            kept.append(name)
+    return kept
 
 
 def _grouping(

@@ -91,7 +91,12 @@ class Group:
             ends = (float(rates.min()), float(rates.max())) if len(rates) else (np.nan, np.nan)
             found |= {f"lowest_{name}": ends[0], f"highest_{name}": ends[1]}
             found |= {f"sd_{name}": float(sd), f"prediction_{name}": new}
-        correlated = varies and fit is not None and fit.settings.get("covariance") != "diagonal"
+        correlated = (
+            varies
+            and len(counts) > 2
+            and fit is not None
+            and fit.settings.get("covariance") != "diagonal"
+        )
         return found | {
             "correlation": getattr(point, "correlation", np.nan) if correlated else np.nan
         }

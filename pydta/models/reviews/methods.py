@@ -1,17 +1,19 @@
 """A review's methods, built from what each of its fits did."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain
 
 from pydta._version import __version__
 from pydta.data.quadas import tool_of
+from pydta.inference.informed.wording import prior_text
 from pydta.inference.methods import INTERVAL_NAMES
 from pydta.measures.moments import MARGINS
 from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.accuracy.quadas import quadas_columns
-from pydta.models.accuracy.views.methods import description, interval_phrase
+from pydta.models.accuracy.views.methods import description
 from pydta.models.accuracy.views.summary import estimation_phrase
+from pydta.models.base import Fit
 from pydta.models.classical.univariate_fit import UnivariateFit
 from pydta.models.reviews import analysis as kinds
 from pydta.models.reviews.analysis import Analysis
@@ -25,12 +27,14 @@ from pydta.report.data import data_text, threshold_text
 from pydta.report.words import in_words, within_sentence
 
 _BETWEEN_SENTENCES = re.compile(r"(?<!\bal\.)(?<=\.) (?=[A-Z])")
+_BREAK = "\x00"
 _NODES = re.compile(r" on \d+ nodes")
 
 
 def paragraphs(review: Review, prevalence: Sequence[float] = ()) -> list[str]:
     parts = chain(_data(review), _models(review)), _further(review), _appraisal(review, prevalence)
-    return [text for part in parts if (text := " ".join(filter(None, part)))]
+    text = _BREAK.join(" ".join(filter(None, part)) for part in parts)
+    return list(filter(None, map(str.strip, text.split(_BREAK))))
 
 
 def statements(analysis: Analysis) -> list[str]:
@@ -39,12 +43,12 @@ def statements(analysis: Analysis) -> list[str]:
     if isinstance(fit, AccuracyFit):
         text = (
             f"We pooled the studies with {description(fit)} The model was fitted by "
-            f"{estimation_phrase(fit)}. {interval_phrase(fit)}."
+            f"{estimation_phrase(fit)}. {fit.interval_sentence()}"
         )
         if fit.point.exact != (None, None):
             text += (
-                " A sensitivity or specificity that was estimated at 0 or 1 has conservative "
-                "likelihood ratios."
+                " A sensitivity or specificity that was estimated at 0 or 1 has the wider of its "
+                "informed limit and the exact one of the pooled counts."
                 if analysis.is_informed
                 else " A sensitivity or specificity that was estimated at 0 or 1 has the exact "
                 "limit of the pooled counts."
@@ -56,7 +60,7 @@ def statements(analysis: Analysis) -> list[str]:
         absent = "diseased" if fit.measure == "specificity" else "non-diseased"
         text = (
             f"Since no study had {absent} participants, we pooled {fit.measure} alone, by logistic "
-            f"regression with {effect} and {INTERVAL_NAMES[fit.settings['ci']]} intervals."
+            f"regression with {effect} and {INTERVAL_NAMES[fit.ci]} intervals."
         )
     elif analysis.model == kinds.EXACT:
         text = (
@@ -86,7 +90,7 @@ def _data(review: Review) -> Iterator[str]:
     elif (name := options["threshold"]) is not None:
         mixed = [g for g in review.groups if g.main.studies.column(name).nunique() > 1]
         if mixed := [group for group in mixed if group.main.fit]:
-            yield _for(review, mixed, "The summary pools studies with different thresholds.")
+            yield _for(review, mixed, "The summary pools different thresholds.") + _BREAK
 
 
 def _models(review: Review) -> Iterator[str]:
@@ -100,19 +104,39 @@ def _models(review: Review) -> Iterator[str]:
             f"{how} (Takwoingi 2017)."
         )
     said: dict[str, list[Group]] = {}
-    # The largest group first, since it has the fullest model.
+    places: dict[str, tuple[bool, int]] = {}
     for group in sorted(review.groups, key=lambda group: -len(group.main.independent)):
         own = [*statements(group.main), *_fallbacks(review, group.main)]
         for place, sentence in enumerate(own):
-            if sentence not in said:
-                # It follows the sentence that it follows for this group.
-                items, after = list(said.items()), own[place - 1] if place else None
-                at = list(said).index(after) + 1 if after else len(items)
-                at += at < len(items) and place < len(own) - 1 and items[at][0] not in own
-                said = dict([*items[:at], (sentence, []), *items[at:]])
-            said[sentence].append(group)
-    for sentence, groups in said.items():
-        yield _for(review, groups, sentence)
+            said.setdefault(sentence, []).append(group)
+            # What is not pooled comes after the models.
+            places.setdefault(sentence, (not isinstance(group.main.fit, Fit), place))
+    alike: dict[tuple[Group, ...], list[str]] = {}
+    for sentence in sorted(said, key=places.__getitem__):
+        alike.setdefault(tuple(said[sentence]), []).append(sentence)
+    for index, (groups, sentences) in enumerate(alike.items()):
+        # A paragraph names its groups once, at its start.
+        is_apart = index or len(groups) < len(review.groups)
+        yield _BREAK * bool(is_apart) + _for(review, groups, " ".join(sentences))
+    yield _BREAK
+    yield from _other_priors(review, said)
+
+
+def _other_priors(review: Review, said: Collection[str]) -> Iterator[str]:
+    """What the informed analyses assumed, where no group's own sentences have said it."""
+    informed = [each for _, each in review.analyses() if each.is_informed]
+    samples = (each.fit.informed_sample for each in informed if isinstance(each.fit, Fit))
+    # The comparisons have the longest, which includes the others.
+    texts = sorted((prior_text(sample) for sample in samples if sample), key=len)
+    if texts and not any(sentence.startswith(texts[-1][:30]) for sentence in said):
+        yield "The intervals marked § are equal-tailed limits of a posterior."
+        yield texts[-1]
+    elif texts:
+        known = " ".join(said)
+        more = [part for part in texts[-1].split(". ")[0].split("; ")[1:] if part not in known]
+        yield from (
+            f"In the prior of the comparisons marked §, {part}." for part in more if "arm" in part
+        )
 
 
 def _fallbacks(review: Review, analysis: Analysis) -> Iterator[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from pydta.data.pooling import MIXED
+from pydta.inference.informed.wording import CURVE_NOTE, NOTE
 from pydta.models.thresholds.point import ThresholdPoint
 from pydta.report.words import in_words
 
@@ -13,17 +14,22 @@ if TYPE_CHECKING:
 
 # A review prints no area or HSROC parameters, and has a table of non-evaluable results.
 _UNNEEDED = (
+    CURVE_NOTE.partition("{")[0],
     "There is no SROC curve",
     "The SROC curve",
     "Non-evaluable",
     "Rows with the same study",
+)
+_INFORMED = (
+    "A few studies cannot show how much studies differ, so the intervals marked § also draw on how "
+    "much they differed in earlier Cochrane reviews."
 )
 _OF_MODELS = ("The estimate lies on a boundary", "The variance of")
 
 
 def review_notes(review: Review) -> tuple[str, ...]:
     # The findings state the thresholds.
-    unneeded = (*_UNNEEDED, f"{MIXED} {review.options['threshold']!r}")
+    unneeded = (*_UNNEEDED, NOTE, f"{MIXED} {review.options['threshold']!r}")
     about: dict[str, list[str]] = {}
 
     def add(name: str, notes: tuple[str, ...]) -> None:
@@ -33,9 +39,14 @@ def review_notes(review: Review) -> tuple[str, ...]:
 
     for group in review.groups:
         name = review.labels.group(group.values)
-        for words, analysis in group.analyses():
-            own = analysis is group.main and len(analysis.studies) > 1
-            add(name + words, (analysis.problem, *getattr(own and analysis.fit, "notes", ())))
+        notes = getattr(len(group.main.studies) > 1 and group.main.fit, "notes", ())
+        # An informed interval does not rest on the estimate of a variance.
+        notes = [n for n in notes if not (group.main.is_informed and n.startswith(_OF_MODELS))]
+        add(name, (group.main.problem, *notes))
+        for column, split in group.subgroups.items():
+            add(f"{name}, by {review.labels.noun(column)}", (split.regression.problem,))
+        others = group.errors, *(split.kept for split in group.without.values())
+        add(f"{name}, in a sensitivity analysis", tuple({each.problem for each in others if each}))
         points = (group.main.point(at) for at in group.cutoffs)
         if far := [
             f"{p.threshold:g}" for p in points if isinstance(p, ThresholdPoint) and p.extrapolated
@@ -49,4 +60,9 @@ def review_notes(review: Review) -> tuple[str, ...]:
         notes = getattr(each.whole.fit, "notes", ())
         kept = tuple(note for note in notes if not note.startswith(_OF_MODELS))
         add(f"Comparison of tests{place}", (each.whole.problem, *kept))
-    return *review.studies.notes, *(f"{in_words(of)}: {note}" for note, of in about.items())
+    informed = [_INFORMED] * any(analysis.is_informed for _, analysis in review.analyses())
+    return (
+        *review.studies.notes,
+        *informed,
+        *(f"{in_words(of)}: {note}" for note, of in about.items()),
+    )

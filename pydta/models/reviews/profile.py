@@ -43,8 +43,8 @@ def profile_table(review: Review) -> Table:
 def _figures(review: Review, row: Row, key: str) -> Iterator[str]:
     """One text for each of `DOMAINS`. A curve is described at its first threshold."""
     margin = row.cells["outcome"]
-    for name, what in (("bias", "at high risk"), ("concern", "of high concern")):
-        template = f"{{high_{name}}} {what}, {{low_{name}}} {what[:2]} low."
+    for name, what in (("bias", "at {} risk"), ("concern", "of {} concern")):
+        template = f"{{high_{name}}} {what.format('high')}, {{low_{name}}} {what.format('low')}."
         yield fill(template, key, **row.cells) if f"high_{name}" in row.cells else "No QUADAS data."
     (spread, at_spread), (found, at_found) = (
         next((r, f"{name}.{i}") for i, r in enumerate(review.rows(name)) if r.group is row.group)

@@ -34,6 +34,7 @@ def report_sections(review: Review, prevalence: Sequence[float]) -> list[Section
     variation = [block for section in sections.variation(review) for block in section.blocks]
     compared = [block for section in sections.comparisons(review) for block in section.blocks]
     plan = [Code(review.plan.text.strip())] if review.plan else []
+    priors = [tables.other_priors_table(review)] if review.rows("other_priors") else []
     quality = []
     if review.quadas:
         quality = attempt("QUADAS", partial(quality_figures, review.studies, review.quadas))
@@ -50,6 +51,7 @@ def report_sections(review: Review, prevalence: Sequence[float]) -> list[Section
         Section("The studies", list(_studies(review, drawn)), appendix=True),
         # The forest plots have each study's judgements, but a curve has no forest plot.
         Section("Each study's quality", quality[1:] * review.groups[0].main.curves, appendix=True),
+        Section("How much the earlier reviews matter", priors, appendix=True),
         Section("Funnel plots", list(_funnels(review, drawn)), appendix=True),
         Section("The plan", plan, appendix=True),
     ]

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 
 _TABLES = {
     "typical_study": rows.typical_study,
+    "other_priors": rows.other_priors,
     "heterogeneity": rows.heterogeneity,
     "comparisons": rows.comparisons,
     "subgroups": rows.subgroups,

@@ -239,7 +239,8 @@ def _group(
     if isinstance(main.fit, ThresholdFit):
         group = replace(group, cutoffs=tuple(cutoffs or [main.fit.commonest_threshold]))
     for at in group.cutoffs:
-        main.rates(at)  # The intervals are found now, while the progress bar shows.
+        # The intervals are found now, while the progress bar shows.
+        main.rates(at)
     return group
 
 

@@ -13,9 +13,12 @@ from pydta.data.cells import as_text
 from pydta.data.groups import natural_levels
 from pydta.data.quadas import APPLICABILITY, BIAS, HIGH, LOW
 from pydta.data.studies import Studies
+from pydta.inference.informed.wording import OTHER_PRIORS
 from pydta.measures.clinical import Point, complement, counts_per_1000
 from pydta.measures.estimate import UNDEFINED, Estimate, estimate_columns
+from pydta.measures.informed_point import InformedPoint
 from pydta.measures.moments import MARGINS
+from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.accuracy.quadas import judgements, quadas_columns
 from pydta.models.reviews.analysis import Analysis, sizes
 from pydta.models.reviews.comparisons import people
@@ -62,6 +65,19 @@ def typical_study(review: Review) -> Iterator[Row]:
         if typical := group.main.typical:
             row = _accuracy(group, typical, None)
             yield row._replace(cells=row.cells | typical.ratios())
+
+
+def other_priors(review: Review) -> Iterator[Row]:
+    """Each informed summary, had the studies of earlier reviews differed less, or more."""
+    for group in review.groups:
+        analysis = group.main.typical or group.main
+        fit, point = analysis.fit, None if analysis.curves else analysis.point()
+        if isinstance(fit, AccuracyFit) and analysis.is_informed and fit.informed_sample:
+            assert isinstance(point, InformedPoint)
+            for name, (_, factor) in OTHER_PRIORS.items():
+                rates = point.rates_under(fit.informed_sample.with_sds_times(factor))
+                cells = {"prior": name, **dict(zip(MARGINS, rates, strict=True))}
+                yield Row(group.values, analysis.studies, analysis, cells, group=group)
 
 
 def heterogeneity(review: Review) -> Iterator[Row]:

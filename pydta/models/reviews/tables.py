@@ -13,6 +13,7 @@ from pydta.data.names import CELLS
 from pydta.data.table import split_condition
 from pydta.document.blocks import Table
 from pydta.document.numbers import Number, Text, fill, numbers_in
+from pydta.inference.informed.wording import OTHER_PRIORS, OTHER_PRIORS_CAPTION
 from pydta.measures.clinical import OUTCOMES
 from pydta.measures.digits import DECIMALS, together
 from pydta.measures.estimate import Estimate
@@ -22,13 +23,14 @@ from pydta.models.reviews.analysis import Analysis
 from pydta.models.reviews.result import Review
 from pydta.models.reviews.rows import DIRECT, Row
 from pydta.models.reviews.splits import HIGH_RISK, left_out_by
+from pydta.report.words import within_sentence
 
 Line = dict[str, str]
 NONE = "–"
 _MARKS = {
     kinds.EXACT: "* One study, with its exact limits.",
     kinds.NO_CORRELATION: "† Sensitivity and specificity pooled without their correlation.",
-    kinds.NO_MODEL: "‡ No model could be fitted.",
+    kinds.NO_MODEL: "‡ No study is left, or no model could be fitted.",
     "informed": "§ The intervals draw on the variation between studies in earlier reviews.",
     "common": "¶ A common effect, which takes every study to have the same accuracy.",
     kinds.LISTED: "# Not pooled.",
@@ -93,6 +95,17 @@ def predictive_table(review: Review, prevalence: Sequence[float] = ()) -> Table:
     return table(lines, f"Predictive values, with {_level(review)} confidence intervals.")
 
 
+def other_priors_table(review: Review) -> Table:
+    rows = review.rows("other_priors")
+    lines = [
+        _start(review, rows, index)
+        | {"Earlier reviews": OTHER_PRIORS[row.cells["prior"]][0]}
+        | _rates(review, row, f"other_priors.{index}")
+        for index, row in enumerate(rows)
+    ]
+    return table(lines, f"The summaries marked §, {within_sentence(OTHER_PRIORS_CAPTION)}.")
+
+
 def heterogeneity_table(review: Review) -> Table | None:
     """None if no group has two studies."""
     lines = []
@@ -100,8 +113,11 @@ def heterogeneity_table(review: Review) -> Table | None:
         key, start = f"heterogeneity.{index}", naming(review, row.values) | _cutoff(review, row)
         for margin in MARGINS if row.cells["studies"] > 1 else ():
             line = start | {"Measure": margin.capitalize()}
+            mark = _MARKS["informed"][0] * row.analysis.is_informed
             line["Range in the studies"] = observed_range(row, key, margin) or NONE
-            line[f"{_level(review)} prediction interval"] = prediction(row, key, margin) or NONE
+            line[f"{_level(review)} prediction interval"] = (
+                limits + mark if (limits := prediction(row, key, margin)) else NONE
+            )
             if not row.analysis.curves:
                 line["SD"] = _number(row, key, f"sd_{margin}", ":.2f")
                 both = {"Correlation": _number(row, key, "correlation", ":.2f")}
@@ -116,8 +132,10 @@ def heterogeneity_table(review: Review) -> Table | None:
         link = review.options["each"].get("link", "logit")
         note += (
             f" The standard deviation (SD) and the correlation are between studies, on the {link} "
-            "scale. Deeks' test of funnel plot asymmetry needs ten studies."
+            "scale, and from these studies alone. Deeks' test of asymmetry needs ten studies."
         )
+    if any(row.analysis.is_informed for row in review.rows("heterogeneity")):
+        note = f"{_MARKS['informed']} {note}"
     return table(lines, "Variation between the studies.", note=note) if lines else None
 
 
@@ -265,8 +283,9 @@ def certainty(word: str) -> str:
 
 
 def naming(review: Review, values: CovariateValues) -> Line:
+    """The space keeps a column such as "Level" apart from the table's own of that name."""
     labels = review.labels
-    return {labels.column(name): label(labels.value(name, v)) for name, v in values.items()}
+    return {f"{labels.column(name)} ": label(labels.value(name, v)) for name, v in values.items()}
 
 
 def label(text: str) -> Text:
@@ -287,7 +306,7 @@ def table(
     marks = [text for text in _MARKS.values() if text[0] in used]
     header = list(dict.fromkeys(name for line in lines for name in line))
     cells = [[line.get(name, "") for name in header] for line in lines]
-    frame = pd.DataFrame(cells, columns=header, dtype=object)
+    frame = pd.DataFrame(cells, columns=list(map(str.rstrip, header)), dtype=object)
     return Table(frame, label(caption), note=" ".join([*marks, note]).strip())
 
 

@@ -113,6 +113,8 @@ def _sources(table: str, row: Row) -> Iterator[tuple[object, Pick]]:
     elif table == "heterogeneity":
         yield row.analysis, partial(_spread, row)
         yield row.group and row.group.deeks, lambda values: _renamed(values, {"p": "deeks_p"})
+    elif table == "other_priors":
+        yield row.analysis, partial(_under_prior, row.cells["prior"])
     elif table != "evidence_profile":
         yield row.analysis, partial(_accuracy, row)
     if row.split is not None:
@@ -143,6 +145,16 @@ def _accuracy(row: Row, values: RList) -> RArguments:
         return found
     prevalence = row.cells["prevalence"]
     return found | _per_1000(found, prevalence) | _predictive(found, prevalence)
+
+
+def _under_prior(name: str, values: RList) -> RArguments:
+    """The prior moves the limits alone."""
+    others = values.get("other_priors") or {}
+    return {
+        margin: _renamed(values.get(margin, {}), {"estimate": "estimate"})
+        | others.get(margin, {}).get(name, {})
+        for margin in _MARGINS
+    }
 
 
 def _spread(row: Row, values: RList) -> RArguments:

@@ -148,7 +148,7 @@ def test_a_paired_common_effect_is_described_as_it_was_fitted():
     table = pydta.example("pet").to_frame()[10:16].assign(study=list("AABBCC"), test=list("xy") * 3)
     fit = pydta.bivariate(table, "~ test", paired="study", variance_by="test", covariance="zero")
     assert "random effects" not in methods(fit)
-    assert "counted once in each row" in " ".join(str(fit.summary()).split())
+    assert "each counted once" in " ".join(str(fit.summary()).split())
 
 
 def test_coverage_is_simulated_only_for_models_that_refit_quickly():

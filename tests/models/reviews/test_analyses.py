@@ -95,3 +95,18 @@ def test_the_rule_for_small_groups_leaves_the_others_alone(options, covariance):
     fits = pydta.review(frame, "test", **options, **QUICK).fits
     assert getattr(fits["few"], "covariance", None) == covariance
     assert fits["more"].covariance == "unstructured"
+
+
+def test_small_groups_draw_on_earlier_reviews_and_say_so_once(tmp_path):
+    rows = [("two", 16, 0, 1, 334), ("two", 46, 2, 19, 979), ("one", 14, 3, 2, 60)]
+    frame = pd.DataFrame(rows, columns=["test", "TP", "FP", "FN", "TN"])
+    whole = pydta.review(frame, "test", prevalence=0.1)
+    one, two = (row for _, row in whole.findings().iterrows())
+    informed = pydta.bivariate(frame[:2], ci="informed")
+    assert limits(two, "specificity") == parts(informed.specificity) and two["FP_upper"] < 50
+    typical = whole.typical_study().iloc[0]
+    assert limits(typical, "sensitivity") == parts(pydta.bivariate(frame[2:]).sensitivity)
+    assert typical["sensitivity_lower"] < one["sensitivity_lower"]
+    assert sum("earlier Cochrane reviews" in note for note in whole.notes) == 1
+    assert pydta.load(whole.save(tmp_path / "a.pydta")).summary() == whole.summary()
+    assert pydta.review(frame, "test", ci="adjusted").typical_study().empty

@@ -47,13 +47,15 @@ FACTS = {
     "on 4 degrees": pooled(lambda fit: fit.settings["ci"] == "t" and len(fit.studies) == 5),
     "on 9 degrees": pooled(lambda fit: fit.settings["ci"] == "t" and len(fit.studies) == 10),
     "Wald confidence": pooled(lambda fit: fit.settings["ci"] == "wald"),
+    "informed intervals": pooled(lambda fit: fit.ci == "informed"),
+    "adjusted profile": pooled(lambda fit: fit.ci == "adjusted"),
     "its exact limits": lambda fit: type(fit).__name__ == "TwoByTwo",
     "without a summary": lambda fit: fit is None,
 }
 
 
-def groups_of(sentence):
-    scope = re.match(r"For (all groups but )?((?:(?:, | and )?[A-Z][a-z]+)+), ", sentence)
+def groups_of(paragraph):
+    scope = re.match(r"For (all groups but )?((?:(?:, | and )?[A-Z][a-z]+)+), ", paragraph)
     if scope is None:
         return set(GROUPS)
     named = set(re.findall("[A-Z][a-z]+", scope[2]))
@@ -63,6 +65,7 @@ def groups_of(sentence):
 @pytest.mark.parametrize(
     "options",
     [
+        {"nagq": 1},
         {"model": "reitsma", "ci": "t"},
         {"model": "reitsma", "ci": "wald", "covariance": "diagonal"},
         {"model": "hsroc", "ci": "wald", "nagq": 1},
@@ -74,9 +77,8 @@ def groups_of(sentence):
 def test_each_statement_holds_for_the_groups_that_it_names(options):
     whole = pydta.review(DATA, "test", **options)
     text = whole.views().methods()
-    sentences = re.split(r"(?<=\.)\s+(?=[A-Z])", text)
     for words, fact in FACTS.items():
-        said = {name for sentence in sentences if words in sentence for name in groups_of(sentence)}
+        said = {name for part in text.split("\n\n") if words in part for name in groups_of(part)}
         assert said == {name for name, fit in whole.fits.items() if fact(fit)}, words
     assert citations(text) <= REFERENCES.keys()
     if "covariance" in options:

@@ -103,7 +103,7 @@ def test_a_draft_runs_and_so_does_each_of_its_suggestions():
     assert run("inspect work/rows.csv --where year>=2000 --plan draft.toml").exit_code == 0
     text = Path("draft.toml").read_text(encoding="utf-8")
     assert tomllib.loads(text).items() >= {"by": ["test"], "compare": "test"}.items()
-    lines = [line for line in text.splitlines() if not line.startswith(("# previous", "# small_"))]
+    lines = [line for line in text.splitlines() if not line.startswith("# previous")]
     every = [line[2:] if " = " in line or line[:3] == "# [" else line for line in lines]
     every = [new if old.startswith("# ") else old for old, new in zip(lines, every, strict=True)]
     Path("every.toml").write_text("\n".join(every), encoding="utf-8")

@@ -32,7 +32,7 @@ def limits(row, name):
 def test_each_row_is_the_single_fit_of_its_group(whole, studies):
     table = whole.findings(0.1).set_index("test")
     assert list(table.index) == TESTS and list(whole.fits) == TESTS
-    for test, options in (("IgA-DGP", {}), ("IgA/IgG-EMA", {"covariance": "diagonal"})):
+    for test, options in (("IgA-DGP", {}), ("IgA/IgG-EMA", {"ci": "informed"})):
         alone = pydta.bivariate(studies.where(test=test), nagq=1, **options)
         for name in MARGINS:
             found = getattr(alone, name)
@@ -42,8 +42,8 @@ def test_each_row_is_the_single_fit_of_its_group(whole, studies):
         assert table.loc[test, "participants"] == alone.studies.counts.sum()
 
 
-def test_small_groups_name_their_simpler_model(whole, studies):
-    table = whole.findings().set_index("test")
+def test_small_groups_name_their_simpler_model(studies):
+    table = pydta.review(studies, "test", nagq=1, ci="wald").findings().set_index("test")
     assert table.loc["IgA/IgG-EMA", "model"] == "Separate sensitivity and specificity"
     assert table.loc["IgG-EMA", "model"] == "One study, exact limits"
     tp, _, fn, _ = studies.where(test="IgG-EMA").counts[0]

@@ -176,7 +176,7 @@ def small_multiples(parts: Sequence[Panel], zoom: object, ax: style.Panels | Non
             if part.point is not None:
                 _draw_point(panel, part.point, style.INK, "o", key)
                 _draw_curves(panel, part.point, ["rutter_gatsonis"], False, style.INK, key)
-                if part.point.study_count < _FEWEST_FOR_PANEL_REGION:
+                if part.point.study_count < _FEWEST_FOR_PANEL_REGION and not part.point.is_informed:
                     _draw_limits(panel, part.point, style.INK, key)
                 else:
                     regions = ["confidence", "prediction"]
@@ -331,10 +331,10 @@ def _draw_regions(
     key: _Key,
 ) -> list[str]:
     percent = f"{100 * point.level:g}%"
-    reason = ""
+    reason, informed = "", point.is_informed and distribution is None
     if not np.isfinite(point.mean).all():
         reason = "sensitivity or specificity is at the end of its range"
-    elif point.study_count < 3 and distribution != "chi2":
+    elif point.study_count < 3 and distribution != "chi2" and not informed:
         reason = "there are fewer than 3 studies"
     elif not np.isfinite(point.cov_mean).all():
         reason = "the standard errors are undefined"
@@ -355,7 +355,7 @@ def _draw_regions(
         key[f"{percent} {word} region"] = Patch(fc=(style.INK, 0.13), ec=style.INK, lw=0.7)
     # A profile allows for variances that are estimated as zero but may not be.
     profiled = distribution is None and getattr(point.inference, "varies", False)
-    if "prediction" in regions and not (profiled or point.cov_between.any()):
+    if "prediction" in regions and not (profiled or informed or point.cov_between.any()):
         gaps.append("No separate prediction region: the between-study variances are zero")
     elif "prediction" in regions:
         outline = point.prediction_region(distribution=distribution)

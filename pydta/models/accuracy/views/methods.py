@@ -1,12 +1,12 @@
 """A methods paragraph that says exactly what was fitted."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from pydta._version import __version__
-from pydta.data.cells import as_text
-from pydta.data.groups import natural_levels
-from pydta.data.studies import Studies, threshold_of
+from pydta.data.formula.terms import parse
+from pydta.data.groups import heading_of
+from pydta.data.studies import threshold_of
 from pydta.inference.informed.intervals import CENTRE
 from pydta.inference.informed.wording import prior_text
 from pydta.inference.methods import INTERVAL_NAMES, PROFILED
@@ -14,9 +14,9 @@ from pydta.measures.correction import add_correction
 from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.accuracy.views.summary import estimation_phrase
 from pydta.models.registry import fitted_model
+from pydta.report.data import data_text, threshold_text
+from pydta.report.words import in_words, within_sentence
 
-_EXCLUSION = re.compile("Chose |Left out|Direct comparisons only")
-_MOST_THRESHOLDS = 8
 _COVARIANCES = {
     "unstructured": "were bivariate normal across studies, with an unstructured covariance",
     "diagonal": "were independent and normal across studies",
@@ -33,8 +33,16 @@ def methods(fit: AccuracyFit, terms: str) -> str:
         estimation = [bayes.estimation_text(fit)]
     else:
         estimation = [estimation_text(fit), interval_text(fit)]
-    chosen = choice_text(fit.studies, threshold_of(fit.studies))
-    parts = model_text(fit), chosen, terms, *estimation, f"The analysis used pydta {__version__}."
+    thresholds = threshold_text(fit.studies, threshold_of(fit.studies))
+    chosen = data_text(fit.studies) if fit.account is None or fit.account.by_study else ""
+    parts = (
+        chosen,
+        model_text(fit),
+        thresholds,
+        terms,
+        *estimation,
+        f"The analysis used pydta {__version__}.",
+    )
     return " ".join(filter(None, parts))
 
 
@@ -42,28 +50,13 @@ def model_text(fit: AccuracyFit) -> str:
     count, tables = fit.layout.study_count, len(fit.studies)
     start = f"We pooled {count:,} {'study' if count == 1 else 'studies'}"
     if tables != count:
-        start += f" ({tables:,} 2×2 tables)"
+        start += f", which gave {tables:,} tables,"
     return f"{start} with {description(fit)}"
 
 
 def description(fit: AccuracyFit) -> str:
     special = {"reitsma": reitsma_text, "hsroc": hsroc_text}
     return special.get(fitted_model(fit.settings), binomial_text)(fit)
-
-
-def choice_text(studies: Studies, threshold: str | None, by: Sequence[str] = ()) -> str:
-    """The thresholds that were pooled, and the rows that were left out."""
-    found = [note for note in studies.notes if _EXCLUSION.match(note)]
-    if threshold is not None and threshold not in by:
-        values = list(map(as_text, natural_levels(column := studies.column(threshold))))
-        if len(values) == 1:
-            found.append(f"The threshold was {values[0]}.")
-        elif values:
-            listed = f" ({', '.join(values)})" if len(values) <= _MOST_THRESHOLDS else ""
-            found.append(f"The studies used {len(values)} different thresholds{listed}.")
-        if missing := int(column.isna().sum()):
-            found.append(f"The threshold was not stated for {missing:,} of {len(column):,} tables.")
-    return " ".join(found)
 
 
 def binomial_text(fit: AccuracyFit) -> str:
@@ -106,12 +99,14 @@ def covariate_text(fit: AccuracyFit) -> str:
     settings, found = fit.settings, []
     mods = settings.get("mods")
     if isinstance(mods, Mapping):
-        parts = [f"{formula} for {part}" for part, formula in mods.items() if formula]
+        parts = [
+            f"{_terms(formula)} for {part}" for part, formula in mods.items() if _terms(formula)
+        ]
         if parts:
-            found.append(f"The covariate formulas were {', and '.join(parts)}.")
-    elif mods:
+            found.append(f"The covariates were {', and '.join(parts)}.")
+    elif _terms(mods):
         both = " and ".join(term.key for term in fit.layout.form.effects)  # type: ignore[attr-defined]
-        found.append(f"The covariate formula was {mods}, for both {both}.")
+        found.append(f"Both {both} could depend on {_terms(mods)}.")
     numbers = [str(name) for name in fit.point.values if name not in fit.layout.levels]
     if numbers:
         found.append(f"Summaries are at the mean of {' and of '.join(numbers)}.")
@@ -139,6 +134,16 @@ def covariate_text(fit: AccuracyFit) -> str:
     if settings.get("pool"):
         found.append("Tables were pooled whatever their test or threshold, unless named above.")
     return " ".join(found)
+
+
+def _terms(formula: str | None) -> str:
+    """A formula's covariates in words; nothing if it has none."""
+    text = (formula or "").partition("~")[2].strip() or formula or ""
+    if not (names := parse(formula).variables if formula else ()):
+        return ""
+    words = in_words([within_sentence(heading_of(name)) for name in names])
+    is_plain = re.fullmatch(r"(C\()?[\w`. ]+\)?( ?\+ ?(C\()?[\w`. ]+\)?)*", text)
+    return words if is_plain else f"{words} (as {text})"
 
 
 def estimation_text(fit: AccuracyFit) -> str:
@@ -200,6 +205,11 @@ def interval_phrase(fit: AccuracyFit) -> str:
 def interval_sentence(fit: AccuracyFit) -> str:
     """With the prior, if any number drew on it."""
     text = interval_phrase(fit) + "."
+    if fit.ci == "adjusted":
+        text += (
+            " That adjustment of the profile interval (Hardy and Thompson 1996) is pydta's own, "
+            "and rests on simulation."
+        )
     supplied = any(point.curve_is_informed for point in fit.points)
     if supplied:
         text += (

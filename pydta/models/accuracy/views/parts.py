@@ -1,6 +1,7 @@
 """What the sections about studies and their summary points are built with."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -68,7 +69,11 @@ def revman_keys(fields: Iterable[str]) -> list[str]:
 
 
 def at(point: OperatingPoint) -> str:
-    """Completes a caption."""
+    """Completes a caption. Several numbers, each at its mean, would only clutter it."""
+    categories = {k: v for k, v in point.values.items() if not isinstance(v, float)}
+    if len(point.values) - len(categories) > 1 and any(k.startswith("mean_") for k in point.values):
+        start = f"{replace(point, values=categories).label} and " if categories else ""
+        return fill(", at {start}the means of the covariates", start=start)
     return fill(", at {at}" if point.values else "", at=point.label)
 
 

@@ -1,12 +1,16 @@
 """Profile likelihoods of smooth functions of the parameters, many at a time.
 
-A limit is the furthest value of the function at which the log-likelihood has fallen by root² / 2.
-Each iteration takes a quasi-Newton step in the other parameters and a Newton step in the function
-together. The root of the fall is nearly linear in the function.
+A limit is the furthest value of its function in the likelihood region. It is found in three steps.
+
+1. Runs explore the region under a coarse rule, from a spread of covariances and from its far ends.
+2. Each distinct end that could be the furthest is followed through ever finer rules, until two in
+   a row agree on it. A run that fails to converge begins again under the next rule.
+3. The furthest end is checked: its run converged, and no other saw the region reach beyond it.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -14,33 +18,29 @@ import numpy as np
 from pydta.arrays import Array
 from pydta.engine.likelihood import JointLikelihood, MixedLikelihood
 from pydta.engine.optimise import Objective, Point, evaluate, maximise
+from pydta.engine.profile_runs import SAME_LIMIT, Functions, Root, Runs, Targets, advance, take
+from pydta.engine.profile_starts import Starts, is_mean, starts_around
 from pydta.engine.rules import Rule
 
-# From parameters (n, P), and which of the functions each row asks for, to values and gradients.
-Functions = Callable[[Array, Array], tuple[Array, Array]]
-# From those rows, their distances from the estimate and the roots there, to the root sought.
-Root = Callable[[Array, Array, Array], Array]
 Rules = Sequence[Rule | None]
 # On the link scale. A limit is infinite if its odds are a thousandfold beyond the estimate's,
 # and beyond even odds too.
 FARTHEST = 7.0
-_FARTHEST_PARAMETER = 30.0
-_MOST_ITERATIONS = 120
-_PATIENCE = 30
-_LEAST_CURVATURE = 0.25
+_LONGEST_SHIFT = 8.0  # Of a parameter, from the estimate to a start.
+_WIDEST_SD = 40.0  # Beyond this, even the finest rules of integration disagree.
+_MANY_STARTS = 5  # That the likelihood leaves so many shows a poorly determined covariance.
+_ROUGH, _EXACT = 1e-3, 2e-6  # Tolerances in the log-likelihood, for exploring and for the limit.
+_ROUGH_ERROR = 0.15  # The share of its distance by which exploring may misplace a limit.
 _SETTLED = 1e-3  # The change in a limit from one rule to the next, in standard errors.
-_SETTLED_PARAMETER = 0.5  # The same for the parameters at that limit, on the link scale.
-_FEW_GROUPS = 20  # With fewer, the profile can move to another local maximum.
-_VERY_FEW_GROUPS = 10  # With fewer, it can have several.
-# Further starts for two correlated effects: a correlation, as a multiple of the sign of the
-# estimate's, and what is added to each variance.
-_FURTHER_STARTS = ((-0.9, 0.1, 0.1), (-0.5, 2.0, 2.0), (0.9, 2.0, 0.02))
+_SETTLED_PARAMETER = 0.25  # The same for the parameters at that limit, on the link scale.
+_CLEARLY_APART = 0.5  # More than a finer rule changes a fall in log-likelihood.
 
 
 class Profiled(NamedTuple):
     """Function i belongs to `datasets[i]`, whose maximum is `params[i]` with covariance `cov[i]`.
 
-    The `likelihoods` are independent parts, whose parameters follow one another.
+    The `likelihoods` are independent parts, whose parameters follow one another. No critical value
+    of the likelihood-ratio statistic is above `critical`.
     """
 
     likelihoods: Sequence[MixedLikelihood]
@@ -48,146 +48,159 @@ class Profiled(NamedTuple):
     datasets: Array
     params: Array
     cov: Array
+    critical: float
 
-    @property
-    def few_groups(self) -> bool:
-        return any(
-            p.structure.size and p.layout.group_count < _FEW_GROUPS for p in self.likelihoods
-        )
-
-    def objective(self, rules: Rules) -> Objective:
+    def objective(self, rules: Rules | None = None) -> Objective:
+        """Without rules, under Laplace's approximation."""
+        rules = rules or [None] * len(self.likelihoods)
         parts = [part.using(rule) for part, rule in zip(self.likelihoods, rules, strict=True)]
         return JointLikelihood(parts) if parts[1:] else parts[0]
 
-    def modes(self) -> Array:
-        return np.vstack([part.first_modes() for part in self.likelihoods])[:, self.datasets]
-
-    def starts(self, params: Array) -> Array:
-        """Some for each row. No variance starts at zero, where its gradient vanishes."""
-        starts, end = params[:, None].repeat(2 if self.few_groups else 1, axis=1), 0
-        for part in self.likelihoods:
-            structure, identity = part.structure, np.eye(part.structure.effects)
-            theta = slice(end + part.fixed, end := end + part.fixed + structure.size)
-            if structure.size:
-                sigma = structure.covariance(starts[..., theta]) + 0.02 * identity
-                sigma[:, 1:] = sigma[:, 1:] * (2 * identity - 1) + 0.5 * identity
-                starts[..., theta] = structure.parameters(sigma)
-        return np.concatenate([starts, *self._further(starts[:, :1])], axis=1)
-
-    def _further(self, first: Array) -> Iterator[Array]:
-        """Starts for a 2×2 covariance matrix that very few groups leave poorly determined."""
-        part, identity = self.likelihoods[0], np.eye(2)
-        structure = part.structure
-        if (structure.effects, structure.size) != (2, 3):
-            return
-        if part.layout.group_count >= _VERY_FEW_GROUPS:
-            return
-        theta = slice(part.fixed, part.fixed + structure.size)
-        sigma = structure.covariance(first[..., theta])
-        for correlation, *added in _FURTHER_STARTS:
-            sd = np.sqrt(np.diagonal(sigma, axis1=-2, axis2=-1) + added)
-            shape = identity + (1 - identity) * np.where(sigma < 0, -correlation, correlation)
-            start = first.copy()
-            start[..., theta] = structure.parameters(sd[..., None] * sd[..., None, :] * shape)
-            yield start
-
-
-class _Search(NamedTuple):
-    """One row a search. `distance` is that of the limit from the estimate, or NaN."""
-
-    function: Array
-    side: Array
-    params: Array
-    curvature: Array
-    guess: Array
-    distance: Array
-
-    def take(self, which: Array) -> "_Search":
-        return _Search(*(field[which] for field in self))
-
-
-class _Targets(NamedTuple):
-    """One row a function. `farthest` is for each side, and `scale` is its standard error."""
-
-    functions: Functions
-    params: Array
-    datasets: Array
-    root: Root
-    centre: Array
-    farthest: Array
-    scale: Array
+    def starts(self) -> Starts:
+        """For each function. Those of one data set share the work of choosing them."""
+        datasets, first, shared = np.unique(self.datasets, return_index=True, return_inverse=True)
+        maxima = datasets, self.params[first], self.cov[first]
+        found = starts_around(self.likelihoods, self.objective(), *maxima, self.critical)
+        return found.for_each(shared)
 
 
 @np.errstate(all="ignore")
 def profile_limits(
-    problem: Profiled, rules: Iterable[Rules], root: Root, sought: Array
+    problem: Profiled, rules: Iterable[Rules], root: Root, sought: Array, persistent: bool = True
 ) -> tuple[Array, Array]:
     """The limits, (functions, 2), and the parameters that attain them, (functions, 2, P).
 
-    Only those marked in `sought` are found. One may be infinite, or NaN if the search failed. Each
-    is followed through the ever finer `rules` until it stops moving.
+    Only those marked in `sought` are found. One that fails its check is infinite, as is one that
+    does not exist. A run may begin again once, or twice if `persistent`.
     """
-    _, functions, datasets, params, cov = problem
-    everyone = np.arange(len(params))
-    centre, slope = (
-        functions(params, everyone)[0],
-        functions(problem.starts(params)[:, 0], everyone)[1],
-    )
-    variances, axes = np.linalg.eigh(cov)
-    information = np.maximum(1 / np.where(variances > 1e-12, variances, np.inf), _LEAST_CURVATURE)
-    curvature = (axes * information[:, None]) @ axes.swapaxes(1, 2)
-    along = np.linalg.solve(curvature, slope[..., None])[..., 0]
-    scale, unit = np.sqrt((along * slope).sum(axis=1)), np.linalg.norm(slope, axis=1)
-    farthest = farthest_limits(centre, unit)
-    targets = _Targets(functions, params, datasets, root, centre, farthest, scale)
-
-    function, upper = np.nonzero(sought)
-    shift = along * (root(everyone, 2 * scale, np.full(len(scale), 2.0)) / scale)[:, None]
-    side = 2.0 * upper - 1
-    starts = problem.starts(
-        params[function] + side[:, None] * np.nan_to_num(shift[function]).clip(-5, 5)
-    )
-    function, side = function.repeat(starts.shape[1]), side.repeat(starts.shape[1])
-    search = _Search(
-        function,
-        side,
-        starts.reshape(len(side), -1),
-        curvature[function],
-        problem.modes().T[function],
-        np.full(len(side), np.nan),
-    )
-    distances, attained = np.full(sought.shape, np.nan), params[:, None].repeat(2, axis=1)
-    # In three dimensions each finer rule costs several times as much.
+    targets, first, slope = _prepared(problem, root, sought)
+    finer = iter(rules)
+    # In three dimensions each rule costs several times the last. So less is asked of a limit, and
+    # Laplace's approximation explores, though agreement with it settles nothing.
     dear = any(part.structure.dimensions > 2 for part in problem.likelihoods)
-    settled = 20 * _SETTLED if dear else _SETTLED
-    for chosen in rules:
-        before, start = search.distance, search.params
-        search = _run(problem.objective(chosen), targets, search)
-        place = search.function, (search.side > 0).astype(int)
-        distances[place] = np.nan
-        np.fmax.at(distances, place, search.distance)
-        # Of the starts that seek one limit, the first to reach the furthest goes on.
-        leading = np.flatnonzero(search.distance == distances[place])
-        leading = leading[np.unique((2 * place[0] + place[1])[leading], return_index=True)[1]]
-        search, change = search.take(leading), np.abs(search.distance - before)[leading]
-        # Two coarse rules can agree on a limit by chance, while they place it far apart.
-        change[np.abs(search.params - start[leading]).max(axis=1) > _SETTLED_PARAMETER] = np.inf
-        attained[place[0][leading], place[1][leading]] = search.params
-        allowed = settled * np.minimum(scale, unit / 2)[search.function]
-        search = search.take(~(change < allowed) & np.isfinite(search.distance))
-        if not len(search.side):
+    settling, tolerance = (20 * _SETTLED, 100 * _EXACT) if dear else (_SETTLED, _EXACT)
+    objective = problem.objective(None if dear else next(finer))
+    first = _with_far_ends(problem, objective, targets, first, slope)
+    unit = np.minimum(targets.scale, np.linalg.norm(slope, axis=1) / 2)
+    allowed = settling * unit[first.function]
+    runs = _sifted(advance(objective, targets, first, _ROUGH))
+    doubt = _ROUGH_ERROR * np.abs(runs.distance)  # How far each run's end may yet move.
+    tries = np.full(len(doubt), 2 if persistent else 1)
+    for stage in count():
+        again, going = np.isnan(runs.distance) & (tries > 0), _may_lead(runs, doubt)
+        if (again | going).any() and (chosen := next(finer, None)):
+            objective = problem.objective(chosen)
+        elif stage:
+            going[:] = False  # They have had the finest rule.
+        if not (going := going | again).any():
             break
-    distances[distances > farthest] = np.inf
-    return centre[:, None] + distances * [-1, 1], attained
+        tries -= again
+        runs.put(again, take(first, again))
+        before = take(runs, going)
+        runs.put(going, after := advance(objective, targets, before, tolerance))
+        change = np.where(after.distance == before.distance, 0, after.distance - before.distance)
+        # Two coarse rules can agree on a limit by chance, while they place it far apart.
+        moved = np.abs(after.params - before.params).max(axis=1) > _SETTLED_PARAMETER
+        settled = (np.abs(change) < allowed[going]) & ~moved & (stage > 0 or not dear)
+        doubt[going] = np.where(settled, 0, np.fmax(np.abs(change), allowed[going]))
+        runs = _sifted(runs)
+    return _checked(runs, targets, ~is_mean(problem.likelihoods))
 
 
-def farthest_limits(centre: Array, unit: Array) -> Array:
-    """The distances below and above each estimate, (functions, 2), past which a limit is infinite.
+def _prepared(problem: Profiled, root: Root, sought: Array) -> tuple[Targets, Runs, Array]:
+    """The targets; runs from Wald's limits under each start; and each function's gradient."""
+    functions, params, starts = problem.functions, problem.params, problem.starts()
+    centre, slope = functions(params, np.arange(len(params)))[0], functions(*starts[:2])[1]
+    along = np.linalg.solve(starts.curvature, slope[..., None])[..., 0]
+    error = np.sqrt(np.vecdot(along, slope))
+    scale, unit = error[starts.is_own], np.linalg.norm(slope[starts.is_own], axis=1)
+    # A steep function, such as a covariate's effect in tiny units, is measured by its gradient.
+    reach = FARTHEST * np.fmax(np.fmin(unit, unit**2 / 4), 1)
+    farthest = reach[:, None] + np.maximum(np.outer(centre, [1, -1]), 0)
+    targets = Targets(functions, root, problem.datasets, params, centre, scale, farthest)
 
-    A steep function, such as the effect of a covariate in tiny units, is measured by its gradient.
+    shift = np.nan_to_num(along * (root(starts.owner, 2 * error) / error)[:, None])
+    shift /= np.maximum(np.abs(shift).max(axis=1, keepdims=True) / _LONGEST_SHIFT, 1)
+    row, upper = np.nonzero(sought[starts.owner])
+    function, unknown = starts.owner[row], np.full(len(row), np.nan)
+    wald = starts.params[row] + (2 * upper[:, None] - 1) * shift[row]
+    runs = Runs(function, upper, wald, starts.curvature[row], starts.guess[row], unknown, unknown)
+    return targets, runs, slope[starts.is_own]
+
+
+def _with_far_ends(
+    problem: Profiled, objective: Objective, targets: Targets, runs: Runs, slope: Array
+) -> Runs:
+    """With more runs, from the points of the region where each mean is least and greatest.
+
+    A poorly determined covariance makes the region a long ridge. A function of several means can
+    fall along it and then rise again, so that its gradient points away from its limit.
     """
-    scale = np.fmax(np.fmin(unit, unit**2 / 4), 1)
-    return FARTHEST * scale[:, None] + np.maximum(np.outer(centre, [1, -1]), 0)
+    means = np.flatnonzero(is_mean(problem.likelihoods))
+    several = (np.abs(slope[:, means]) > 1e-9).sum(axis=1) > 1
+    poorly = np.bincount(runs.limit, minlength=2 * len(slope)).reshape(-1, 2) >= _MANY_STARTS
+    function, upper = np.nonzero(poorly & several[:, None])
+    if not len(function):
+        return runs
+    _, one, shared = np.unique(problem.datasets[function], return_index=True, return_inverse=True)
+    owner, axes = function[one].repeat(len(means)), np.eye(slope.shape[1])[np.tile(means, len(one))]
+
+    def mean(params: Array, rows: Array) -> tuple[Array, Array]:
+        return np.vecdot(params, axes[rows]), axes[rows]
+
+    def root(rows: Array, distance: Array) -> Array:
+        return np.full(distance.shape, np.sqrt(problem.critical))
+
+    maxima = problem.datasets[owner], problem.params[owner], problem.cov[owner]
+    of_means = Profiled(problem.likelihoods, mean, *maxima, critical=-np.inf)  # Own starts only.
+    ends = advance(objective, *_prepared(of_means, root, np.ones((len(owner), 2)))[:2], _ROUGH)
+    each = 2 * len(means)
+    ends = take(ends, (each * shared[:, None] + np.arange(each)).ravel())
+    ends = ends._replace(function=function.repeat(each), upper=upper.repeat(each))
+    away = problem.functions(ends.params, ends.function)[0] - targets.centre[ends.function]
+    outward = take(ends, away * (2 * ends.upper - 1) > 0)
+    return Runs(*map(np.concatenate, zip(runs, outward, strict=True)))
+
+
+def _sifted(runs: Runs) -> Runs:
+    """With a distance of minus infinity for the runs that add nothing to another of their limit.
+
+    Those end where it does, or did not converge and saw nothing of the region beyond its end.
+    """
+    furthest = runs.greatest(runs.distance)
+    dropped = np.isnan(runs.distance) & (runs.inside < (1 + SAME_LIMIT) * furthest)
+    order = np.lexsort((-runs.distance, runs.limit))
+    limit, distance = runs.limit[order], runs.distance[order]
+    alike = distance[1:] >= (1 - SAME_LIMIT) * distance[:-1]
+    dropped[order[1:]] |= alike & (limit[1:] == limit[:-1])
+    return runs._replace(distance=np.where(dropped, -np.inf, runs.distance))
+
+
+def _may_lead(runs: Runs, doubt: Array) -> Array:
+    """The runs that are not settled, and could yet be the furthest of their limit."""
+    surely = runs.greatest(runs.distance - np.where(doubt > 0, doubt, 0))
+    return (doubt > 0) & (runs.distance > -np.inf) & ~(runs.distance + doubt < surely)
+
+
+def _checked(runs: Runs, targets: Targets, is_spread: Array) -> tuple[Array, Array]:
+    """Each limit and its parameters.
+
+    It stays open if one of its runs is unaccounted for, or if it lies where the studies vary so
+    much more than estimated that no rule of integration can be trusted.
+    """
+    failed = runs.greatest(1.0 * np.isnan(runs.distance)) > 0
+    best = take(runs, ~failed & (runs.distance == runs.greatest(runs.distance)))
+    distances = np.full(targets.farthest.shape, np.inf)
+    attained = targets.params[:, None].repeat(2, axis=1)
+    at_limit, estimated = (
+        np.abs(params[:, is_spread]).max(axis=1, initial=0)
+        for params in (best.params, targets.params[best.function])
+    )
+    trusted = at_limit < _WIDEST_SD + 3 * estimated
+    distances[best.function, best.upper] = np.where(trusted, best.distance, np.inf)
+    attained[best.function, best.upper] = best.params
+    distances[distances > targets.farthest] = np.inf
+    return targets.centre[:, None] + distances * [-1, 1], attained
 
 
 @dataclass(frozen=True)
@@ -208,127 +221,22 @@ class _Penalised:
 
 
 @np.errstate(all="ignore")
-def profile_fall(
-    problem: Profiled, starts: Array, rules: Sequence[Rules], at_least: bool = False
-) -> Array:
-    """The fall in log-likelihood where each function, a steep quadratic penalty, is zero.
+def penalised_fall(
+    problem: Profiled, shifts: Array, rules: Sequence[Rules], near: float = np.nan
+) -> tuple[Array, Array]:
+    """How far each function, as a penalty, lowers the maximum; and the penalty that is left there.
 
-    The search runs under the first of the `rules`, and each later one refines the best maximum.
-    `at_least` asks for a lower bound, which a penalty of any steepness gives.
+    Runs from the starts, moved by `shifts`, explore under Laplace's approximation. The best is
+    refined under each of the `rules`, or only until it is clear on which side of `near` it lies.
     """
-    if at_least and problem.few_groups:
-        return np.zeros(len(starts))  # A gentle penalty could stop short of another maximum.
-    rows, modes = np.arange(len(starts)), problem.modes()
-    starts = problem.starts(starts)
-    owner = rows.repeat(starts.shape[1])
-    penalised = _Penalised(problem.objective(rules[0]), problem)
-    top = maximise(
-        penalised, starts.reshape(len(owner), -1), owner, modes[:, owner], tolerance=1e-7
-    )
-    for chosen in rules[1:]:
-        top, penalised = top.best(), _Penalised(problem.objective(chosen), problem)
+    rows, starts = np.arange(len(shifts)), problem.starts()
+    params, modes = starts.params + shifts[starts.owner], starts.guess[starts.is_own].T
+    penalised = _Penalised(problem.objective(), problem)
+    top = maximise(penalised, params, starts.owner, starts.guess.T, tolerance=_ROUGH).best()
+    for chosen in rules:
+        penalised = _Penalised(problem.objective(chosen), problem)
         top = maximise(penalised, top.params, rows, top.guess.T, top.hessian, tolerance=1e-7)
-    top = top.best()
-    peak = evaluate(penalised.objective, problem.params, problem.datasets, modes).value
-    if at_least:
-        return peak - top.value
-    # The penalty is not infinitely steep. What it lets the likelihood gain equals its own value.
-    return np.maximum(peak - top.value + problem.functions(top.params, rows)[0], 0)
-
-
-def _run(objective: Objective, targets: _Targets, search: _Search) -> _Search:
-    """Take every search to its limit under one rule of integration."""
-    function, side = search.function, search.side
-    datasets = targets.datasets[function]
-    centre, scale = targets.centre[function], targets.scale[function]
-    farthest = targets.farthest[function, (side > 0).astype(int)]
-    # Functions of one data set share their maximum.
-    first, shared = np.unique(datasets, return_index=True, return_inverse=True)[1:]
-    both = evaluate(
-        objective,
-        np.vstack([search.params, targets.params[function[first]]]),
-        np.concatenate([datasets, datasets[first]]),
-        np.vstack([search.guess, search.guess[first]]).T,
-    )
-    count = len(side)
-    peak = both.value[count:][shared]
-
-    def at(rows: Array, x: Array, point: Point) -> list[Array]:
-        value, slope = targets.functions(x, function[rows])
-        outward = side[rows] * (value - centre[rows]), side[rows, None] * slope
-        return [x, point.guess.T, peak[rows] - point.value, point.gradient, *outward]
-
-    done = _Search(*(field.copy() for field in search))
-    done.distance[:] = np.nan
-    rows, curvature = np.arange(len(side)), search.curvature
-    start = Point(both.value[:count], both.gradient[:count], both.guess[:, :count])
-    state, radius = at(rows, search.params, start), np.full(count, 2.0)
-    for iteration in range(_MOST_ITERATIONS):
-        x, guess, fall, gradient, here, slope = state
-        solved = np.linalg.solve(curvature, np.stack([gradient, slope], axis=2))
-        path = solved[..., 1] / (solved[..., 1] * slope).sum(axis=1, keepdims=True)
-        steepness = -(path * gradient).sum(axis=1)
-        sideways = solved[..., 0] - path * (solved[..., 0] * slope).sum(axis=1, keepdims=True)
-        gain = (sideways * gradient).sum(axis=1) / 2
-        reached = np.sqrt(2 * np.maximum(fall - gain, 1e-12))
-        root = targets.root(function[rows], here, reached)
-        miss, span = root - reached, np.maximum(here, scale[rows] / 10)
-        newton = np.where(steepness > 0, miss * reached / steepness, np.sign(miss) * span)
-        outward = np.clip(newton, -span / 2, span)
-
-        met = (gain < 1e-6) & (np.abs(miss) < 3e-5)
-        top = targets.params[function[rows]]
-        away = np.abs(x - top).max(axis=1) > _FARTHEST_PARAMETER + 10 * np.abs(top).max(axis=1)
-        unbounded = ((here > farthest[rows]) | away) & (2 * fall < root**2)
-        ended = met | unbounded | ~np.isfinite(gain + outward) | (radius < 1e-9)
-        if iteration >= _PATIENCE:
-            # A slow search gives way once another start has found that limit further out.
-            furthest = np.full(2 * len(targets.centre), np.nan)
-            np.fmax.at(furthest, limit := 2 * function + (side > 0), done.distance)
-            ended |= (here + outward < furthest[limit[rows]]) & (outward < here / 100)
-        if ended.any():
-            last = rows[ended]
-            distance = np.where(unbounded, np.inf, np.where(met, here + outward, np.nan))
-            done.distance[last], done.params[last] = distance[ended], x[ended]
-            done.curvature[last], done.guess[last] = curvature[ended], guess[ended]
-            if ended.all():
-                break
-            kept = (rows, curvature, radius, sideways, path, outward, steepness, miss)
-            rows, curvature, radius, sideways, path, outward, steepness, miss = (
-                part[~ended] for part in kept
-            )
-            x, guess, fall, gradient, here, slope = state = [part[~ended] for part in state]
-
-        step = sideways + outward[:, None] * path
-        length = np.abs(step).max(axis=1)
-        share = np.minimum(1, radius / length)
-        step *= share[:, None]
-        trial = at(rows, x + step, evaluate(objective, x + step, datasets[rows], guess.T))
-        # The Lagrangian may fall a little along the profile, but must not fall beside it.
-        change = fall - trial[2] + steepness * (trial[4] - here)
-        better = change > -((share * miss) ** 2) - 1e-9
-        radius = np.where(better, np.maximum(radius, 2 * share * length), share * length / 3)
-        bend = gradient - trial[3] + steepness[:, None] * (slope - trial[5])
-        # Curvature across the function's level sets changes no step, and keeps the matrix positive.
-        bend += slope * ((slope * step).sum(axis=1) / np.maximum(here, scale[rows]) ** 2)[:, None]
-        curvature = _updated(curvature, step, bend)
-        if not better.all():
-            trial = [
-                np.where(better, new.T, old.T).T for new, old in zip(trial, state, strict=True)
-            ]
-        state = trial
-    return done
-
-
-def _updated(curvature: Array, step: Array, bend: Array) -> Array:
-    """The BFGS update, damped as by Powell (1978) so that the matrix stays positive definite."""
-    modelled = (curvature @ step[..., None])[..., 0]
-    expected = (step * modelled).sum(axis=1, keepdims=True)
-    share = 0.8 / np.maximum(1 - (step * bend).sum(axis=1, keepdims=True) / expected, 0.8)
-    bend = share * bend + (1 - share) * modelled
-    added = bend[:, :, None] * (bend / (step * bend).sum(axis=1, keepdims=True))[:, None]
-    added -= modelled[:, :, None] * (modelled / expected)[:, None]
-    updated = curvature + np.where(np.isfinite(added).all(axis=(1, 2), keepdims=True), added, 0)
-    # Repeated damping must not leave the matrix singular to rounding error.
-    floor = 1e-12 * np.trace(updated, axis1=1, axis2=2)
-    return updated + floor[:, None, None] * np.eye(step.shape[1])
+        peak = evaluate(penalised.objective, problem.params, problem.datasets, modes).value
+        if (np.abs(peak - top.value - near) > _CLEARLY_APART).all():
+            break
+    return peak - top.value, problem.functions(top.params, rows)[0]

@@ -2,25 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
-from itertools import pairwise
+from functools import cached_property, partial
 
 import numpy as np
 
 from pydta.arrays import Array
-from pydta.engine.profile import (
-    FARTHEST,
-    Profiled,
-    Rules,
-    farthest_limits,
-    profile_fall,
-    profile_limits,
-)
+from pydta.engine.profile import FARTHEST, Profiled, Rules, penalised_fall, profile_limits
 from pydta.inference import small_sample
 from pydta.inference.estimation import Estimation, Part
 from pydta.inference.intervals import Wald, wald_statistic
 from pydta.inference.model import standard_normal
-from pydta.inference.small_sample import Freedom, between_share, critical_statistic
+from pydta.inference.small_sample import (
+    Freedom,
+    between_share,
+    critical_statistic,
+    statistic_at_limit,
+)
 from pydta.measures import region
 from pydta.measures.estimate import Estimate
 from pydta.measures.moments import Moments
@@ -28,10 +25,10 @@ from pydta.measures.quantities import Back, Locate, Measure, Quantity, Spread, V
 
 _STEEPNESS = 1e3  # Of the penalty that holds a quantity at zero, per squared standard error.
 _GENTLE = 3.0  # A penalty of this many critical values at the estimate.
-_BOUND_MARGIN = 0.5  # For the error of the coarse rule under which a bound is found.
 _FLOOR = 0.05  # Added to a variance before its logarithm is profiled, so that zero is in reach.
 _DIRECTIONS = 8
 _SURELY_POSITIVE = 3.0  # Standard errors. The likelihood of a variance falls faster towards zero.
+_LIKELY_POSITIVE = 1.5
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -44,7 +41,7 @@ class Profile(Wald):
 
     estimation: Estimation
     freedom: Freedom
-    # Whether a limit that the quick search cannot settle is sought by tests, or taken as infinite.
+    # Whether a search that fails begins again twice or once, before its limit counts as infinite.
     persistent: bool = True
 
     @property
@@ -125,20 +122,34 @@ class Profile(Wald):
 
     def _admit_zero(self, variance: Quantity) -> Array:
         """For each data set, whether a between-study variance of zero lies within the limits."""
+        # Several measures ask about one variance, which its values at two points identify.
+        key = variance(np.array([self._full.params, self._probe])).tobytes()
+        if key not in self._admitted:
+            self._admitted[key] = self._test_zero(variance)
+        return self._admitted[key]
+
+    @np.errstate(all="ignore")
+    def _test_zero(self, variance: Quantity) -> Array:
         params = self._full.all_params
-        admitted = ~(variance(params) > 1e-8)
         value, slope = gradients(variance, params)
-        spread = (slope[:, None] @ self._full.all_cov @ slope[..., None]).ravel()
-        critical = critical_statistic(self.level, self.freedom, 1)
-        if len(rest := np.flatnonzero(~admitted & ~(value**2 > _SURELY_POSITIVE**2 * spread))):
-            # A gentle penalty is quick to maximise, and is enough to show most variances positive.
+        errors = value / np.sqrt((slope[:, None] @ self._full.all_cov @ slope[..., None]).ravel())
+        admitted = ~(value > 1e-8)
+        in_doubt = ~admitted & ~(errors > _SURELY_POSITIVE)
+        critical = float(critical_statistic(self.level, self.freedom, 1))
+        if len(rest := np.flatnonzero(in_doubt & (errors > _LIKELY_POSITIVE))):
+            # A gentle penalty is quick to maximise, and its fall is a lower bound.
             gentle = _GENTLE * critical / np.median(value[rest])
-            least = self._statistic(lambda x: gentle * variance(x), rest, params[rest], True)
-            rest = rest[~(least > critical + _BOUND_MARGIN)]
-        if len(rest):
-            statistic = self._statistic(lambda x: 10 * _STEEPNESS * variance(x), rest, params[rest])
-            admitted[rest] = statistic < critical
+            least = self._fall(lambda x: gentle * variance(x), rest, params[rest], critical)[0]
+            in_doubt[rest] = ~(2 * least > critical)
+        if len(rest := np.flatnonzero(in_doubt)):
+            steep = 10 * _STEEPNESS
+            found = self._statistic(lambda x: steep * variance(x), rest, params[rest], critical)
+            admitted[rest] = found < critical
         return admitted
+
+    @cached_property
+    def _admitted(self) -> dict[bytes, Array]:
+        return {}
 
     def with_new_study(self, dimensions: int) -> "Profile":
         """For predictions: a new study's standardised effects follow the other parameters.
@@ -193,40 +204,8 @@ class Profile(Wald):
                 place = np.array(indices)[which], datasets
                 quantities = [measures[index].quantity for index in indices]
                 found = self._search(chosen, quantities, which, datasets, sought[place])[0]
-                for row, upper in np.argwhere(np.isnan(found) & sought[place]):
-                    quantity = quantities[which[row]]
-                    found[row, upper] = self._bracketed(quantity, datasets[[row]], 2 * upper - 1)
                 limits[place] = np.where(sought[place], found, limits[place])
         return np.stack([np.fmin(limits[..., 0], value), np.fmax(limits[..., 1], value)], axis=-1)
-
-    def _bracketed(self, quantity: Quantity, dataset: Array, side: int) -> float:
-        """A limit that the quick search cannot settle, as the nearest value that a test rejects."""
-        from scipy.optimize import brentq
-
-        if not self.persistent:
-            return side * np.inf
-        params = self._full.all_params[dataset]
-        (centre,), slope = gradients(quantity, params)
-        common = self._common_variance(slope, dataset)[0]
-
-        @cache
-        def excess(distance: float) -> float:
-            held = centre + side * distance
-            statistic = (
-                self._statistic(
-                    lambda x: 100 * _STEEPNESS * (quantity(x) - held) ** 2, dataset, params
-                )[0]
-                if distance
-                else 0.0
-            )
-            share = between_share(statistic, distance**2 / common)
-            return np.sqrt(statistic) - np.sqrt(critical_statistic(self.level, self.freedom, share))
-
-        farthest = farthest_limits(centre[None], np.linalg.norm(slope, axis=1))[0, int(side > 0)]
-        for near, far in pairwise([0, *farthest / 2.0 ** np.arange(5, -1, -1)]):
-            if excess(far) > 0 > excess(near):
-                return float(centre + side * brentq(excess, near, far, xtol=1e-6, disp=False))
-        return side * np.inf
 
     def _search(
         self,
@@ -238,30 +217,42 @@ class Profile(Wald):
         outcomes: int = 1,
     ) -> tuple[Array, Array]:
         """The limits of quantity `which[i]` in `datasets[i]`, and the parameters there."""
-        problem, columns = self._problem(chosen, quantities, which, datasets)
+        problem, columns = self._problem(chosen, quantities, which, datasets, outcomes)
         slope = np.zeros((len(which), len(self.params)))
         slope[:, columns] = problem.functions(problem.params, np.arange(len(which)))[1]
         common = self._common_variance(slope, datasets)
 
-        def root(rows: Array, distance: Array, reached: Array) -> Array:
-            share = between_share(reached**2, distance**2 / common[rows])
-            return np.sqrt(critical_statistic(self.level, self.freedom, share, outcomes))
+        def root(rows: Array, distance: Array) -> Array:
+            wald = distance**2 / common[rows]
+            return np.sqrt(statistic_at_limit(self.level, self.freedom, wald, outcomes))
 
-        return profile_limits(problem, self._rules(chosen), root, sought)
+        return profile_limits(problem, self._rules(chosen), root, sought, self.persistent)
 
     def _statistic(
-        self, penalty: Quantity, datasets: Array, start: Array, at_least: bool = False
+        self, penalty: Quantity, datasets: Array, start: Array, critical: float = np.nan
     ) -> Array:
+        """The likelihood-ratio statistic where a steep quadratic penalty is zero."""
+        fall, left = self._fall(penalty, datasets, start, critical)
+        # The penalty is not infinitely steep. The likelihood gains as much as is left of it.
+        return 2 * np.maximum(fall + left, 0)
+
+    def _fall(
+        self, penalty: Quantity, datasets: Array, start: Array, critical: float
+    ) -> tuple[Array, Array]:
+        """A fall that is far from half the `critical` value is left rough."""
         chosen = self._parts_moving(penalty)
         problem, columns = self._problem(chosen, [penalty], 0 * datasets, datasets)
-        rules = list(self._rules(chosen, most=4))
-        refined = [[None] * len(chosen), rules[0], rules[-1]] if rules[1:] else rules
-        return 2 * profile_fall(
-            problem, start[:, columns], refined[:2] if at_least else refined, at_least
-        )
+        first, *finer = self._rules(chosen, most=4)
+        shifts = start[:, columns] - problem.params
+        return penalised_fall(problem, shifts, [first, *finer[-1:]], critical / 2)
 
     def _problem(
-        self, chosen: Sequence[int], quantities: Sequence[Quantity], which: Array, datasets: Array
+        self,
+        chosen: Sequence[int],
+        quantities: Sequence[Quantity],
+        which: Array,
+        datasets: Array,
+        outcomes: int = 1,
     ) -> tuple[Profiled, Array]:
         """Only the chosen parts move. Also returns the places of their parameters."""
         full = self._full
@@ -286,9 +277,9 @@ class Profile(Wald):
 
         params = full.all_params[np.ix_(datasets, columns)]
         cov = full.all_cov[np.ix_(datasets, columns, columns)]
-        return Profiled(
-            [p.for_profiles.likelihood for p in parts], functions, datasets, params, cov
-        ), columns
+        likelihoods = [part.for_profiles.likelihood for part in parts]
+        critical = float(critical_statistic(self.level, self.freedom, 1, outcomes))
+        return Profiled(likelihoods, functions, datasets, params, cov, critical), columns
 
     def _rules(self, chosen: Sequence[int], most: int = 100) -> Iterator[Rules]:
         parts = [self._full.parts[index].for_profiles for index in chosen]
@@ -300,10 +291,13 @@ class Profile(Wald):
             ]
 
     def _parts_moving(self, quantity: Quantity) -> tuple[int, ...]:
-        """Probed away from the estimate, since every gradient vanishes at a variance of zero."""
-        probe = self.params + np.linspace(0.3, 0.5, len(self.params))
-        moved = np.abs(gradients(quantity, probe[None])[1][0]) > 0
+        moved = np.abs(gradients(quantity, self._probe[None])[1][0]) > 0
         return tuple(i for i, (_, own) in enumerate(self._full.slices()) if moved[own].any())
+
+    @property
+    def _probe(self) -> Array:
+        """A point away from the estimate, since every gradient vanishes at a variance of zero."""
+        return self.params + np.linspace(0.3, 0.5, len(self.params))
 
     def _common_variance(self, slope: Array, datasets: Array) -> Array:
         """Of quantities with these gradients, if the studies did not differ."""

@@ -6,6 +6,7 @@ of freedom divided by the *share* of the estimate's variance that comes from bet
 a share of zero it is the usual χ², and docs/methods.md gives the reasoning.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +42,21 @@ def critical_statistic(
     df = _effective(freedom, share)
     rest = np.maximum(df - outcomes + 1, 1e-3)
     return (df + freedom.means) * np.log1p(outcomes * fdtri(outcomes, rest, level) / rest)
+
+
+def statistic_at_limit(
+    level: float, freedom: Freedom, common_effect: Array, outcomes: int
+) -> Array:
+    """The statistic that equals the critical value for its share, given the `common_effect` one."""
+    return np.interp(np.fmax(1 / common_effect, 0), *_at_each_share(level, freedom, outcomes))
+
+
+@lru_cache(maxsize=256)
+def _at_each_share(level: float, freedom: Freedom, outcomes: int) -> tuple[Array, Array]:
+    """The reciprocal of the common-effect statistic, rising, and the critical value there."""
+    share = np.linspace(1, 0, 400)
+    critical = np.fmin(critical_statistic(level, freedom, share, outcomes), _MOST)
+    return (1 - share) / critical, critical
 
 
 def p_value(

@@ -1,0 +1,115 @@
+"""Limits that a search from the estimate alone gets wrong, since the region has several lobes.
+
+The expected values are those of the slow search in validation/studies/slow_profile.py. The tables
+in the code are simulated, as TP, FP, FN and TN.
+"""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit, logit
+
+import pydta
+from pydta.engine import profile, profile_runs
+from pydta.inference.small_sample import (
+    Freedom,
+    between_share,
+    critical_statistic,
+    statistic_at_limit,
+)
+from pydta.measures import sroc
+
+CELLS = ["TP", "FP", "FN", "TN"]
+SIX = [[11, 35, 23, 28, 26, 33], [2, 8, 19, 25, 15, 14], [1, 9, 1, 4, 10, 8]]
+SIX += [[35, 124, 52, 72, 93, 110]]
+
+
+def both_ways(counts, model=pydta.bivariate):
+    """The summary point, and that with the groups swapped."""
+    frames = (pd.DataFrame(np.transpose(counts), columns=each) for each in (CELLS, CELLS[::-1]))
+    return [model(frame, ci="adjusted").point for frame in frames]
+
+
+def real(name):
+    if not (folder := os.environ.get("PYDTA_DATA")):
+        pytest.skip("PYDTA_DATA is not set.")
+    if name == "pct_sepsis":
+        return pd.read_csv(Path(folder) / "tables/pct_sepsis.csv")[CELLS].to_numpy().T
+    rows = pd.read_csv(Path(folder) / "cochrane/tables.csv")
+    return rows.loc[rows["table"] == name, CELLS].to_numpy().T
+
+
+@pytest.mark.parametrize(
+    ("counts", "upper"),
+    [
+        ([[4, 14, 8, 15], [0, 12, 45, 3], [9, 0, 3, 4], [27, 4, 49, 4]], 1.150),
+        ([[130, 131, 24], [25, 4, 0], [47, 19, 84], [40, 10, 16]], 5.938),
+        ([[72, 143, 48], [18, 6, 3], [6, 63, 41], [5, 41, 29]], 1.671),
+    ],
+)
+def test_a_likelihood_ratio_has_its_limit_at_the_far_end_of_a_ridge(counts, upper):
+    given, swapped = both_ways(counts)
+    found = [given.lr_negative.upper, 1 / swapped.lr_positive.lower]
+    assert found == pytest.approx([upper] * 2, rel=5e-3)
+
+
+@pytest.mark.parametrize(
+    ("counts", "upper"),
+    [
+        ([[49, 13, 10], [9, 17, 0], [18, 1, 6], [40, 56, 6]], 120.2),
+        ([[22, 21, 2, 63], [8, 33, 0, 23], [10, 0, 18, 10], [14, 9, 40, 49]], 94.5),
+    ],
+)
+def test_an_odds_ratio_has_its_limit_under_another_covariance(counts, upper):
+    assert [p.dor.upper for p in both_ways(counts)] == pytest.approx([upper] * 2, rel=5e-3)
+
+
+def test_a_real_limit_does_not_change_when_the_groups_are_swapped():
+    given, swapped = both_ways(real("CD011420_7"))
+    assert [given.sensitivity.upper, swapped.specificity.upper] == pytest.approx(
+        [0.650] * 2, abs=1e-3
+    )
+
+
+@pytest.mark.parametrize("studies", [None, 5, 12])
+def test_hsroc_finds_the_zero_variance_that_only_an_infinite_shape_gives(studies):
+    """The bivariate model is the same one, and has that variance at an ordinary point."""
+    counts = real("pct_sepsis")[:, :studies] if studies else SIX
+    for own, twin in zip(both_ways(counts, pydta.hsroc), both_ways(counts), strict=True):
+        assert own.why_undetermined == twin.why_undetermined != ""
+
+
+def test_a_limit_is_found_although_a_parameter_runs_off_on_the_way():
+    def area(point):
+        return point.derive(lambda m: logit(sroc.area(m, m.sd_ratio, point.links, 0, 1)), expit)
+
+    own, twin = (area(both_ways(SIX, model)[0]) for model in (pydta.hsroc, pydta.bivariate))
+    assert 0.5 < own.lower == pytest.approx(twin.lower, abs=2e-3)
+
+
+def test_a_limit_whose_search_does_not_converge_is_not_given(monkeypatch):
+    monkeypatch.setattr(profile_runs, "_MOST_ITERATIONS", 1)
+    assert both_ways(SIX)[0].sensitivity.undetermined == ("lower", "upper")
+
+
+def test_a_limit_is_not_given_if_a_failed_run_saw_the_region_beyond_it(monkeypatch):
+    def failing(*arguments):
+        ends = profile_runs.advance(*arguments)
+        lost = (ends.upper == 1) & (np.arange(len(ends.upper)) >= len(ends.upper) - 2)
+        ends.distance[lost], ends.inside[lost] = np.nan, 5.0
+        return ends
+
+    monkeypatch.setattr(profile, "advance", failing)
+    point = both_ways(SIX)[0]
+    assert point.derive(lambda m: m.sens).undetermined == ("upper",)
+
+
+@pytest.mark.parametrize(("df", "outcomes"), [(1, 1), (2, 2), (4, 1), (30, 2)])
+def test_the_statistic_at_a_limit_is_the_critical_value_for_its_own_share(df, outcomes):
+    common = np.geomspace(0.1, 1e5, 50)
+    found = statistic_at_limit(0.95, Freedom(df), common, outcomes)
+    critical = critical_statistic(0.95, Freedom(df), between_share(found, common), outcomes)
+    np.testing.assert_allclose(found, critical, rtol=1e-4)

@@ -11,6 +11,8 @@ from pydta.measures.estimate import Estimate
 
 # A test's position, its reference's and the margin give their difference, with its key.
 Difference = Callable[[int, int, int], tuple[Estimate, str]]
+# A difference that rounds to zero is written so, since zero is no limit of its range.
+SIGNED = "z.3f"
 _MOST_COLUMNS = 7
 
 
@@ -21,7 +23,11 @@ def league_tables(tests: Sequence[str], difference: Difference, caption: str) ->
         if row == column:
             return "·"
         value, key = difference(max(row, column), min(row, column), int(row < column))
-        return Text.of(text := str(value), numbers_in(value, key, text)) if value.defined else "–"
+        return (
+            Text.of(text := format(value, SIGNED), numbers_in(value, key, text))
+            if value.defined
+            else "–"
+        )
 
     parts = np.array_split(np.arange(len(tests)), -(-len(tests) // _MOST_COLUMNS))
     note = (

@@ -105,6 +105,10 @@ class Analysis:
     def ratios(self, at: float | None = None) -> dict[str, Estimate]:
         return {name: getattr(self.point(at), name, UNDEFINED) for name in RATIOS}
 
+    def __getstate__(self) -> dict[str, object]:
+        # A curve's points are cheap to remake, and cannot be pickled.
+        return vars(self) | {"_points": {}}
+
 
 def analyse(
     studies: Studies, review: ReviewOptions, by: str | None = None, paired: bool = False

@@ -23,6 +23,7 @@ from pydta.models.reviews.analysis import Analysis
 from pydta.models.reviews.result import Review
 from pydta.models.reviews.rows import DIRECT, Row
 from pydta.models.reviews.splits import HIGH_RISK, left_out_by
+from pydta.report.league import SIGNED
 from pydta.report.words import within_sentence
 
 Line = dict[str, str]
@@ -148,7 +149,7 @@ def comparisons_table(review: Review, indices: Collection[int], caption: str) ->
         line, last = dict.fromkeys(line, "") if line == last else line, line
         line = line | {"Evidence": row.cells["evidence"].capitalize()} | _size(row, key)
         for margin, name in names.items():
-            line[name] = _estimate(row, key, f"{margin}_difference")
+            line[name] = _estimate(row, key, f"{margin}_difference", f":{SIGNED}")
             line[f"p ({margin[:4]}.)"] = _number(row, key, f"p_{margin}")
         lines.append(line)
     note = (

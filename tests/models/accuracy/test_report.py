@@ -185,7 +185,7 @@ def test_every_test_of_a_network_is_in_each_table_and_the_league_table_is_its_co
         assert list(table.frame["Test"]) == names
     league = comparison_sections(fit)[0].blocks[0].frame.set_index("")
     found = estimates_in(fit.compare(reference="A").query("level == 'G'"))
-    assert (league.loc["G", "A"], league.loc["A", "G"]) == (str(found[0]), str(found[2]))
+    assert (league.loc["G", "A"], league.loc["A", "G"]) == (f"{found[0]:.3f}", f"{found[2]:.3f}")
 
 
 def test_percent_reaches_the_figures_but_not_the_residuals():

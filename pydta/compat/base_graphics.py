@@ -205,6 +205,21 @@ def lines(
 
 
 @r_arguments(GRAPHICAL)
+def polygon(
+    x: ArrayLike,
+    y: ArrayLike | None = None,
+    *,
+    col: object = 0,
+    border: Any = 1,
+    lty: int | str = 1,
+) -> None:
+    """Add a closed outline, filled with `col`. A `border` of NaN draws no line."""
+    edge = line(lty, 1, 0 if pd.isna(border) else border)
+    with _current() as ax:
+        ax.fill(*_pairs(x, y), facecolor=colour(col), edgecolor=edge.pop("color"), **edge)
+
+
+@r_arguments(GRAPHICAL)
 def segments(
     x0: ArrayLike,
     y0: ArrayLike,

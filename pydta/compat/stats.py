@@ -16,7 +16,7 @@ from pydta.errors import FitError, InputError, check_fraction
 from pydta.measures.estimate import critical_value
 from pydta.models.classical.moderators import regress
 
-__all__ = ["binom_test", "coef", "confint", "cor_test", "lm", "summary"]
+__all__ = ["binom_test", "chisq_test", "coef", "confint", "cor_test", "lm", "summary"]
 # As in R, the orderings are counted up to here, and a series is used beyond.
 _MOST_EXACT_RANKS = 9
 
@@ -134,6 +134,19 @@ def _spearman_p(squares: int, n: int) -> float:
     ]
     tail = z * b * np.polyval(terms[::-1], z**2) * np.exp(-(z**2) / 2) + stats.norm.sf(z)
     return float(np.clip(2 * tail, 0, 1))
+
+
+@r_arguments()
+def chisq_test(x: ArrayLike, *, correct: bool = True) -> RList:
+    """Pearson's test of independence in a table; in a 2×2 one, with Yates's correction."""
+    table = np.asarray(x, dtype=float)
+    if table.ndim != 2 or min(table.shape) < 2 or not (table >= 0).all():
+        raise InputError("Give a table of counts with at least two rows and two columns.")
+    if not (table.any(axis=0).all() and table.any(axis=1).all()):
+        raise FitError("The test is undefined: a row or a column is empty. Remove it.")
+    found = stats.chi2_contingency(table, correction=correct)
+    values = {"statistic": found.statistic, "parameter": found.dof, "p_value": found.pvalue}
+    return RList("Pearson's chi-squared test", values)
 
 
 @r_arguments()

@@ -20,7 +20,7 @@ _COMPANIONS = (
 )
 # These handle data, text or figures. A call to any other package counts as statistical.
 PLAIN = """
-    base utils graphics grDevices grid methods tools datasets parallel compiler Matrix metadat
+    base utils graphics grDevices grid methods tools datasets compiler Matrix metadat
     mvtnorm ellipse tidyverse dplyr tidyr tibble purrr readr stringr stringi forcats lubridate
     magrittr rlang glue tidyselect vctrs cli crayon pillar plyr reshape reshape2 data.table janitor
     readxl writexl openxlsx xlsx haven foreign vroom rio jsonlite yaml fs here withr pacman
@@ -29,7 +29,7 @@ PLAIN = """
     gridExtra gtable lattice plotly plotrix RColorBrewer viridis viridisLite colorspace ragg svglite
     Cairo extrafont showtext systemfonts forestplot forestploter robvis checkmate abind testthat
 """.split()  # noqa: SIM905
-PLAIN_FUNCTIONS = ("logit", "inv.logit", "invlogit", "expit", "recode", "mvrnorm", "binomial")
+PLAIN_FUNCTIONS = ("logit", "inv.logit", "invlogit", "expit", "recode", "mvrnorm", "detectCores")
 # The functions of R's stats package that fit or test.
 STATISTICS = (
     r"[.]test$|^(lm|glm|aov|manova|TukeyHSD|nls|loess|step|optim|nlm|nlminb|optimi[sz]e|prcomp"

@@ -70,7 +70,7 @@ def answers_of(recording: RList, steps: Sequence[Step], parts: Sequence[Part]) -
     outputs = []
     for part in parts:
         statement, line = part.statement, int(part.statement["line"])
-        if part.reason and not part.printed and not part.saved:
+        if part.has_own_layout or (part.reason and not part.printed and not part.saved):
             continue
         events = [event.get("text") or restored(event["value"]) for event in statement["printed"]]
         # Where R's figure is explained as an error, the proved twin has the right one.
@@ -253,6 +253,11 @@ def findings(port: Path, answers: Path, folder: Path) -> list[str]:
         raise InputError(f"{answers} was written by a later version of pydta. Upgrade pydta.")
     folder = folder.resolve()
     read = [str((folder / name).resolve()) for name in stored["read"]]
-    recording = {"folder": folder, "folders": [folder], "statements": [{"read": read}]}
+    saved = [{"path": (folder / name).resolve()} for name in stored["saved"]]
+    recording = {
+        "folder": folder,
+        "folders": [folder],
+        "statements": [{"read": read, "saved": saved}],
+    }
     found = check_port(port, stored, recording)
     return [f"Line {f.line}, {f.what}: {f.reason}" for f in found if f.verdict != SAME]

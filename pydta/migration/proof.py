@@ -53,6 +53,7 @@ class Part:
     defines: Definition | None = None
     stored: dict[str, Value] | None = None
     name: str = ""
+    has_own_layout: bool = False
     unreached: str = ""
     printed: list[Value] = field(default_factory=list)
     saved: dict[str, str | None] = field(default_factory=dict)
@@ -78,7 +79,11 @@ def rehearsal(recording: RList, also: Sequence[Path] = ()) -> Iterator[Path]:
         paths += scratch.contents(path) if path.is_dir() else [path] * path.is_file()
     with scratch.copied(dict.fromkeys(paths)) as root:
         home = scratch.mirror(Path(recording["folder"]).absolute(), root)
-        home.mkdir(parents=True, exist_ok=True)
+        saved = (
+            Path(file["path"]).parent for each in recording["statements"] for file in each["saved"]
+        )
+        for folder in (home, *(scratch.mirror(place, root) for place in saved if place.is_dir())):
+            folder.mkdir(parents=True, exist_ok=True)
         with quietly(), redirect_stderr(StringIO()), scratch.working_in(home, root):
             try:
                 yield root
@@ -296,7 +301,7 @@ class _Prover:
             raise
         finally:
             self._calls.awaited = []
-        part.lines, part.undrawn = lines, script.undrawn
+        part.lines, part.undrawn, part.has_own_layout = lines, script.undrawn, script.has_own_layout
         for function in script.functions.values():
             part.undrawn += function.undrawn * (
                 function.name in map(variable, names_in(statement["tree"]))
@@ -323,12 +328,18 @@ class _Prover:
                 continue
             elif not self._judge.same(snapshot, self._names.get(variable(name), self)):
                 raise UntranslatedError(f"its translation gives another {name} than R")
+        events, printed = statement["printed"], self._printed
         if script.has_own_layout:
-            return
-        if not self._judge.same_printing(statement["printed"], self._printed):
+            events, printed = (
+                [e for e in events if "text" in e],
+                [p for p in printed if type(p) is str],
+            )
+        if not self._judge.same_printing(events, printed):
             raise UntranslatedError("its translation does not print what R prints")
         for file in statement["saved"]:
             path = scratch.mirror(Path(file["path"]), self._root)
+            if script.has_own_layout and path.suffix != ".csv":
+                continue
             if file["text"] is not None and not same_table(
                 file["text"], saved_text(path, path.suffix) or "", self._judge.close
             ):

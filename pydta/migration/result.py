@@ -166,7 +166,11 @@ class Migration(Result):
         files = twin.twin_files(path, self._recording, self._steps, self._parts)
         home = Path(self._recording["folder"])
         read = {name for each in self._recording["statements"] for name in each["read"]}
-        places = {"read": sorted(os.path.relpath(name, home) for name in read)}
+        saved = {file["path"] for each in self._recording["statements"] for file in each["saved"]}
+        places = {
+            key: sorted(os.path.relpath(name, home) for name in names)
+            for key, names in (("read", read), ("saved", saved))
+        }
         files[folder / twin.ANSWERS] = json.dumps(self._answers | places)
         if tests is not None:
             if not any(step.checks for step in self._steps):

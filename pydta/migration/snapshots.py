@@ -8,6 +8,7 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
+from pydta.compat.objects import RList as Components
 from pydta.migration.frames import values_of
 from pydta.migration.translator.scope import Value, is_single
 from pydta.parity.calls import RList
@@ -123,6 +124,8 @@ class Judge:
         return [each.replace(self._root, "") if isinstance(each, str) else each for each in cells]
 
     def _same_frame(self, snapshot: RList, value: Value) -> bool:
+        if isinstance(value, Components):
+            value = pd.Series({name: value.quiet[name] for name in value})
         if isinstance(value, pd.Series):
             value = pd.DataFrame([value])
         if not isinstance(value, pd.DataFrame):

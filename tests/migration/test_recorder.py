@@ -114,12 +114,13 @@ def test_what_r_did_not_run_or_pydta_did_not_check_is_named(tmp_path):
         glm(cbind(TP, FN) ~ 1, binomial, d); MASS::rlm(TP ~ FN, d)
         inside <- function() {POOL}[["null.effect"]]
         inside()
+        parallel::mclapply(1, function(i) i)
     """
     result = run(tmp_path, script)
     assert [line for line, _ in result.errors] == [2, 3]
     assert [text[:6] for text in result.omitted] == ["Line 4", "Line 5"]
     found = [(step.function, step.verdict) for step in result.steps]
-    assert found == [(name, "unsupported") for name in ("glm", "rlm", "metaprop")]
+    assert found == [(name, "unsupported") for name in ("glm", "rlm", "metaprop", "mclapply")]
 
 
 def test_another_folder_is_read_whole(tmp_path):
@@ -152,3 +153,21 @@ def test_the_twin_gives_rs_new_numbers_after_a_count_changes(tmp_path):
     data.write_text(data.read_text().replace("Abe,2001,CT,40,", "Abe,2001,CT,4,"))
     assert not result.checking(twin).passed
     assert pydta.migrate(script, check=twin).passed
+
+
+def test_a_higher_likelihood_than_rs_is_explained_by_searching_again(tmp_path, external_data):
+    shutil.copy(Path(external_data) / "tables/schuetz_paired5.csv", tmp_path / "paired.csv")
+    script = """
+        library(lme4); d <- read.csv("paired.csv")
+        y <- rbind(transform(d, a = TP, b = FN, se = 1), transform(d, a = TN, b = FP, se = 0))
+        y <- transform(y, sp = 1 - se, A = Test == "MRI", B = Test == "CT")
+        y <- transform(y, seA = se * A, seB = se * B, spA = sp * A, spB = sp * B)
+        fit <- glmer(cbind(a, b) ~ 0 + seA + seB + spA + spB + (0 + seA + spA | study) +
+                       (0 + seB + spB | study), y, binomial)
+        fixef(fit)
+    """
+    result = run(tmp_path, script)
+    assert [step.verdict for step in result.steps] == ["explained", "agrees"]
+    (llf,) = (check for check in result.steps[0].checks if check.quantity == "llf")
+    assert (round(llf.reference, 3), round(llf.ours, 3)) == (-43.841, -43.826)
+    assert "lower likelihood" in llf.reason

@@ -85,6 +85,10 @@ def correlation(data, rows, method):
     return stats.cor_test(mada.sens(data[:rows]), mada.fpr(data[:rows]), method=method)
 
 
+def independence(data, rows):
+    return stats.chisq_test(data[["TP", "FN"]][:rows])
+
+
 def proportion(x, n):
     return stats.binom_test(x, n, 0.4, conf_level=0.9)
 

@@ -168,6 +168,8 @@ def _sink(scope: Scope, call: Call) -> Code:
 def _captured(scope: Scope, call: Call) -> Code:
     given, rest = call.split("... file")
     shown = [Call.of(n).nodes[0] if Call.of(n).name == "print" else n for _, n in rest]
+    if any(scope(node).effect for node in shown):
+        raise UntranslatedError("it captures what a function prints")
     scope.script.has_own_layout = True
     text = ' + "\\n" + '.join(f"str({scope(node)})" for node in shown)
     if "file" not in given:

@@ -21,7 +21,9 @@ from pydta.migration.translator.scope import (
     Definition,
     Scope,
     Value,
+    aligned,
     is_single,
+    listing,
     translates,
     variable,
 )
@@ -73,6 +75,8 @@ def is_setup(node: Node) -> bool:
     call = Call.of(node)
     if call.name in (*_WRAPPERS, "invisible", "{", "print"):
         return bool(call.nodes) and all(map(is_setup, call.nodes))
+    if call.name == "for":
+        return is_setup(call.nodes[2])
     loads = call.name not in _ASSIGNMENTS and bool(names_in(node) & _SETUP_WORDS)
     return call.name in _SETUP or (
         loads and call.name in ("a computed function", "lapply", "sapply")
@@ -474,6 +478,26 @@ def _along(scope: Scope, call: Call) -> Code:
     else:
         each = inner.call(Call(function["value"], (("", named(name)), *rest)))
     return scope.code(f"{table:a}.apply(lambda {variable(name)}: {each}, axis={int(by_row)})")
+
+
+@translates("tapply aggregate")
+def _by_group(scope: Scope, call: Call) -> Code:
+    if call.name == "tapply":
+        given, rest = call.split("X INDEX FUN ...")
+        x, by = aligned([scope(given["X"]).series, scope(given["INDEX"])])
+        groups = f"{x:a}.groupby({by}, observed=True)"
+    else:
+        given, rest = call.split("x data FUN ...")
+        left, right = (sorted(names_in(side) - {"+"}) for side in given["x"]["arguments"])
+        table = scope(given["data"])
+        x = scope.code(f"{table:a}[{literal(left[0])}]")
+        groups = f"{table:a}.dropna(subset={listing(map(literal, left))})"
+        groups += f".groupby({listing(map(literal, right))}, observed=True)[{literal(left[0])}]"
+    name = scope.fresh("values")
+    inner = scope.binding(**{name: x.value})
+    each = inner.call(Call(given["FUN"]["value"], (("", named(name)), *rest)))
+    after = ".reset_index()" * (call.name == "aggregate")
+    return scope.code(f"{groups}.agg(lambda {name}: {each}){after}")
 
 
 @translates("do.call")

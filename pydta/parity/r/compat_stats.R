@@ -13,3 +13,7 @@ correlation <- function(data, rows, method) {
 }
 
 proportion <- function(x, n) lapply(binom.test(x, n, 0.4, conf.level = 0.9)[c("p.value", "conf.int")], c)
+
+independence <- function(data, rows) {
+  lapply(chisq.test(cbind(data$TP, data$FN)[seq_len(rows), ])[c("statistic", "parameter", "p.value")], unname)
+}

@@ -329,6 +329,8 @@ call_record <- function(made) {
     for (i in seq_along(leaves)) {
       # Of the difference between two runs of the script's own length.
       leaves[[i]]$mcse <- aside(sqrt(2 * made$share) * apply(rbind(sapply(runs, function(run) run[[i]]$values)), 1, stats::sd))
+      # The estimate that a bootstrap surrounds rests on no draws.
+      if (made$name == "AUC_boot" && isTRUE(all(leaves[[i]]$mcse < 1e-12))) leaves[[i]]$mcse <- NULL
     }
   }
   refits <- lapply(names(made$refits), function(name) {

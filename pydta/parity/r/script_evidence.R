@@ -11,7 +11,7 @@ precision_of <- function(value, name) {
   if (inherits(value, c("meta", "rma", "regtest"))) {
     return(list(limits = "normal", strict = list(control = list(threshold = 1e-12, tol = 1e-12, maxiter = 10000, stepadj = 0.5))))
   }
-  if (inherits(value, c("phm", "confint.rma")) || name == "rsSROC") list(limits = "normal")
+  if (inherits(value, c("phm", "confint.rma")) || name %in% c("rsSROC", "AUC_boot")) list(limits = "normal")
 }
 
 # A strict refit's arguments, to begin from pydta's estimate.

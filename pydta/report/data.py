@@ -14,9 +14,11 @@ _FROM_RATES = re.compile(r"Worked out (TP|TN) from .*: the (one|nearest) whole n
 _RATES = {"TP": "sensitivity", "TN": "specificity"}
 
 
-def data_text(studies: Studies, heading: Callable[[str], str] = heading_of) -> str:
-    """Which tables were chosen or left out, and how their counts were found."""
-    return " ".join([*_selection(studies.account, heading), *_counts(studies)])
+def data_text(
+    studies: Studies, account: Account | None, heading: Callable[[str], str] = heading_of
+) -> str:
+    """Which rows of the `account` were chosen or left out, and how the counts were found."""
+    return " ".join([*_selection(account or studies.account, heading), *_counts(studies)])
 
 
 def threshold_text(studies: Studies, threshold: str | None) -> str:

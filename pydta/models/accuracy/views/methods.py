@@ -34,7 +34,7 @@ def methods(fit: AccuracyFit, terms: str) -> str:
     else:
         estimation = [estimation_text(fit), interval_text(fit)]
     thresholds = threshold_text(fit.studies, threshold_of(fit.studies))
-    chosen = data_text(fit.studies) if fit.account is None or fit.account.by_study else ""
+    chosen = data_text(fit.studies, fit.account)
     parts = (
         chosen,
         model_text(fit),

@@ -101,10 +101,10 @@ def opening(fit: AccuracyFit) -> str:
 
 
 def accuracy_section(fit: AccuracyFit) -> Section:
+    tables = fit_summary.accuracy_section(fit).blocks
     if many.has_many_points(fit):
-        tables: Sequence[Block] = [many.accuracy_table(fit)]
-    else:
-        tables = fit_summary.accuracy_section(fit).blocks
+        # One table stands for each point's own.
+        tables = [many.accuracy_table(fit), *tables[len(fit.points) :]]
     draw = fit.plot.sroc_panels if _has_many_tests(fit) else fit.plot.sroc
     plot = figure(draw, "The studies and their summary in ROC space.")
     return Section("Summary accuracy", [*tables, replace(plot, shows=partial(_drawn, fit))])

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr, stdtr
 
 from pydta.arrays import Array
 from pydta.data.names import find_name
 from pydta.errors import InputError
+from pydta.inference.intervals import Wald
 from pydta.measures.estimate import estimate_columns, estimates_frame
 from pydta.measures.point import OperatingPoint
 from pydta.measures.quantities import Inference
@@ -39,15 +41,29 @@ def compare(
     frames = []
     for level in [level for level in only or levels[name] if level != base.values[name]]:
         point = fit.at(others | {name: level})
-        found = contrasts(point, base, _for_contrast(fit, name, point, base))
+        inference = _for_contrast(fit, name, point, base)
+        found = contrasts(point, base, inference)
         if {(name, level), (name, base.values[name])} & set(fit._lone_levels):
             found = {key: (value.without_limits(), np.nan) for key, (value, _) in found.items()}
         frame = estimates_frame({key: value for key, (value, _) in found.items()})
         frame.insert(5, "p", [p for _, p in found.values()])
+        if type(inference) is Wald:
+            frame.insert(6, "p_interval", _on_own_scale(frame, inference.df))
         frame.insert(0, "level", level)
         frame.insert(1, "reference", base.values[name])
         frames.append(frame.rename(columns={"term": "measure"}))
     return pd.concat(frames, ignore_index=True)
+
+
+@np.errstate(all="ignore")
+def _on_own_scale(frame: pd.DataFrame, df: float | None) -> Array:
+    """Wald's test depends on the scale. These are the ones that agree with the intervals."""
+    value, se = frame["estimate"].to_numpy(), frame["se"].to_numpy()
+    is_ratio = frame["term"].str.endswith("ratio")
+    score = -np.abs(np.where(is_ratio, np.log(value) * value, value)) / se
+    return np.where(
+        frame["p"].isna(), np.nan, 2 * (ndtr(score) if df is None else stdtr(df, score))
+    )
 
 
 def _for_contrast(

@@ -95,9 +95,9 @@ def _boundary_notes(estimation: Estimation) -> list[str]:
             )
     if not found:
         return []
-    added = "" if model.arm is None else " The table adds the study and the arm effects together."
+    added = "" if model.arm is None else " The table is for the sum of study and arm effects."
     return [
-        f"The estimate lies on a boundary: between studies, {', and '.join(found)}.{added} That is "
+        f"The estimate lies on a boundary: between studies, {', and '.join(found)}. That is "
         "common with few studies, and does not show that the truth is there. The standard errors "
-        "hold the covariance on that boundary; profile and informed intervals do not."
+        f"hold the covariance on that boundary; profile and informed intervals do not.{added}"
     ]

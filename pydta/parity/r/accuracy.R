@@ -234,7 +234,9 @@ contrasts_with <- function(point, reference) {
   }
   test <- function(f, shown = f) {
     if (is_informed(point$fit, point$method)) return(if (sd(gap(f)(point$fit$draws)) > 1e-9) informed_p(point$fit, list(gap(f))))
-    if (is.null(point$fit$draws)) list(p = if (standard_error(point$fit, gap(f)) > 1e-9) p_value(point$fit, point$method, gap(f), gap(shown)) else NaN)
+    if (!is.null(point$fit$draws)) return(NULL)
+    of <- function(f) if (standard_error(point$fit, gap(f)) > 1e-9) p_value(point$fit, point$method, gap(f), gap(shown)) else NaN
+    c(list(p = of(f)), if (point$method$ci %in% c("wald", "t")) list(p_interval = of(shown)))
   }
   ratio <- function(f) of_kind("ratio", interval(point$fit, point$method, gap(f), exp))
   rows <- lapply(1:2, function(margin) {

@@ -129,6 +129,16 @@ def test_a_comparison_ignores_the_reference_level_and_agrees_with_its_p_value():
     )
 
 
+@pytest.mark.parametrize("ci", ["wald", "t"])
+def test_a_wald_ratio_is_printed_with_the_test_that_agrees_with_it(ci):
+    found = pydta.bivariate(TWO_TESTS, "~ test", paired="study", arm_effects="none", ci=ci)
+    p = found.compare()["p_interval"][1]
+    at_p = found.refit(level=1 - p).compare().iloc[1]
+    assert abs(at_p[["lower", "upper"]] - 1).min() < 1e-6
+    row = next(line for line in str(found.summary()).splitlines() if "Sensitivity ratio" in line)
+    assert row.endswith(f"{p:.3f}")
+
+
 def test_a_conflict_with_the_prior_is_said(fit):
     wild = FOUR.assign(TP=[2, 995, 500, 30], FN=[998, 1, 500, 970])
     assert any("differ more" in note for note in pydta.bivariate(wild).notes)

@@ -155,20 +155,20 @@ def comparison_sections(fit: AccuracyFit, brief: bool = False) -> list[Section]:
     blocks = _covariate_tables(fit)
     for name in fit.layout.levels:
         found = in_brief(fit, name) if brief else fit.compare(name)
-        values = estimates_in(found)
+        values, p = estimates_in(found), "p_interval" if "p_interval" in found else "p"
         pairs = zip(found["level"], found["reference"], strict=True)
         frame = {
             name: [f"{level_name(level)} against {level_name(base)}" for level, base in pairs],
             "Measure": found["measure"].str.capitalize().str.replace("Dor", "DOR"),
             interval_heading(fit): values,
-            "p": found["p"],
+            "p": found[p],
         }
         others = {key: value for key, value in fit.point.values.items() if key != name}
         table = pd.DataFrame(frame).drop(columns=["p"] if fit.point.is_posterior else [])
         row = f"comparisons.{name}.{{row}}"
-        keys = {interval_heading(fit): row, "p": f"{row}.p"}
+        keys = {interval_heading(fit): row, "p": f"{row}.{p}"}
         blocks.append(Table(table, _at(replace(fit.point, values=others)), keys))
-    if fit.layout.levels and fit.ci in ("wald", "t", "bootstrap"):
+    if fit.layout.levels and fit.ci == "bootstrap":
         blocks.append(
             "p is Wald's test on the link scale, so it can disagree with an interval on another "
             "scale when a rate is near 0 or 1."

@@ -27,12 +27,14 @@ _SPREAD = np.array(
             for r in (0.9, -0.9)
         ),
         (0.1, 0, 0, 0),
+        (1, 0.02, 0.02, 1),  # Precise studies make lobes that hug the boundary.
+        (1, 0.02, 0.02, -1),
     ]
 )
 _WIDEST = 1 + np.flatnonzero(_SPREAD.max(axis=1) == _SPREAD.max())
 # For a scaled predictor: added to the logarithm of one margin's scale, and taken from the other's.
 _SHAPES = (1.5, -1.5, 3.5, -3.5)
-_MOST_COORDINATES = 70  # Of all the starts of one search, since a large model is costly to move.
+_MOST_COORDINATES = 80  # Of all the starts of one search, since a large model is costly to move.
 
 
 class Starts(NamedTuple):
@@ -106,8 +108,10 @@ def _spread_around(likelihoods: Sequence[MixedLikelihood], params: Array) -> Arr
         own = structure.covariance(params[:, None, theta])
         sd = np.sqrt(factor * np.diagonal(own, axis1=-2, axis2=-1) + added)
         others = sd[..., None] * sd[..., None, :] * correlation
+        others += _LEAST_VARIANCE * identity * (np.abs(r) < 1)
+        own = own + _LEAST_VARIANCE * identity
         sigma = np.concatenate([own, others, *[own] * len(_SHAPES)], axis=1)
-        starts[..., theta] = structure.parameters(sigma + _LEAST_VARIANCE * identity)
+        starts[..., theta] = structure.parameters(sigma)
         if isinstance(part.predictor, Scaled) and part.predictor.w.size:
             for place, shape in enumerate(_SHAPES, -len(_SHAPES)):
                 own_part = starts[:, place, theta.start - part.fixed : end]

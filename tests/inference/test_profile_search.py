@@ -74,6 +74,12 @@ def test_a_real_limit_does_not_change_when_the_groups_are_swapped():
     )
 
 
+def test_two_precise_studies_make_a_narrow_lobe_at_a_correlation_of_minus_one():
+    given, swapped = both_ways(real("CD010502_31"))
+    found = [given.sensitivity.upper, swapped.specificity.upper]
+    assert found == pytest.approx([0.9040] * 2, abs=2e-4)
+
+
 @pytest.mark.parametrize("studies", [None, 5, 12])
 def test_hsroc_finds_the_zero_variance_that_only_an_infinite_shape_gives(studies):
     """The bivariate model is the same one, and has that variance at an ordinary point."""

@@ -39,6 +39,20 @@ first_curvature <- function(full) with(eigen(full$C, symmetric = TRUE), vectors 
 # The gradient in a standard deviation vanishes at zero, so no start may lie exactly there.
 profile_starts <- function(full) c(list(full$x + 0.05 * (full$x == 0)), full$starts)
 
+# HSROC reaches a variance of zero in one margin only as its shape runs off. These starts go most of
+# the way there, with the same means.
+steep_shapes <- function(full) {
+  shape <- which(as.logical(full$model$shape))
+  if (!length(shape)) return(NULL)
+  means <- setdiff(seq_len(full$p), shape)
+  log_scale <- function(x) log(full$predict(x)$scale)
+  lapply(c(-3, 3), function(change) {
+    x <- c(head(full$x, full$p), exp(-3) * sqrt(tail(full$x, -full$p)^2 + 0.02))
+    x[shape] <- x[shape] + qr.solve(differences(log_scale, x, 1e-3)[, shape, drop = FALSE], change * (3 - 2 * full$model$rows$margin))
+    replace(x, means, qr.solve(differences(function(x) full$predict(x)$offset, x, 1e-3)[, means, drop = FALSE], full$predict(full$x)$offset))
+  })
+}
+
 # Studies vary more at a limit than at the estimate, so the integral may need a finer rule there.
 # It is NULL where the search's own rule serves.
 likelihood_at <- function(full, x) {
@@ -69,10 +83,15 @@ profile_limit <- function(full, method, f, side, outcomes = 1) {
     furthest_point(at, x, B, end, if (isTRUE(likelihood$size > 0)) 1e-4 else 1e-7)
   }, error = function(e) NaN)
   reach <- lapply(profile_starts(full), search, if (is.null(full$rough)) full else full$rough)
+  # The end of an earlier search may lie further out, in another lobe of the region.
+  beyond <- Filter(function(x) length(x) == length(full$x) && isTRUE(outward(cbind(x)) > max(unlist(reach), centre, na.rm = TRUE) + 1e-3), full$limits$ends)
+  beyond <- beyond[which.max(vapply(beyond, function(x) outward(cbind(x)), 0))]
+  reach <- c(reach, lapply(beyond, search, if (is.null(full$rough)) full else full$rough))
   if (all(is.na(unlist(reach)))) return(NaN)
   best <- reach[[which.max(unlist(reach))]]
   finer <- if (is.finite(best)) likelihood_at(full, attr(best, "x"))
   if (!is.null(finer)) best <- search(attr(best, "x"), finer, attr(best, "B"))
+  assign("ends", c(full$limits$ends, if (!is.null(attr(best, "x"))) list(attr(best, "x"))), full$limits)
   assign(key, side * if (isTRUE(best > end)) Inf else c(best), full$limits)
 }
 
@@ -87,7 +106,7 @@ furthest_point <- function(at, x, B, end, close) {
     pull <- sqrt(max(room, 1e-4) / sum(outward * now$slope))
     step <- pull * outward - newton_step
     if (room > 0 && sum(step * (B %*% step)) < close) return(structure(now$f + sum(step * now$slope), x = now$x, B = B))
-    if (now$f > end && now$objective < 0) return(Inf)
+    if (now$f > end && now$objective < 0) return(structure(Inf, x = now$x))
     step <- step / max(1, abs(step) / 2)
     # The square makes the limit a minimum even where the profile is not concave.
     merit <- function(point) point$objective - pull * point$f + point$objective^2 / 2
@@ -108,7 +127,7 @@ furthest_point <- function(at, x, B, end, close) {
 
 # The likelihood-ratio statistic where a steep quadratic `penalty` is zero. It is left rough if it
 # is far from the value `near`.
-held_statistic <- function(full, penalty, near = NULL) {
+held_statistic <- function(full, penalty, near = NULL, starts = profile_starts(full)) {
   search <- function(x, likelihood) {
     H <- differences(function(x) slope_of(penalty, x), x, 1e-3)
     steep <- with(eigen((H + t(H)) / 2, symmetric = TRUE), vectors %*% (t(vectors) * pmax(values, 0)))
@@ -119,7 +138,7 @@ held_statistic <- function(full, penalty, near = NULL) {
     # What the likelihood gains from a finite steepness equals the penalty that is left.
     list(x = at(found$par), statistic = max(2 * (found$objective + penalty(cbind(at(found$par))) + full$llf), 0))
   }
-  found <- lapply(profile_starts(full), search, if (is.null(full$rough)) full else full$rough)
+  found <- lapply(starts, search, if (is.null(full$rough)) full else full$rough)
   best <- found[[which.min(vapply(found, `[[`, 0, "statistic"))]]
   finer <- if (!isTRUE(abs(best$statistic - near) > 1)) likelihood_at(full, best$x)
   if (is.null(finer)) best$statistic else search(best$x, finer)$statistic
@@ -143,7 +162,8 @@ admits_zero <- function(full, method, variance) {
   if (!isTRUE(variance(cbind(full$x)) > 1e-8)) return(TRUE)
   key <- paste("zero", signif(variance(cbind(full$x)), 12), method$df, method$means)
   critical <- critical_statistic(full, method, 1)
-  if (is.null(full$limits[[key]])) assign(key, held_statistic(full, function(X) 1e4 * variance(X), critical) < critical, full$limits)
+  starts <- c(profile_starts(full), steep_shapes(full))
+  if (is.null(full$limits[[key]])) assign(key, held_statistic(full, function(X) 1e4 * variance(X), critical, starts) < critical, full$limits)
   full$limits[[key]]
 }
 

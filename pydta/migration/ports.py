@@ -46,6 +46,7 @@ _KEPT = (
     "restarted",
 )
 _NUMBER = re.compile(r"(?:(?<![\w.])-)?(?<![\w.])\d+(?:\.(\d+))?(?:[eE]([-+]?\d+))?")
+_ABRIDGED = (pd.Series, pd.DataFrame, np.ndarray, dict, list)
 _MOST_NUMBERS = 5000
 
 
@@ -159,8 +160,8 @@ def _run(port: Path, recording: RList) -> _Run:
         texts = [text.getvalue(), *(saved_text(path, path.suffix) or "" for path in written)]
         error = error.replace(str(root), "")
     results += [("native", value) for value in names.values() if isinstance(value, Fit)]
-    # Long vectors are printed with gaps.
-    vectors = [each for each in printed if isinstance(each, pd.Series | np.ndarray)]
+    # Long vectors and wide tables are printed with gaps.
+    vectors = [each for each in printed if isinstance(each, _ABRIDGED)]
     return _Run(results, _numbers([*texts, *vectors]), error)
 
 

@@ -46,7 +46,8 @@ model_options = group(
         )
         for name in ("sensitivity", "specificity")
     ),
-    click.option("--dependence", type=float, help="For latent-class. Default: 0."),
+    click.option("--dependence", metavar="A[:B]", help="For latent-class. Default: 0:0.7."),
+    click.option("--reference-sd", type=float, help="For latent-class: between studies. 0: none."),
     binomial_options,
     bayes_options,
 )
@@ -64,6 +65,8 @@ def fit_model(studies: Studies, model: str, mods: tuple[str, ...], **options: An
         options["bayes"] = True
         for name in options.keys() & {"reference_sensitivity", "reference_specificity"}:
             options[name] = _belief(flag(name), options[name])
+        if "dependence" in options:
+            options["dependence"] = numbers_of("--dependence", options["dependence"])
     check_bootstrap(options, "replicates", "seed")
     return fitter_of(function, options)(studies, **options)
 

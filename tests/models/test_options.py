@@ -144,12 +144,13 @@ MODELS = {
     ),
     "latent_class": (
         {"data": TABLES.head(3), "reference_sensitivity": 0.9, "reference_specificity": 1,
-         "burn_in": 50, "draws": 50, "chains": 2},
+         "dependence": 0, "reference_sd": 0, "burn_in": 50, "draws": 50, "chains": 2},
         LEVEL | {
             "reference_sensitivity": changes((0.7, 0.9)),
             "reference_specificity": changes(0.9),
             "reference": refused(3),
-            "dependence": changes(0.5),
+            "dependence": [changes(0.5), changes((0, 0.3))],
+            "reference_sd": changes(0.3),
             "pool": changes(True, data=TWO_TESTS.head(4)),
             "priors": changes({"between_sd": 0.2}),
             "burn_in": changes(60),

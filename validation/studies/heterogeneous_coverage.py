@@ -8,6 +8,8 @@ Each DESIGN is part of a design's name, and keeps only those that have it.
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
+from inspect import signature
 
 import heterogeneous_truths as truths
 import numpy as np
@@ -15,7 +17,14 @@ from scipy.special import expit
 from tallies import Row, Scores
 
 import pydta
+from pydta.inference.posterior.independence import Weighted, pooled, refitted
+from pydta.inference.posterior.proposal import Proposal
+from pydta.inference.posterior.target import Target
 from pydta.measures.moments import MARGINS
+from pydta.models.bayesian.priors import Priors
+from pydta.models.latent.fit import LatentClassOptions
+from pydta.models.latent.model import priors
+from pydta.models.specification import specify
 
 Design = dict[str, object]
 PARTICIPANTS: dict[str, Design] = {
@@ -41,6 +50,12 @@ STAGING: dict[str, Design] = {
     "15 studies, independent cells": {"skill": 0, "own": (1.0, 0.2, 0.5)},
     "40 small studies, skill with SD 1": {"studies": 40, "size": 10, "skill": 1},
 }
+LATENT: dict[str, Design] = {
+    "12 studies, dependence 0.5": {"dependence": 0.5},
+    "12 studies, independent errors": {},
+    "12 studies, dependence 0.25, reference with SD 0.5": {"dependence": 0.25, "sd": 0.5},
+}
+BELIEVED = {"reference_sensitivity": (0.6, 0.9), "reference_specificity": 1}
 
 
 def reviews(replicates: int) -> Iterator[np.random.Generator]:
@@ -81,6 +96,38 @@ def staging(replicates: int, designs: Mapping[str, Design] = STAGING) -> Iterato
             correct = fit.matrix("typical").share(np.eye(3, dtype=bool), fit.weights(None))
             scores.interval("Staging: overall correct", correct, np.trace(truths.STAGING) / 3)
             scores.interval("Staging: first stage correct", fit.cell(1, 1), truths.STAGING[0, 0])
+        yield from scores.rows(name)
+
+
+def weighted_draws(data: object, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The default latent class posterior of the two rates, from the sampler's first stage alone.
+
+    That is adaptive importance sampling with the default's integration, at a tenth of the cost.
+    """
+    usual = {k: v.default for k, v in signature(pydta.latent_class).parameters.items()}
+    options = {name: usual[name] for name in LatentClassOptions.__annotations__} | BELIEVED
+    found = specify("latent_class", data, **options)
+    (prior,) = priors(found.layout, found.models, Priors.of(None)).priors
+    target, mode, root = Target.at_mode(prior, int)
+    proposal, samples = Proposal.normal(mode, root), []
+    target = replace(target, integration=prior.model.rules[0])
+    for _ in range(4):
+        samples.append(Weighted.of(target, proposal, 500, rng))
+        positions, weights = pooled(samples)
+        proposal = refitted(positions, weights, prior.shaping)
+    return expit(prior.params(positions)[:, :2]), weights
+
+
+def latent(replicates: int, designs: Mapping[str, Design] = LATENT) -> Iterator[Row]:
+    for name, design in designs.items():
+        scores = Scores()
+        for rng in reviews(replicates):
+            draws, weights = weighted_draws(truths.imperfect_reference(rng, **design), rng)
+            ends = np.quantile(draws, [0.025, 0.975], 0, weights=weights, method="inverted_cdf")
+            for margin, own, truth in zip(MARGINS, ends.T, truths.INDEX_ACCURACY, strict=True):
+                scores.interval(
+                    f"Latent class: {margin}", pydta.Estimate(np.nan, np.nan, *own), truth
+                )
         yield from scores.rows(name)
 
 

@@ -16,6 +16,7 @@ from pydta.measures.moments import MARGINS
 
 Range: TypeAlias = float | tuple[float, float]
 Believed: TypeAlias = Range | Mapping[str, Range]
+MOST_DEPENDENCE = 0.95
 _TAIL = 0.025
 _NARROWEST = 0.001
 _LEAST_MARGIN = 0.01
@@ -97,12 +98,32 @@ def _by_type(option: str, types: Sequence[str] | None, given: object) -> list[tu
     return [_range(option, named[kind]) for kind in types]
 
 
-def _range(option: str, given: object) -> tuple[float, float]:
+def dependence_range(given: object) -> tuple[float, float]:
+    low, high = _ends(given)
+    if 0 <= low <= high <= MOST_DEPENDENCE:
+        return low, high
+    raise InputError(
+        f"dependence must be from 0 to {MOST_DEPENDENCE}, as a number that is taken as known or a "
+        f"range such as (0, 0.7); got {given!r}."
+    )
+
+
+def dependence_text(ends: tuple[float, float]) -> str:
+    return "dependence " + " to ".join(f"{end:g}" for end in dict.fromkeys(ends))
+
+
+def _ends(given: object) -> tuple[float, float]:
+    """Of a range, or of a number. They are NaN for anything else."""
     ends = tuple(given) if isinstance(given, tuple | list) else (given, given)
     if len(ends) == 2 and all(isinstance(end, Real) and not isinstance(end, bool) for end in ends):
-        low, high = map(float, ends)
-        if 0 < low <= high <= 1 and (low == high or high - low >= _NARROWEST - 1e-12):
-            return low, high
+        return float(ends[0]), float(ends[1])
+    return np.nan, np.nan
+
+
+def _range(option: str, given: object) -> tuple[float, float]:
+    low, high = _ends(given)
+    if 0 < low <= high <= 1 and (low == high or high - low >= _NARROWEST - 1e-12):
+        return low, high
     raise InputError(
         f"{option} must be a proportion such as 0.9, which is taken as known, or a range such as "
         f"(0.6, 0.9), at least {_NARROWEST:g} wide, which holds 95% of its prior; got {given!r}."

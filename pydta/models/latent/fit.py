@@ -26,8 +26,8 @@ from pydta.models.accuracy.default_point import AtDefaultPoint
 from pydta.models.accuracy.study_posteriors import study_predictors
 from pydta.models.accuracy.tables.design import StudyDesign
 from pydta.models.bayesian.fit import BayesFit
-from pydta.models.latent.beliefs import Belief, Believed
-from pydta.models.latent.likelihood import RANDOM_ROWS, ROWS
+from pydta.models.latent.beliefs import Belief, Believed, Range, dependence_text
+from pydta.models.latent.likelihood import RATE_ROWS, ROWS
 from pydta.models.latent.model import LatentModel
 from pydta.models.registry import fitter_named
 from pydta.models.result import Result, Views
@@ -47,7 +47,8 @@ class LatentClassOptions(TypedDict):
     reference_sensitivity: Believed | None
     reference_specificity: Believed | None
     reference: str | None
-    dependence: float
+    dependence: Range
+    reference_sd: float
     pool: bool
     level: float
 
@@ -65,6 +66,11 @@ class LatentClassFit(AtDefaultPoint, BayesFit):
     @property
     def beliefs(self) -> tuple[Belief, ...]:
         return tuple(self._model.beliefs)
+
+    @property
+    def dependence_range(self) -> tuple[float, float]:
+        """The ends of its prior, which are equal if it is taken as known."""
+        return self._model.family.dependence
 
     @cached_property
     def point(self) -> PosteriorPoint:
@@ -126,12 +132,12 @@ class LatentClassFit(AtDefaultPoint, BayesFit):
         return pd.DataFrame(rows, columns=columns)
 
     def reference_share(self) -> dict[str, float]:
-        """The share of each margin's posterior variance that knowing the reference would remove.
+        """The share of each margin's posterior variance that is doubt about the beliefs.
 
-        It is R² of its logit on the reference's accuracy, over the draws.
+        It is R² of its logit on the reference's typical accuracy and the dependence, in the draws.
         """
         draws = self.posterior.params[:, : self._model.fixed]
-        x = np.column_stack([np.ones(len(draws)), expit(draws[:, RANDOM_ROWS:])])
+        x = np.column_stack([np.ones(len(draws)), expit(draws[:, RATE_ROWS:])])
         fitted = x @ np.linalg.lstsq(x, draws[:, :2])[0]
         shares = fitted.var(axis=0) / draws[:, :2].var(axis=0)
         return dict(zip(MARGINS, shares.round(12).tolist(), strict=True))
@@ -159,9 +165,10 @@ class LatentClassFit(AtDefaultPoint, BayesFit):
 
     @cached_property
     def _alternatives(self) -> dict[str, Any]:
-        own, found = self._settings["dependence"], {"perfect reference": self.perfect}
-        for value in sorted({*DEPENDENCES, own}):
-            found[f"dependence {value:g}"] = self if value == own else self.refit(dependence=value)
+        own, found = self.dependence_range, {"perfect reference": self.perfect}
+        every = {*((value, value) for value in DEPENDENCES), own}
+        for ends in sorted(every, key=lambda ends: (ends[0] < ends[1], ends)):
+            found[dependence_text(ends)] = self if ends == own else self.refit(dependence=ends[0])
         return found
 
     @cached_property
@@ -170,7 +177,7 @@ class LatentClassFit(AtDefaultPoint, BayesFit):
         own, params = model.own_predictor, self.posterior.params
         eta = study_predictors(model, params, own, model.group, self._settings["seed"])
         eta = eta.reshape(ROWS, len(counts), -1)
-        draws = [*expit(eta[:RANDOM_ROWS]), model.family.cells(eta)[::3].sum(axis=0)]
+        draws = [*expit(eta[:RATE_ROWS]), model.family.cells(eta)[::3].sum(axis=0)]
         frame = pd.DataFrame({"study": self.studies.labels})
         for name, values in zip((*RATES, "agreement"), draws, strict=True):
             limits = np.quantile(values, [0.5, tail, 1 - tail], axis=1).T

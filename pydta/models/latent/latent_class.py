@@ -16,13 +16,13 @@ from pydta.models import specification
 from pydta.models.accuracy.tables.design import Form, study_design
 from pydta.models.bayesian.priors import Priors
 from pydta.models.bayesian.sampling import sampled
-from pydta.models.latent.beliefs import Believed, beliefs_of
+from pydta.models.latent.beliefs import Believed, Range, beliefs_of, dependence_range
 from pydta.models.latent.fit import LatentClassFit, LatentClassOptions
 from pydta.models.latent.model import latent_model
 from pydta.models.specification import Specification
 
 MOST_TYPES = 12
-MOST_DEPENDENCE = 0.95
+MOST_REFERENCE_SD = 3
 
 
 def latent_class(
@@ -31,7 +31,8 @@ def latent_class(
     reference_sensitivity: Believed | None = None,
     reference_specificity: Believed | None = None,
     reference: str | None = None,
-    dependence: float = 0.0,
+    dependence: Range = (0.0, 0.7),
+    reference_sd: float = 0.5,
     pool: bool = False,
     level: float = 0.95,
     priors: object = None,
@@ -51,11 +52,15 @@ def latent_class(
 
     Parameters:
         data: 2x2 tables of the index test against the reference, as for `bivariate`.
-        reference_sensitivity, reference_specificity: Both are required. A number is taken as known,
-            and a pair holds 95% of the prior. With `reference`, a mapping gives each type its own.
+        reference_sensitivity, reference_specificity: Both are required, for the typical study. A
+            number is taken as known, and a pair holds 95% of the prior. With `reference`, a mapping
+            gives each type its own.
         reference: The column that names each study's type of reference.
         dependence: How far the two tests err together: their covariance among the diseased and
-            among the others, as a share of the most that is possible.
+            among the others, as a share of the most that is possible. A number is taken as known,
+            and a pair bounds its prior.
+        reference_sd: The scale of the half-normal prior on the between-study standard deviation
+            of the reference's logits. With 0, each type of reference is the same in every study.
         pool, level: As in `bivariate`.
         priors, burn_in, draws, thin, chains, seed, sampler, target_accept: As in `bayes`.
         **reading: The options of `pydta.read`.
@@ -74,6 +79,7 @@ def latent_class(
         reference_specificity=reference_specificity,
         reference=reference,
         dependence=dependence,
+        reference_sd=reference_sd,
         pool=pool,
         level=level,
     )
@@ -83,15 +89,16 @@ def latent_class(
 
 def specify(data: Data, **options: Unpack[LatentClassOptions]) -> Specification:
     believed = options["reference_sensitivity"], options["reference_specificity"]
-    reference, dependence = options["reference"], options["dependence"]
+    reference, sd = options["reference"], options["reference_sd"]
     if any(each is None for each in believed):
         raise InputError(
             "State what is believed of the reference, since the tables cannot show it: "
             "reference_sensitivity and reference_specificity, each a number or a range, as in "
             "(0.6, 0.9) or --reference-sensitivity 0.6:0.9."
         )
-    if not isinstance(dependence, Real) or not 0 <= float(dependence) <= MOST_DEPENDENCE:
-        raise InputError(f"dependence must be from 0 to {MOST_DEPENDENCE}; got {dependence!r}.")
+    dependence = dependence_range(options["dependence"])
+    if not isinstance(sd, Real) or not 0 <= float(sd) <= MOST_REFERENCE_SD:
+        raise InputError(f"reference_sd must be from 0 to {MOST_REFERENCE_SD}; got {sd!r}.")
     if not isinstance(reference, str | None):
         raise InputError(f"reference must name a column; got {reference!r}.")
     studies = as_studies(data).for_model([], [] if reference is None else [reference])
@@ -108,5 +115,5 @@ def specify(data: Data, **options: Unpack[LatentClassOptions]) -> Specification:
                 "reference. Merge those that are alike."
             )
     beliefs = beliefs_of(types, *believed)
-    model = latent_model(design.studies.counts, kind, beliefs, float(dependence))
+    model = latent_model(design.studies.counts, kind, beliefs, dependence, float(sd))
     return Specification(LatentClassFit, design, [model], design.notes)

@@ -5,14 +5,16 @@ from typing import Any
 
 import pandas as pd
 
+from pydta.data.groups import heading_of
 from pydta.document.blocks import Block, Document, Section, Table, notes_section
 from pydta.document.numbers import fill
 from pydta.measures.estimate import estimates_frame, estimates_in
 from pydta.measures.moments import MARGINS
 from pydta.measures.point import MEASURES
 from pydta.models.bayesian import views as bayes
-from pydta.models.latent.beliefs import Belief
+from pydta.models.latent.beliefs import Belief, dependence_text
 from pydta.models.latent.fit import RATES, LatentClassFit
+from pydta.models.latent.model import DEPENDENCE_PRIOR
 from pydta.models.views import PlainViews, interval_heading, likelihood_phrase
 from pydta.report.parts import figure, long_table, wide_keys, with_limits
 
@@ -43,9 +45,12 @@ class LatentClassViews(PlainViews[LatentClassFit]):
             *_results(fit),
             Section("Figures", figures),
             Section("Methods", [_method(fit)]),
-            Section("Studies", [long_table(frame, caption, keys)]),
+            Section("The studies", [long_table(frame, caption, keys)], appendix=True),
         ]
         return Document(fit.model_title, [*sections, *_notes(fit)])
+
+    def methods(self) -> str:
+        return _method(self.result)
 
     def own_content(self) -> dict[str, object]:
         fit = self.result
@@ -92,7 +97,7 @@ def _results(fit: LatentClassFit) -> list[Section]:
     )
     beside = beside.assign(**with_limits(compared, margins))
     keys = {heading: f"comparison.{{row}}.{name}" for name, heading in margins.items()}
-    caption = "Dependence is how far the two tests err together, from 0 for not at all to 1."
+    caption = "Accuracy under other assumptions. Dependence, 0 to 1, is how the tests err together."
     return [
         Section("", [opening]),
         Section("Accuracy against the true state", [Table(main, keys="{row}")]),
@@ -105,23 +110,23 @@ def _influence(fit: LatentClassFit) -> list[Block]:
     found = fit.reference_accuracy()
     if found.empty:
         return [
-            "The reference's accuracy is taken as known, so the intervals leave out any doubt "
-            "about it. A range would include that."
+            "The reference's typical accuracy is taken as known, so the intervals leave out any "
+            "doubt about it. A range would include that."
         ]
-    frame = pd.DataFrame({"Quantity": found["term"]})
+    frame = pd.DataFrame({"Quantity": found["term"].map(heading_of)})
     frame[["Believed from", "to"]] = found[["prior_lower", "prior_upper"]]
     frame["Posterior"] = estimates_in(found.assign(se=float("nan")))
     frame["SD over the prior's"] = found["sd_ratio"]
     parts = ("", ".prior_lower", ".prior_upper", "", ".sd_ratio")
     keys = {k: f"reference_accuracy.{{row}}{v}" for k, v in zip(frame, parts, strict=True)}
     shares = fill(
-        "Doubt about the reference makes up {sensitivity:.0%} of the posterior variance of "
-        "sensitivity, and {specificity:.0%} of that of specificity.",
+        "Doubt about the reference and the dependence makes up {sensitivity:.0%} of the posterior "
+        "variance of sensitivity, and {specificity:.0%} of that of specificity.",
         "reference_share",
         **fit.reference_share(),
     )
     return [
-        Table(frame, "Where the ratio of SDs is near 1, the belief alone decides.", keys),
+        Table(frame, "Beliefs and posteriors. At a ratio near 1, the belief decides.", keys),
         shares,
     ]
 
@@ -134,7 +139,7 @@ def _notes(fit: LatentClassFit) -> list[Section]:
 
 def _beliefs_text(fit: LatentClassFit) -> str:
     stated = "; ".join(map(_belief_text, fit.beliefs))
-    return f"Believed: {stated}; dependence {fit.settings['dependence']:g}."
+    return f"Believed: {stated}; {dependence_text(fit.dependence_range)}."
 
 
 def _belief_text(belief: Belief) -> str:
@@ -143,12 +148,25 @@ def _belief_text(belief: Belief) -> str:
 
 
 def _method(fit: LatentClassFit) -> str:
+    low, high = fit.dependence_range
+    share = "which was fixed"
+    if low < high:
+        share = "whose place in its range had a logit-normal prior with mean {:g} and SD {:g}"
+        share = share.format(*DEPENDENCE_PRIOR)
+    varied = ""
+    if len(fit.cov_re) > len(RATES):
+        varied = (
+            " The logits of an imperfect reference were normal across studies, and their SDs had "
+            f"half-normal priors with scale {fit.settings['reference_sd']:g}."
+        )
     return fill(
         "We used a latent class model, in which each study's four cells are multinomial and "
         "neither test is taken as true. The logits of the index test's sensitivity and specificity "
-        "were bivariate normal across studies. Each type of reference had one sensitivity and one "
-        "specificity, either fixed or with a scaled beta prior that put 95% in the stated range "
-        "and kept it better than chance. Within each class the two tests' covariance was a fixed "
-        "share of its greatest possible value. {beliefs} ",
+        "were bivariate normal across studies. Each type of reference had one typical sensitivity "
+        "and specificity, either fixed or with a scaled beta prior that put 95% in the stated "
+        "range and kept it better than chance.{varied} Within each class the tests' covariance was "
+        "a share of its greatest possible value, {share}. {beliefs} ",
+        varied=varied,
+        share=share,
         beliefs=_beliefs_text(fit),
     ) + bayes.sampling_text(fit)

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
 from pydta.arrays import Array
+from pydta.document.percent import in_figure
 from pydta.errors import InputError, check_choice
 from pydta.models.bayesian.plots import PriorPlots
 from pydta.models.staging.fit import StagingFit
@@ -64,7 +65,7 @@ class StagingPlots(Plots[StagingFit]):
                 for name, share, end in zip(names, row, row.cumsum(), strict=True):
                     if share >= 0.07:
                         whole = name == "correct" and share > 0.35
-                        text = format(outcomes[name] if whole else share, ".2f")
+                        text = in_figure(format(outcomes[name] if whole else share, ".2f"))
                         ink = style.INK if name == "correct" else "white"
                         ax.text(end - share / 2, y, text, ha="center", va="center", color=ink)
             ax.set_yticks(range(len(table)), [literal(stage, 20) for stage in table])
@@ -116,6 +117,7 @@ class StagingPlots(Plots[StagingFit]):
             if limits and not np.isnan(value):
                 cell = matrix.cell(result, stage)
                 text += f"\n{cell.lower:.2f}–{cell.upper:.2f}"
+            text = in_figure(text)
             ink = "white" if value > 0.6 else style.INK
             ax.text(stage, result, text, ha="center", va="center", color=ink)
         for result, stage in np.argwhere(self.fit.tables.scale.side == 0):

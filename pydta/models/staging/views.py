@@ -70,18 +70,24 @@ class StagingViews(PlainViews[StagingFit]):
                 [_cells(fit, fit.predictive_values(), given, "predictive_values")],
             ),
             Section("A new study", [_cells(fit, fit.prediction(), new, "prediction")]),
+            Section("Methods", [_method(fit)]),
             Section(
                 "Model",
                 [
-                    _method(fit),
                     _coefficients(fit, "Logits, named as result|true stage"),
                     Table(spread, "Between-study standard deviations", "sd.{row}"),
                     Table(fit.integration, "Integration, with the error of the log-likelihood"),
                 ],
+                appendix=True,
             ),
-            Section("Counts", [_counts(fit)]),
+            Section("Counts", [_counts(fit)], appendix=True),
         ]
-        return Document(fit.model_title, [head, Section("Figures", figures), *rest, *sections])
+        return Document(
+            fit.model_title, [head, Section("Staging accuracy", figures), *rest, *sections]
+        )
+
+    def methods(self) -> str:
+        return _method(self.result)
 
     def own_content(self) -> dict[str, object]:
         fit = self.result
@@ -173,7 +179,7 @@ def _cells(fit: StagingFit, cells: pd.DataFrame, caption: str, key: str, first: 
     width = len(fit.stages)
     rows = [[result, *texts[i * width : (i + 1) * width]] for i, result in enumerate(fit.results)]
     columns = ["Result", *(f"True {stage}" for stage in fit.stages)]
-    return Table(pd.DataFrame(rows, columns=columns, dtype=object), caption)
+    return Table(pd.DataFrame(rows, columns=columns, dtype=object), caption, shares=columns[1:])
 
 
 def _coefficients(fit: StagingFit, caption: str = "") -> Table:

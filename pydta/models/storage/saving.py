@@ -39,6 +39,7 @@ ADDED_OPTIONS: dict[str, dict[str, object]] = {
     "hsroc": {"arm_effects": "none"},
     "ipd": {"count": False, "missing": "drop"},
     "thresholds": {"prespecified": True},
+    "latent_class": {"reference_sd": 0},
 }
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError),

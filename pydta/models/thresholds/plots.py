@@ -80,7 +80,7 @@ class ThresholdPlots(Plots[ThresholdFit]):
                 panel.plot(*at, zorder=7, gid="choice", **look)
                 key[self._choice_name] = Line2D([], [], **look)
                 notes.insert(0, f"Area under the curve {fit.auc}.")
-            marked = fit.accuracy()
+            marked = fit.accuracy([point.threshold for point in fit.reported_points] or None)
             x, y = 1 - marked["specificity"], marked["sensitivity"]
             panel.scatter(x, y, 22, style.BLUE, edgecolors="white", zorder=6, gid="thresholds")
             for threshold, *place in zip(marked["threshold"], x, y, strict=True):

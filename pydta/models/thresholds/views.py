@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pydta.data.groups import heading_of
 from pydta.document.blocks import Block, Document, Figure, Section, Table, notes_section
 from pydta.document.numbers import cells, fill, join
 from pydta.engine.covariance import SINGULAR
@@ -81,18 +82,25 @@ class ThresholdViews(PlainViews[ThresholdFit]):
             figure(plot.accuracy, "Sensitivity and specificity against the threshold."),
             figure(plot.sroc, "The summary ROC curve, with thresholds marked."),
         ]
-        data: list[Block] = [long_table(_fitted(fit).frame, "Observed and fitted.", _FITTED_KEYS)]
+        frame, caption = fit.fitted(), "Each table's counts, with its observed and fitted accuracy."
+        keys = {heading_of(name): f"fitted.{{row}}.{name}" for name in frame}
+        frame = frame.rename(columns=heading_of)
+        data: list[Block] = [long_table(frame, caption, keys)]
         if fit.layout.study_count <= MOST_STUDIES:
             data.insert(0, figure(plot.studies, "Observed against fitted accuracy in each study."))
         sections = [
             Section("", [_opening(fit)]),
-            Section("Figures", figures),
+            Section("The summary curve", figures),
             *_results(fit, detailed=True),
-            Section("Model", [_method(fit), *_model(fit)]),
+            Section("Methods", [_method(fit)]),
             *notes_section(fit.notes),
-            Section("Studies", data),
+            Section("Model", _model(fit), appendix=True),
+            Section("The studies", data, appendix=True),
         ]
         return Document(fit.model_title, sections)
+
+    def methods(self) -> str:
+        return _method(self.result)
 
     def own_content(self) -> dict[str, object]:
         fit = self.result
@@ -274,7 +282,7 @@ def _across(fit: ThresholdFit, detailed: bool) -> list[Block]:
     if detailed:
         areas["partial_auc"] = "Mean sensitivity over the observed thresholds", fit.partial_auc
     keys = {heading: f"accuracy.{{row}}.{heading.lower()}" for heading in frame}
-    return [Table(frame, keys=keys), _listed(fit, areas)]
+    return [Table(frame, "Accuracy along the curve.", keys), _listed(fit, areas, "Its area.")]
 
 
 def _findings(point: ThresholdPoint, key: str, prevalence: Sequence[float]) -> pd.DataFrame:
@@ -296,8 +304,8 @@ def _clinical(point: ThresholdPoint, key: str, prevalence: Sequence[float]) -> l
     findings = findings.rename(columns=str.title)
     counts = {part.title(): join(key, "per_1000.{row}.count", part) for part in _PARTS}
     return [
-        Table(findings, "Among 1000 people tested.", keys(findings, "per_1000") | counts),
-        Table(shown, keys=keys(shown, "predictive_values")),
+        Table(findings, "Findings among 1000 people tested.", keys(findings, "per_1000") | counts),
+        Table(shown, "Predictive values.", keys(shown, "predictive_values")),
     ]
 
 

@@ -11,6 +11,7 @@ from pydta.data.formula.terms import level_name
 from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.bayesian.fit import BayesFit
 from pydta.models.bayesian.priors import LEARNED, Priors
+from pydta.models.latent.model import DEPENDENCE_PRIOR
 from pydta.models.registry import fitted_model
 from pydta.parity import informed
 from pydta.parity.accuracy import in_detail, references, what_is_shown
@@ -129,7 +130,9 @@ def _latent_class(fit: Any) -> Asked:
         "counts": fit.studies.counts,
         "type": types + 1,
         "beliefs": pd.DataFrame(list(fit.beliefs))[["name", "low", "high"]],
-        "dependences": [each.settings["dependence"] for each in fits[1:]],
+        "dependences": np.array([each.dependence_range for each in fits[1:]]),
+        "place_prior": list(DEPENDENCE_PRIOR),
+        "reference_sd": settings["reference_sd"],
         "own": fits.index(fit),
         "shown": {"level": fit.level, "ci": settings["ci"], "effects": list(fit.cov_re.index)},
     }

@@ -35,18 +35,19 @@ def planted(studies=6):
 @pytest.fixture(scope="module")
 def fit():
     beliefs = {"reference_sensitivity": (0.7, 0.8), "reference_specificity": 1}
-    return pydta.latent_class(planted(), **beliefs, **BRIEF)
+    return pydta.latent_class(planted(), **beliefs, dependence=0, reference_sd=0, **BRIEF)
 
 
-@pytest.mark.parametrize("dependence", [0, 0.4])
+@pytest.mark.parametrize("dependence", [(0, 0), (0.4, 0.4), (0.1, 0.6)])
 def test_the_family_is_the_stated_multinomial(dependence):
-    eta = np.random.default_rng(0).normal(1, 1, (5, 7))
-    y, family = np.tile([[9.0], [2], [0], [19], [0]], 7), LatentClass(dependence)
+    eta = np.random.default_rng(0).normal(1, 1, (6, 7))
+    y, family = np.tile([[9.0], [2], [0], [19], [0], [0]], 7), LatentClass(dependence)
     n = 0 * y + 30
     value, score = family.density(y, n, eta)
-    expected = stats.multinomial.logpmf(y[:4].T, 30, cells(*expit(eta), dependence).T)
+    own = np.interp(expit(eta[5]), [0, 1], dependence)
+    expected = stats.multinomial.logpmf(y[:4].T, 30, cells(*expit(eta[:5]), own).T)
     np.testing.assert_allclose(value + family.constant(y, n), expected)
-    steps = 1e-6 * np.eye(5)[..., None]
+    steps = 1e-6 * np.eye(6)[..., None]
     for density, slopes in ((family.density, score), (family.local, family.local(y, n, eta).score)):
         numeric = [(density(y, n, eta + h)[0] - density(y, n, eta - h)[0]) / 2e-6 for h in steps]
         np.testing.assert_allclose(slopes, numeric, atol=1e-6)
@@ -62,7 +63,7 @@ def test_a_range_holds_95_percent_and_the_reference_beats_chance(ends):
 
 def test_a_perfect_reference_gives_the_bivariate_posterior():
     beliefs = {"reference_sensitivity": 1, "reference_specificity": 1}
-    fit = pydta.latent_class(planted(4), **beliefs, **BRIEF | {"draws": 600})
+    fit = pydta.latent_class(planted(4), **beliefs, dependence=0, **BRIEF | {"draws": 600})
     ours, theirs = fit.draws(), fit.perfect.refit(draws=5000).draws()
     for term in fit.perfect.convergence["term"]:
         shares = (ours[[term]].to_numpy() < theirs[term].quantile([0.025, 0.5, 0.975]).values).mean(
@@ -75,6 +76,16 @@ def test_it_recovers_a_truth_that_the_bivariate_model_misses(fit):
     assert fit.sensitivity.lower < 0.85 < fit.sensitivity.upper
     assert fit.specificity.lower < 0.9 < fit.specificity.upper
     assert fit.perfect.specificity.upper < 0.87
+
+
+def test_by_default_the_dependence_and_each_studys_reference_are_in_doubt(fit, tmp_path):
+    beliefs = {"reference_sensitivity": (0.7, 0.8), "reference_specificity": 1}
+    doubtful = pydta.latent_class(planted(), **beliefs, **BRIEF)
+    assert doubtful.sensitivity.lower < fit.sensitivity.lower - 0.03
+    assert doubtful.sensitivity.upper > 0.85
+    assert list(doubtful.cov_re)[3:] == ["logit_reference_sensitivity"]
+    loaded = pydta.load(doubtful.save(tmp_path / "fit.pydta"))
+    np.testing.assert_allclose(loaded.draws(), doubtful.draws(), atol=1e-9)
 
 
 def test_it_is_presented_as_a_sensitivity_analysis(fit, tmp_path):
@@ -103,6 +114,8 @@ def test_it_is_presented_as_a_sensitivity_analysis(fit, tmp_path):
         ({"reference_sensitivity": {"a": 0.8}}, "Give their column"),
         ({"reference_sensitivity": {"a": 0.8}, "reference": "kind"}, "says nothing of 'b'"),
         ({"dependence": -0.1}, "dependence must be"),
+        ({"dependence": (0.5, 0.2)}, "dependence must be"),
+        ({"reference_sd": -1}, "reference_sd must be"),
     ],
 )
 def test_bad_beliefs(options, message):
@@ -117,8 +130,10 @@ def test_the_command_takes_a_belief_for_each_type(tmp_path, monkeypatch):
     planted(4).assign(kind=["a", "b"] * 2).to_csv(path := tmp_path / "review.csv", index=False)
     options = (
         "--model latent-class --reference kind --reference-sensitivity a=0.7:0.8 "
-        "--reference-sensitivity b=0.75 --reference-specificity 1 --draws 50 --burn-in 50 --seed 1"
+        "--reference-sensitivity b=0.75 --reference-specificity 1 --draws 50 --burn-in 50 --seed 1 "
+        "--dependence 0.1:0.2 --reference-sd 0"
     )
     result = CliRunner().invoke(main, ["analyze", str(path), *options.split()])
     assert result.exit_code == 0, result.output
     assert [(b.low, b.high) for b in fits[0].beliefs] == [(0.7, 0.8), (1, 1), (0.75, 0.75), (1, 1)]
+    assert fits[0].dependence_range == (0.1, 0.2)

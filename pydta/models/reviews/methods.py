@@ -54,7 +54,7 @@ def statements(analysis: Analysis) -> list[str]:
                 "limit of the pooled counts."
             )
     elif isinstance(fit, ThresholdFit):
-        text = str(fit.views().tables()["notes"].frame["note"][0])
+        text = fit.views().methods()
     elif isinstance(fit, UnivariateFit):
         effect = "a common effect" if analysis.is_common else "a random effect"
         absent = "diseased" if fit.measure == "specificity" else "non-diseased"

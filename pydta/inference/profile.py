@@ -122,8 +122,8 @@ class Profile(Wald):
 
     def _admit_zero(self, variance: Quantity) -> Array:
         """For each data set, whether a between-study variance of zero lies within the limits."""
-        # Several measures ask about one variance, which its values at two points identify.
-        key = variance(np.array([self._full.params, self._probe])).tobytes()
+        # Several measures ask about one variance, which its values at three points identify.
+        key = variance(np.vstack([self._full.params, self._probes])).tobytes()
         if key not in self._admitted:
             self._admitted[key] = self._test_zero(variance)
         return self._admitted[key]
@@ -291,13 +291,17 @@ class Profile(Wald):
             ]
 
     def _parts_moving(self, quantity: Quantity) -> tuple[int, ...]:
-        moved = np.abs(gradients(quantity, self._probe[None])[1][0]) > 0
+        moved = (np.abs(gradients(quantity, self._probes)[1]) > 0).any(axis=0)
         return tuple(i for i, (_, own) in enumerate(self._full.slices()) if moved[own].any())
 
     @property
-    def _probe(self) -> Array:
-        """A point away from the estimate, since every gradient vanishes at a variance of zero."""
-        return self.params + np.linspace(0.3, 0.5, len(self.params))
+    def _probes(self) -> Array:
+        """Points away from the estimate, since every gradient vanishes at a variance of zero.
+
+        There are two, because one can have a singular covariance by chance.
+        """
+        away = np.linspace(0.3, 0.5, len(self.params))
+        return self.params + np.array([away, away * np.resize([1, -0.6], len(away))])
 
     def _common_variance(self, slope: Array, datasets: Array) -> Array:
         """Of quantities with these gradients, if the studies did not differ."""

@@ -36,8 +36,8 @@ def both_ways(counts, model=pydta.bivariate):
 def real(name):
     if not (folder := os.environ.get("PYDTA_DATA")):
         pytest.skip("PYDTA_DATA is not set.")
-    if name == "pct_sepsis":
-        return pd.read_csv(Path(folder) / "tables/pct_sepsis.csv")[CELLS].to_numpy().T
+    if not name.startswith("CD"):
+        return pd.read_csv(Path(folder) / f"tables/{name}.csv")[CELLS].to_numpy().T
     rows = pd.read_csv(Path(folder) / "cochrane/tables.csv")
     return rows.loc[rows["table"] == name, CELLS].to_numpy().T
 
@@ -78,6 +78,11 @@ def test_two_precise_studies_make_a_narrow_lobe_at_a_correlation_of_minus_one():
     given, swapped = both_ways(real("CD010502_31"))
     found = [given.sensitivity.upper, swapped.specificity.upper]
     assert found == pytest.approx([0.9040] * 2, abs=2e-4)
+
+
+def test_a_determinant_is_profiled_although_it_is_zero_near_the_estimate():
+    found = [point.heterogeneity.i2_bivariate.upper for point in both_ways(real("mmse_botella"))]
+    assert found == pytest.approx([0.834] * 2, abs=2e-3)
 
 
 @pytest.mark.parametrize("studies", [None, 5, 12])

@@ -291,7 +291,7 @@ class Profile(Wald):
             ]
 
     def _parts_moving(self, quantity: Quantity) -> tuple[int, ...]:
-        moved = (np.abs(gradients(quantity, self._probes)[1]) > 0).any(axis=0)
+        moved = np.fmax(*np.abs(gradients(quantity, self._probes)[1])) > 0
         return tuple(i for i, (_, own) in enumerate(self._full.slices()) if moved[own].any())
 
     @property

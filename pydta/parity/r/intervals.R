@@ -74,7 +74,7 @@ with_limits <- function(centre, se, limits, back) {
 
 # A number that is printed without an interval.
 point_value <- function(fit, method, f, name) {
-  value <- setNames(list(f(cbind(fit$x))), name)
+  value <- setNames(list(unname(f(cbind(fit$x)))), name)
   if (is.null(fit$draws) || method$ci == "bootstrap" || is.na(value[[1]])) return(value)
   c(value, list(mcse = setNames(list(percentiles(fit, method, f(fit$draws))$mcse$estimate), name)))
 }

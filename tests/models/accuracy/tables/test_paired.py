@@ -140,7 +140,7 @@ def test_each_test_may_have_its_own_threshold(arms, fit):
 
 def test_many_studies_are_profiled_cheaply_and_as_accurately(arms, monkeypatch):
     def limits():
-        dor = pydta.bivariate(arms, "~ test", paired="study").dor
+        dor = pydta.bivariate(arms, "~ test", paired="study", ci="adjusted").dor
         return [dor.lower, dor.upper]
 
     by_quadrature = limits()

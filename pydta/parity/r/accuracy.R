@@ -288,9 +288,7 @@ model_numbers <- function(fit, spec, shown, method) {
   }), labels)
   part <- function(name) c(lapply(coefficients, `[[`, name), list(mcse = lapply(coefficients, function(each) each$mcse[[name]])))
   q <- length(shown$effects)
-  cov_re <- lapply(seq_len(q), function(a) Reduce(modifyList, lapply(seq_len(q), function(b)
-    point_value(fit, method, function(X) fit$between(X)[(a - 1) * q + b, ], shown$effects[b]))))
-  c(list(coefficients = coefficients, params = part("estimate"), bse = part("se"), cov_re = setNames(cov_re, shown$effects),
+  c(list(coefficients = coefficients, params = part("estimate"), bse = part("se"), cov_re = covariance_numbers(fit, method, shown$effects),
          cov_params = if (is.null(fit$draws) && any(known)) sampling_covariance(fit, known, labels),
          ecological_bias = ecological_bias_of(fit, method, shown$bias)),
     size_numbers(fit, spec, q))

@@ -79,6 +79,23 @@ point_value <- function(fit, method, f, name) {
   c(value, list(mcse = setNames(list(percentiles(fit, method, f(fit$draws))$mcse$estimate), name)))
 }
 
+covariance_numbers <- function(fit, method, effects) {
+  q <- length(effects)
+  entry <- function(a, b) function(X) fit$between(X)[(a - 1) * q + b, ]
+  number <- function(a, b) {
+    value <- point_value(fit, method, entry(a, b), effects[b])
+    if (a != b && isTRUE(value$mcse[[1]] > 0) && isTRUE(is.nan(fit$llf))) {
+      # A posterior's covariance is the product of three medians, and has the errors of each.
+      sds <- lapply(c(a, b), function(k) sqrt(entry(k, k)(fit$draws)))
+      factors <- lapply(c(sds, list(entry(a, b)(fit$draws) / (sds[[1]] * sds[[2]]))), percentiles, fit = fit, method = method)
+      medians <- vapply(factors, `[[`, 0, "estimate")
+      value$mcse[[1]] <- sqrt(sum(vapply(1:3, function(k) factors[[k]]$mcse$estimate * prod(medians[-k]), 0)^2))
+    }
+    value
+  }
+  setNames(lapply(seq_len(q), function(a) Reduce(modifyList, lapply(seq_len(q), number, a = a))), effects)
+}
+
 # The test that f is zero. `shown` is the same hypothesis on the scale of the interval beside it.
 p_value <- function(fit, method, f, shown = f) {
   if (method$ci == "informed") return(NULL)

@@ -124,12 +124,6 @@ variation_numbers <- function(found, fit, method, effects) {
   numbers
 }
 
-covariance_numbers <- function(fit, method, effects) {
-  Q <- length(effects)
-  setNames(lapply(1:Q, function(a) Reduce(modifyList, lapply(1:Q, function(c)
-    point_value(fit, method, function(X) fit$between(X)[(a - 1) * Q + c, ], effects[c])))), effects)
-}
-
 # One part of each estimate, such as its "se", with the Monte Carlo errors.
 each_part <- function(estimates, name) {
   c(lapply(estimates, `[[`, name), list(mcse = lapply(estimates, function(each) each$mcse[[name]])))

@@ -68,7 +68,7 @@ def test_crosscheck_passes_and_catches_a_planted_fault(three):
     first, *rest = fit.estimation.parts
     moved = replace(first, solution=first.solution._replace(params=first.solution.params + 0.02))
     wrong = replace(fit, estimation=replace(fit.estimation, parts=(moved, *rest)))
-    assert pydta.crosscheck(wrong, oracles=["direct integration"]).counts[FAIL]
+    assert pydta.crosscheck(wrong, oracles=["direct Laplace"]).counts[FAIL]
 
 
 @pytest.mark.parametrize("nagq", [1, 3])

@@ -14,7 +14,7 @@ from pydta.cli.input import (
     table_options,
     take_count,
 )
-from pydta.cli.model import binomial_options, covariate_setting, formulas
+from pydta.cli.model import binomial_options, covariate_setting, formulas, one_covariance_option
 from pydta.cli.options import choice, flag, given, repeatable, take
 from pydta.cli.output import FIT_OUTPUT_NAMES, emit, fit_output_options
 from pydta.data.outcomes import DIRECTIONS
@@ -43,6 +43,7 @@ from pydta.models.accuracy.participants.options import MissingCovariates
 @repeatable("--covariate", "COL", 'Repeat it, or give "~ age", "sensitivity ~ size".', "covariates")
 @choice("--effects", EFFECTS, "Default: mixed, if there are covariates.")
 @click.option("--mods", multiple=True, metavar="COL", help="Of studies, in the same forms.")
+@one_covariance_option
 @click.option("--slope", "slopes", multiple=True, metavar="COL", help="Only these effects vary.")
 @click.option("--common-slopes", is_flag=True, help="Effects are the same in every study.")
 @choice("--missing", get_args(MissingCovariates), "Rows that lack a covariate. Default: keep.")

@@ -27,6 +27,12 @@ estimation_options = group(
     click.option("--replicates", type=int, help="For --ci bootstrap. Default: 2000."),
     click.option("--seed", type=int, help="For a bootstrap or other sampling. Default: 0."),
 )
+one_covariance_option = click.option(
+    "--variance-by",
+    type=click.Choice(["auto", "none"], case_sensitive=False),
+    callback=lambda context, option, value: None if value == "none" else value,
+    help="With none, the levels of a category in --mods share one covariance.",
+)
 binomial_options = group(choice("--covariance", KINDS), choice("--link", LINKS), estimation_options)
 model_options = group(
     choice("--model", ("bivariate", "reitsma", "hsroc", "latent-class"), default="bivariate"),

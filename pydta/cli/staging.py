@@ -6,7 +6,7 @@ import click
 
 from pydta.cli.bayes import bayes_options, fitter_of
 from pydta.cli.input import TABLE_NAMES, count_options, load_table, table_options, take_count
-from pydta.cli.model import check_bootstrap, estimation_options
+from pydta.cli.model import check_bootstrap, estimation_options, one_covariance_option
 from pydta.cli.options import choice, given, repeatable, take
 from pydta.cli.output import FIT_OUTPUT_NAMES, emit, fit_output_options
 from pydta.models.staging.covariance import COVARIANCES
@@ -35,6 +35,7 @@ def _labels(ctx: click.Context, param: click.Parameter, text: str | None) -> Ord
 @choice("--first", ("truth", "result"), "Which comes first in wide column names such as T1_T2.")
 @click.option("--pool", is_flag=True, help="Add up rows of one cell, though people may repeat.")
 @click.option("--mods", metavar="FORMULA", help='Study-level covariates, as in "~ year".')
+@one_covariance_option
 @choice("--covariance", [*COVARIANCES, "none"], "Default: shared; unstructured for 2x2 tables.")
 @repeatable("--pair", "A B", "A covariance, as in 'T3|T2' 'T2|T3'. Repeatable.", "pairs", nargs=2)
 @click.option("--rank", type=int, help="Factors of a low-rank covariance. Default: 1.")

@@ -15,7 +15,12 @@ from pydta.cli.input import (
     studies_options,
     take_count,
 )
-from pydta.cli.model import check_bootstrap, covariate_setting, estimation_options
+from pydta.cli.model import (
+    check_bootstrap,
+    covariate_setting,
+    estimation_options,
+    one_covariance_option,
+)
 from pydta.cli.options import choice, given, repeatable, take
 from pydta.cli.output import FIT_OUTPUT_NAMES, emit, fit_output_options
 from pydta.errors import InputError
@@ -58,6 +63,7 @@ def _cutoffs(ctx: click.Context, param: click.Parameter, text: str | None) -> ob
 @choice("--random", get_args(choices.RandomEffects), "What varies between studies.")
 @choice("--covariance", get_args(choices.ThresholdCovariance), "Default: block.")
 @click.option("--mods", metavar="FORMULA", help='Study-level covariates, as in "~ assay".')
+@one_covariance_option
 @estimation_options
 @bayes_options
 @repeatable("--at", "NUMBER", "Report this threshold. Repeatable.", "thresholds", type=float)

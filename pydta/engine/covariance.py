@@ -5,7 +5,7 @@ symmetric square root. Unlike a Cholesky factor it treats its effects alike, and
 direction where the first variance is near zero.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import get_args
 
@@ -164,10 +164,40 @@ def structure(kind: str, sizes: tuple[int, ...], exclusive: bool = False) -> Str
 
 
 @lru_cache(maxsize=64)
+def side_by_side(first: Structure, second: Structure) -> Structure:
+    """The effects of both, which are independent. The second's dimensions come first."""
+    if not second.effects:
+        return first
+    basis = np.zeros(np.add(first.basis.shape, second.basis.shape))
+    basis[: first.size, : first.effects, second.dimensions :] = first.basis
+    basis[first.size :, first.effects :, : second.dimensions] = second.basis
+    later = (tuple(first.effects + effect for effect in block) for block in second.blocks)
+    return Structure(basis, (*first.blocks, *later))
+
+
+@lru_cache(maxsize=64)
 def with_arms(groups: Structure, arms: Structure) -> Structure:
     """The effects of a group, and then those of each of its arms."""
-    basis = np.zeros(np.add(groups.basis.shape, arms.basis.shape))
-    basis[: groups.size, : groups.effects, arms.dimensions :] = groups.basis
-    basis[groups.size :, groups.effects :, : arms.dimensions] = arms.basis
-    later = (tuple(groups.effects + effect for effect in block) for block in arms.blocks)
-    return Structure(basis, (*groups.blocks, *later), arms.dimensions if arms.size else 0)
+    return replace(side_by_side(groups, arms), nested=arms.dimensions if arms.size else 0)
+
+
+def by_level(base: Structure, leading: int, count: int) -> Structure:
+    """The first `leading` effects once for each of `count` levels, and then the others.
+
+    No group is in two levels, so these share the dimensions of the integral.
+    """
+    if count == 1:
+        return base
+    own, extra = base.basis[:, :leading].any(axis=(1, 2)), (count - 1) * leading
+    shifts = range(0, extra + 1, leading)
+    parts = [(base.basis[own], shift) for shift in shifts] + [(base.basis[~own], extra)]
+    basis = [np.pad(part, [(0, 0), (shift, extra - shift), (0, 0)]) for part, shift in parts]
+    moves = [(block, s) for s in shifts for block in base.blocks if block[0] < leading]
+    moves += [(block, extra) for block in base.blocks if block[0] >= leading]
+    return Structure(np.concatenate(basis), tuple(tuple(i + s for i in b) for b, s in moves))
+
+
+def columns_by_level(z: Array, leading: int, level: Array, count: int) -> Array:
+    """The design of those effects, for rows in these levels."""
+    own = np.eye(count)[level, :, None] * z[:, None, :leading]
+    return np.hstack([own.reshape(len(z), -1), z[:, leading:]])

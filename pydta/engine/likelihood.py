@@ -81,6 +81,12 @@ class MixedLikelihood:
         paired = [where.height for where in self.layout.rectangles] == [2]
         return self.predictor.start(modes, np.concatenate(weights), paired), modes
 
+    def counts(self) -> tuple[Array, Array]:
+        """`y` and `n` as they were given."""
+        real, (y, n) = self.layout.real, np.empty((2, self._rows, self.datasets))
+        y[self.layout.rows[real]], n[self.layout.rows[real]] = self.y[real], self.n[real]
+        return y, n
+
     def first_modes(self) -> Array:
         etas = (self.family.start(y, n).reshape(-1, self.datasets) for y, n in self._counts())
         return np.concatenate(list(etas))

@@ -30,6 +30,7 @@ _LONGEST_SHIFT = 8.0  # Of a parameter, from the estimate to a start.
 _WIDEST_SD = 20.0  # Beyond this, even the finest rules of integration disagree.
 _SD_A_RULE = 2.5  # Each finer rule can be trusted to a standard deviation so much greater.
 _MANY_STARTS = 5  # That the likelihood leaves so many shows a poorly determined covariance.
+_TINY_VARIANCE = 1e-3  # Added to one whose least value is sought, which may be zero.
 _ROUGH, _EXACT = 1e-3, 2e-6  # Tolerances in the log-likelihood, for exploring and for the limit.
 _ROUGH_ERROR = 0.15  # The share of its distance by which exploring may misplace a limit.
 _OVERREACH = 0.01  # The share by which a run that failed may have seen past a limit that stands.
@@ -155,39 +156,60 @@ def _prepared(problem: Profiled, root: Root, sought: Array) -> tuple[Targets, Ru
 def _with_far_ends(
     problem: Profiled, objective: Objective, targets: Targets, runs: Runs, slope: Array
 ) -> Runs:
-    """With more runs, from the points of the region where each mean is least and greatest.
+    """With more runs, from where each mean is least and greatest, and each variance least.
 
     A poorly determined covariance makes the region a long ridge. A function of several means can
-    fall along it and then rise again, so that its gradient points away from its limit.
+    fall along it and then rise again, so that its gradient points away from its limit. One that
+    divides by a variance can do so too.
     """
-    means = np.flatnonzero(is_mean(problem.likelihoods))
-    several = (np.abs(slope[:, means]) > 1e-9).sum(axis=1) > 1
+    several = (np.abs(slope[:, is_mean(problem.likelihoods)]) > 1e-9).sum(axis=1) > 1
     poorly = np.bincount(runs.limit, minlength=2 * len(slope)).reshape(-1, 2) >= _MANY_STARTS
     function, upper = np.nonzero(poorly & several[:, None])
     if not len(function):
         return runs
     _, one, shared = np.unique(problem.datasets[function], return_index=True, return_inverse=True)
-    owner, axes = function[one].repeat(len(means)), np.eye(slope.shape[1])[np.tile(means, len(one))]
+    ends, is_of_mean = _far_ends(problem, objective, function[one])
+    each = len(ends.function) // len(one)
+    chosen = (each * shared[:, None] + np.arange(each)).ravel()
+    ends = take(ends, chosen)._replace(function=function.repeat(each), upper=upper.repeat(each))
+    away = problem.functions(ends.params, ends.function)[0] - targets.centre[ends.function]
+    least = np.where(is_of_mean[chosen], 0, targets.scale[ends.function])
+    outward = take(ends, away * (2 * ends.upper - 1) > least)
+    return Runs(*map(np.concatenate, zip(runs, outward, strict=True)))
 
-    def mean(params: Array, rows: Array) -> tuple[Array, Array]:
-        return np.vecdot(params, axes[rows]), axes[rows]
+
+def _far_ends(problem: Profiled, objective: Objective, owners: Array) -> tuple[Runs, Array]:
+    """Those points for the data set of each of these functions, and which are a mean's."""
+    first, means = problem.likelihoods[0], np.flatnonzero(is_mean(problem.likelihoods))
+    structure, theta = first.structure, slice(first.fixed, first.fixed + first.structure.size)
+    count = len(means) + structure.effects * (structure.dimensions == 2)
+    owner, kind = owners.repeat(count), np.tile(np.arange(count), len(owners))
+
+    def coordinate(params: Array, rows: Array) -> tuple[Array, Array]:
+        """A mean, or else the logarithm of a variance."""
+        slope = np.zeros(params.shape)
+        of_mean = kind[rows] < len(means)
+        slope[of_mean, means[kind[rows[of_mean]]]] = 1
+        value, rest = np.vecdot(params, slope), np.flatnonzero(~of_mean)
+        effect = np.eye(structure.effects)[kind[rows[rest]] - len(means), :, None]
+        own = structure.factor(params[rest, theta]) * effect
+        variance = (own**2).sum(axis=(1, 2)) + _TINY_VARIANCE
+        entries = own.T.reshape(structure.dimensions * structure.effects, -1)
+        slope[rest, theta] = (2 * structure.pull_back(params[rest, theta].T, entries) / variance).T
+        value[rest] = np.log(variance)
+        return value, slope
 
     def root(rows: Array, distance: Array) -> Array:
         return np.full(distance.shape, np.sqrt(problem.critical))
 
     maxima = problem.datasets[owner], problem.params[owner], problem.cov[owner]
-    of_means = Profiled(problem.likelihoods, mean, *maxima, -np.inf, *problem[-2:])  # Own starts.
-    known = of_means.spread().far_ends
+    # With no critical value, each run has only the estimate as its start.
+    plain = Profiled(problem.likelihoods, coordinate, *maxima, -np.inf, *problem[-2:])
+    known = plain.spread().far_ends
     if problem.critical not in known:
-        prepared = _prepared(of_means, root, np.ones((len(owner), 2)))[:2]
-        known[problem.critical] = advance(objective, *prepared, _ROUGH)
-    ends = known[problem.critical]
-    each = 2 * len(means)
-    ends = take(ends, (each * shared[:, None] + np.arange(each)).ravel())
-    ends = ends._replace(function=function.repeat(each), upper=upper.repeat(each))
-    away = problem.functions(ends.params, ends.function)[0] - targets.centre[ends.function]
-    outward = take(ends, away * (2 * ends.upper - 1) > 0)
-    return Runs(*map(np.concatenate, zip(runs, outward, strict=True)))
+        sought = np.column_stack([kind >= 0, kind < len(means)])
+        known[problem.critical] = advance(objective, *_prepared(plain, root, sought)[:2], _ROUGH)
+    return known[problem.critical], kind[known[problem.critical].function] < len(means)
 
 
 def _sifted(runs: Runs) -> Runs:

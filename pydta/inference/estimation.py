@@ -73,6 +73,14 @@ class Part:
         return Part(model, self.likelihood, model.rules, *found)
 
     @cached_property
+    def twin(self) -> "Part":
+        """The model's twin, solved for the same data sets."""
+        assert self.model.twin is not None
+        if self.likelihood is self.model.likelihood:
+            return Part.of(self.model.twin.model)
+        return Part.of(self.model.twin.model, self.likelihood.counts())
+
+    @cached_property
     def rivals(self) -> Array:
         """A large model's next highest maxima, which its few other starts would miss."""
         solution = self.solution

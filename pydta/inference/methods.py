@@ -8,6 +8,7 @@ from pydta.inference.estimation import Estimation
 from pydta.inference.intervals import Wald
 from pydta.inference.profile import Profile
 from pydta.inference.small_sample import Freedom
+from pydta.inference.twin import TwinProfile
 
 INTERVALS = get_args(CiMethod)
 TABLE_INTERVALS = get_args(TableCi)
@@ -35,4 +36,5 @@ def from_likelihood(estimation: Estimation, ci: str, level: float, freedom: Free
         return Wald(*estimates, level, freedom.df if ci == "t" else None)
     # Without between-study variance, the number of studies calls for no adjustment.
     freedom = freedom if ci == "adjusted" and estimation.varies else Freedom(math.inf)
-    return Profile(*estimates, level, estimation=estimation, freedom=freedom)
+    kind = TwinProfile if any(part.model.twin for part in estimation.parts) else Profile
+    return kind(*estimates, level, estimation=estimation, freedom=freedom)

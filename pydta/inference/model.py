@@ -1,9 +1,9 @@
 """What is to be estimated: a mixed model with one grouping factor."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -27,6 +27,13 @@ from pydta.engine.starts import BoundarySearch
 from pydta.errors import InputError
 
 _LARGE_ROWS = 5_000
+
+
+class Twin(NamedTuple):
+    """The same model in other parameters, and the map from those, (n, P), to the first model's."""
+
+    model: "Model"
+    to_own: Callable[[Array], Array]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -62,6 +69,7 @@ class Model:
     constant: float = 0.0
     nagq: int | None = None
     seed: int = 0
+    twin: Twin | None = None
     search: Search = field(default_factory=BoundarySearch)
 
     @classmethod

@@ -32,6 +32,7 @@ from pydta.models.likelihood_ratio import OTHER_DATA, LikelihoodRatioTest, lrtes
 from pydta.models.registry import fitter_named
 from pydta.models.result import Result, Savable, Views
 from pydta.models.specification import REPLICATES
+from pydta.models.spreads import StudySpreads
 
 Layout = TypeVar("Layout", covariant=True)
 Options = TypeVar("Options", bound=Mapping[str, object], covariant=True)
@@ -152,7 +153,7 @@ class Fit(Savable, Generic[Layout, Options]):
         return self.estimation.record
 
     def inference(
-        self, ci: str | None = None, df: float | None = None, studies: int | None = None
+        self, ci: str | None = None, df: float | None = None, studies: float | None = None
     ) -> Inference:
         """The way intervals and tests are formed: the fit's own, or another."""
         ci, settings = ci or self.ci, self._settings
@@ -164,8 +165,10 @@ class Fit(Savable, Generic[Layout, Options]):
             return bootstrap(self.estimation, self.level, replicates, seed)
         return from_likelihood(self.estimation, ci, self.level, self.freedom(df, studies))
 
-    def freedom(self, df: float | None = None, studies: int | None = None) -> Freedom:
+    def freedom(self, df: float | None = None, studies: float | None = None) -> Freedom:
         """For the fit as a whole, or for a quantity with `df` degrees of freedom from `studies`."""
+        if df is None and self._study_spreads:
+            df, studies = self._study_spreads.freedom(self._df, self._study_count)
         df = self._df if df is None else df
         means = self._study_count - self._df if studies is None else studies - df
         return Freedom(max(df, 1), max(means, 1))
@@ -245,6 +248,7 @@ class Fit(Savable, Generic[Layout, Options]):
             self._reported_values(),
             self._reporting,
             self._estimates_like,
+            self._study_spreads,
         )
 
     def _model_options(self) -> dict[str, Any]:
@@ -274,6 +278,11 @@ class Fit(Savable, Generic[Layout, Options]):
     @property
     def _df(self) -> int:
         return self._study_count - max(len(self._names) // max(len(self.estimation.effects), 1), 1)
+
+    @property
+    def _study_spreads(self) -> StudySpreads | None:
+        """Of a model with one row of covariates a study."""
+        return None
 
     @property
     def _names(self) -> list[str]:
@@ -364,8 +373,18 @@ class Fit(Savable, Generic[Layout, Options]):
         return None
 
     def _nested_pair(self, other: Self) -> tuple[Self, Self]:
-        """The fits that a test compares, which differ only in what the caller changed."""
-        return self, other
+        """The fits that a test compares, which differ only in what the caller changed.
+
+        A test of covariates is of the means, so both fits get the larger one's covariances.
+        """
+        small, large = sorted((self, other), key=lambda fit: len(fit.params))
+        own, wanted = small.contract.spreads, large.contract.spreads
+        if own and wanted and len(small.params) < len(large.params):
+            if len(own.level) != len(wanted.level):
+                raise InputError(OTHER_DATA)
+            if small.settings["variance_by"] and not np.array_equal(own.block, wanted.block):
+                small = small.refit(variance_by=wanted)
+        return small, large
 
     def _nesting_notes(self, larger: Any) -> tuple[str, ...] | None:
         """Cautions on the test against a larger fit; None if that does not contain this one."""

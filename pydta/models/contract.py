@@ -11,6 +11,7 @@ from pydta.arrays import Array
 from pydta.choices import CovariateValues, Settings
 from pydta.data.account import Account
 from pydta.measures.estimate import Estimate
+from pydta.models.spreads import StudySpreads
 
 F = TypeVar("F")
 
@@ -73,6 +74,7 @@ class Contract(Generic[F]):
         reported: The values that this view of the fit was moved to.
         reporting: Moves a fit to such values.
         estimates_like: The main estimates, at the values where another fit reports its own.
+        spreads: The levels that may differ in spread, if each study has one row of covariates.
     """
 
     data: StudyData
@@ -85,6 +87,7 @@ class Contract(Generic[F]):
     reported: CovariateValues
     reporting: Callable[[Mapping[str, object]], F]
     estimates_like: Callable[[F], dict[str, Estimate]]
+    spreads: StudySpreads | None
 
     @property
     def study_count(self) -> int:

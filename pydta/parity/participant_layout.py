@@ -14,6 +14,7 @@ from pydta.models.accuracy.participants.fit import ParticipantFit
 from pydta.models.accuracy.participants.terms import mean_name
 from pydta.parity.calls import RList
 from pydta.parity.layout import Layout, Symbols
+from pydta.parity.spreads import study_levels
 
 _SHORT = ("sens", "spec")
 
@@ -53,7 +54,7 @@ def participant_layout(fit: ParticipantFit) -> Layout:
 
     def points(values: Sequence[RList]) -> pd.DataFrame:
         at = {name: pd.Series([each[name] for each in values]) for name in values[0]}
-        columns: dict[str, object] = {"block": [1] * len(values)}
+        columns: dict[str, object] = {"block": [design.spreads.level_at(v) + 1 for v in values]}
         for margin, terms in enumerate(design.sample.terms):
             columns |= symbols.columns(terms.outer, terms.shared, at)
             if design.has_within:
@@ -64,12 +65,13 @@ def participant_layout(fit: ParticipantFit) -> Layout:
 
     names = ("link", "covariance", "level", "threshold", "direction")
     spec = {"margins": margins, "effects": design.effects, **{n: settings[n] for n in names}}
+    spec |= study_levels(design.spreads)
     if design.slopes:
         spec["slopes"] = [r_names[column.name] for column in design.slopes]
         if design.slopes_apart:
             spec["apart"] = True
     # Per standard deviation of a slope's covariate, or its variance would pass in any case.
-    scales = [1, 1, *design.slopes.values()]
+    scales = [*[1, 1] * design.tables.levels, *design.slopes.values()]
     pairs = np.argwhere(np.triu(np.equal.outer(design.tables.blocks, design.tables.blocks)))
     entries = {(i, j): scales[i] * scales[j] for i, j in pairs.tolist()}
     categories = [symbol for symbol in symbols.categories if symbol in points([fit.point.values])]

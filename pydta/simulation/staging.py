@@ -75,17 +75,21 @@ def simulate_from(fit: StagingFit, seed: int = 0) -> pd.DataFrame:
     for logit, coefficients in zip(design.logits, finite, strict=True):
         logits[logit.live, logit.stage, logit.result] = design.x[logit.live] @ coefficients
     cells = tuple(np.array([each[axis] for each in design.logits], dtype=int) for axis in (0, 1))
-    counts = _draw(
-        logits, cells, symmetric_root(fit.cov_re.to_numpy()), tables.counts.sum(axis=1), seed
-    )
+    own = np.arange(len(design.effects)).reshape(design.spreads.spreads.count, -1)
+    roots = symmetric_root(np.array([fit.cov_re.to_numpy()[np.ix_(each, each)] for each in own]))
+    counts = _draw(logits, cells, roots[design.spreads.block], tables.counts.sum(axis=1), seed)
     return tables.to_frame().assign(n=counts.swapaxes(1, 2).ravel())
 
 
 def _draw(logits: Array, cells: tuple[Array, ...], root: Array, totals: Array, seed: int) -> Array:
-    """From logits (studies, stages, results) to counts (studies, results, stages)."""
+    """From logits (studies, stages, results) to counts (studies, results, stages).
+
+    `root` is that of the logits' covariance, for all the studies or for each.
+    """
     check_whole("seed", seed, 0, 2**32 - 1)
     random = np.random.default_rng(seed)
-    logits[:, cells[0], cells[1]] += random.standard_normal((len(logits), len(root))) @ root
+    effects = random.standard_normal((len(logits), 1, root.shape[-1])) @ root
+    logits[:, cells[0], cells[1]] += effects[:, 0]
     return random.multinomial(totals, softmax(logits.T).T).swapaxes(1, 2)
 
 

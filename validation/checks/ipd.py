@@ -62,3 +62,12 @@ def with_tables(data: pd.DataFrame, **options: Any) -> Any:
 def detection(data: pd.DataFrame, link: str) -> dict[str, Any]:
     fit = pydta.ipd(data, link=link, nagq=1, ci="wald")
     return {**vars(signal_detection(fit)), "llf": fit.llf}
+
+
+def uneven_sites() -> pd.DataFrame:
+    """The studies of site b vary more. Site c has two."""
+    parts = []
+    for seed, (site, studies, sd) in enumerate([("a", 8, 0.5), ("b", 6, 1.2), ("c", 2, 0.5)]):
+        rows = simulate_participants(studies, 120, sd=(sd, sd), seed=seed)
+        parts.append(rows.assign(study=site + rows["study"].astype(str), site=site))
+    return pd.concat(parts, ignore_index=True)

@@ -102,3 +102,22 @@ def two_stages(data: pd.DataFrame, **options: Any) -> tuple[dict[str, Any], dict
     counts = data[["TN", "FN", "FP", "TP"]].to_numpy().reshape(-1, 2, 2)
     staged, plain = pydta.staging(counts, **options), pydta.bivariate(data, **options)
     return values(staged.dichotomize(2), staged), values(plain, plain)
+
+
+def uneven_sites() -> pd.DataFrame:
+    """The studies of site b vary more. Site c has two."""
+    typical = [[0.75, 0.15, 0.08], [0.17, 0.70, 0.17], [0.08, 0.15, 0.75]]
+    parts = []
+    for seed, (site, studies, sd) in enumerate([("a", 9, 0.5), ("b", 6, 1), ("c", 2, 0.5)]):
+        sigma = sd**2 * (0.5 * np.eye(6) + 0.5)
+        cells = simulate_staging(typical, covariance=sigma, studies=studies, sizes=60, seed=seed)
+        parts.append(cells.assign(study=site + cells["study"].astype(str), site=site))
+    return pd.concat(parts, ignore_index=True)
+
+
+def two_sites() -> pd.DataFrame:
+    return uneven_sites().query("site != 'c'")
+
+
+def at_site_b(data: pd.DataFrame, **options: Any) -> Any:
+    return pydta.staging(data, "~ site", **options).at(site="b")

@@ -133,3 +133,10 @@ def normal_marker(data: pd.DataFrame) -> dict:
     options = {"transform": "identity", "distribution": "normal", "cutoffs": cutoffs}
     fit = pydta.thresholds(data, marker="marker", **options, **HOYER)
     return {"llf": fit.llf - constant(fit), "locations": fit.params.to_numpy()[:2] / 100}
+
+
+def uneven_sites() -> pd.DataFrame:
+    """Site b has five studies, and site c two."""
+    tables = simulate_thresholds(15, seed=3)
+    study = pd.factorize(tables["study"])[0]
+    return tables.assign(site=np.repeat([*"abc"], [8, 5, 2])[study])

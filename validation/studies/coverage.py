@@ -47,6 +47,7 @@ HETEROGENEOUS = {
     "participants": 5,
     "thresholds": 1,
     "staging": 1,
+    "levels": 0,
     "latent": 2,
 }
 ENOUGH = 330

@@ -8,6 +8,7 @@ Each DESIGN is part of a design's name, and keeps only those that have it.
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 
 import heterogeneous_truths as truths
 import numpy as np
@@ -59,6 +60,11 @@ STAGING: dict[str, Design] = {
     "15 studies, lean with SD 0.7": {"skill": 0, "lean": 0.7},
     "15 studies, independent cells": {"skill": 0, "own": (1.0, 0.2, 0.5)},
     "40 small studies, skill with SD 1": {"studies": 40, "size": 10, "skill": 1},
+}
+LEVELS: dict[str, Design] = {
+    f"{model}: 20 studies at SD 0.5 against {few} at SD 1": {"model": model, "studies": (20, few)}
+    for few in (5, 3)
+    for model in ("Participants", "Thresholds", "Staging")
 }
 LATENT: dict[str, Design] = {
     "12 studies, dependence 0.5": {"dependence": 0.5},
@@ -146,6 +152,28 @@ def staging(replicates: int, designs: Mapping[str, Design] = STAGING) -> Iterato
             scores.interval("Staging: overall correct", correct, np.trace(truths.STAGING) / 3)
             scores.interval("Staging: first stage correct", fit.cell(1, 1), truths.STAGING[0, 0])
         yield from scores.rows(name)
+
+
+def levels(replicates: int, designs: Mapping[str, Design] = LEVELS) -> Iterator[Row]:
+    for name, design in designs.items():
+        scores, spread = Scores(), {"studies": design["studies"], "sds": (0.5, 1)}
+        for rng in reviews(replicates):
+            if design["model"] == "Participants":
+                fit = pydta.ipd(truths.participants_in_groups(rng, **spread), mods=["group"])
+                found, truth = fit.at(group="b").sensitivity, expit(truths.TABLE_LOGITS[0])
+                p = fit.covariate_tests()["p"][0]
+            elif design["model"] == "Thresholds":
+                fit = pydta.thresholds(truths.thresholds_in_groups(rng, **spread), "~ group")
+                curve, truth = fit.given(group="b"), expit(1)
+                measure = curve.at(truths.MIDDLE_THRESHOLD).measures()["sensitivity"]
+                found, p = curve.inference.estimates([measure])[0], fit.covariate_tests().iloc[0]
+            else:
+                fit = pydta.staging(truths.stages_in_groups(rng, **spread), "~ group")
+                found, truth = fit.at(group="b").cell(0, 0), truths.STAGING[0, 0]
+                p = fit.inference().p_value(partial(fit.estimation.coefficient, 1))
+            scores.test("Levels: test of the category", p)
+            scores.interval("Levels: second group", found, truth)
+        yield from scores.rows(name, replicates)
 
 
 def latent(replicates: int, designs: Mapping[str, Design] = LATENT) -> Iterator[Row]:

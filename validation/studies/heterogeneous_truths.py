@@ -123,6 +123,41 @@ def subgroups(
     return table.assign(group=np.array(["a", "b"])[second])
 
 
+def participants_in_groups(rng: np.random.Generator, **design: tuple) -> pd.DataFrame:
+    """The same reviews, with one row for the participants of each cell."""
+    tables = subgroups(rng, **design).rename_axis("study").reset_index()
+    cells = tables.melt(["study", "group"], value_name="count")
+    diseased, positive = cells["variable"].isin(["TP", "FN"]), cells.pop("variable").str[1] == "P"
+    return cells.assign(truth=diseased, result=positive).query("count > 0")
+
+
+def thresholds_in_groups(
+    rng: np.random.Generator, studies: tuple[int, int], sds: tuple[float, float]
+) -> pd.DataFrame:
+    """Every study reports 20, 30 and 50. The SDs are those of the logits."""
+    rows, cuts = [], np.array([20, 30, 50])
+    for study, second in enumerate(np.repeat([0, 1], studies)):
+        sizes = np.maximum(8, np.array([40, 100]) * rng.lognormal(0, 0.6)).astype(int)
+        effects = 0.45 * sds[second] * rng.multivariate_normal([0, 0], _CORRELATION) * [1, -1]
+        centres = np.log(20) + np.array([0.9, 0]) + effects
+        ill, well = (np.exp(rng.logistic(c, 0.45, n)) for c, n in zip(centres, sizes, strict=True))
+        tp, fp = ((values >= cuts[:, None]).sum(axis=1) for values in (ill, well))
+        counts = {"TP": tp, "FP": fp, "FN": len(ill) - tp, "TN": len(well) - fp}
+        rows.append(pd.DataFrame({"study": study, "threshold": cuts, **counts}))
+        rows[-1]["group"] = "ab"[second]
+    return pd.concat(rows, ignore_index=True)
+
+
+def stages_in_groups(
+    rng: np.random.Generator, studies: tuple[int, int], sds: tuple[float, float]
+) -> pd.DataFrame:
+    """The SDs are those of `skill`."""
+    counts = np.concatenate([stages(rng, k, skill=sd) for k, sd in zip(studies, sds, strict=True)])
+    study, result, truth = np.indices(counts.shape).reshape(3, -1)
+    cells = pd.DataFrame({"study": study, "truth": truth, "result": result, "n": counts.ravel()})
+    return cells.assign(group=np.where(study < studies[0], "a", "b"))
+
+
 def network(rng: np.random.Generator, designs: list[str], noisy: str = "AB") -> pd.DataFrame:
     """Equal tests, a letter each. The SD of arm effects is 0.9 for the noisy ones, else 0.2."""
     study = np.arange(len(designs)).repeat([len(each) for each in designs])

@@ -6,7 +6,7 @@ DATA holds `cochrane/tables.csv`, `hard/` and `tables/`. FOLDER keeps the slow s
 second run is quick. EVERY takes each n-th table. A limit is off if it differs by more than 1% of
 the interval's width; where the interval is open, of the limit's distance from the estimate. The
 slow search can fall short too. So where a limit is off it runs again, with pydta's end as one more
-start.
+start. HSROC is the bivariate model in other parameters, so it meets that model's slow limits.
 """
 
 import json
@@ -72,9 +72,9 @@ def errors(found: Limits, slow: Limits) -> Iterator[tuple[str, float, float, flo
 
 @np.errstate(all="ignore")
 def main(data: str, folder: str, model: str = "bivariate", every: str = "1") -> None:
-    rows, spent = [], []
+    rows, spent, searched = [], [], "bivariate" if model == "hsroc" else model
     for name, table in list(tables(Path(data)))[:: int(every)]:
-        counts, kept = table[CELLS].dropna(), Path(folder) / f"{model}-{name}.json"
+        counts, kept = table[CELLS].dropna(), Path(folder) / f"{searched}-{name}.json"
         try:
             own, swapped = (
                 getattr(pydta, model)(counts.set_axis(cells, axis=1), ci="adjusted").point
@@ -86,6 +86,7 @@ def main(data: str, folder: str, model: str = "bivariate", every: str = "1") -> 
         start = time.process_time()
         sides = {"as given": printed(own), "swapped": swapped_back(printed(swapped))}
         spent.append((time.process_time() - start) / 2)
+        own = own if searched == model else pydta.bivariate(counts, ci="adjusted").point
         slow = slowly(own, kept)
         if any(row[-1] > 0.01 for found in sides.values() for row in errors(found, slow)):
             slow = slowly(own, kept.with_suffix(".hinted.json"), hinted=True)

@@ -102,7 +102,7 @@ class SlowProfile(Profile):
     def _admit_zero(self, variance: Quantity) -> np.ndarray:
         key = round(float(variance(self._full.params[None])[0]), 12)
         if key not in self.known:
-            self.known[key] = not key > 1e-8 or self._limit(variance, -1) < 1e-5
+            self.known[key] = not key > 1e-8 or self._limit(variance, -1) < 1e-6
         return np.array([self.known[key]])
 
     def _limit(self, quantity: Quantity, side: int, hints: Sequence[np.ndarray] = ()) -> float:

@@ -19,8 +19,8 @@ from pydta.measures.quantities import Inference
 from pydta.models.accuracy.contrast import contrasts
 from pydta.models.accuracy.graph import Network
 from pydta.models.accuracy.rows import Rows
-from pydta.models.accuracy.tables.spreads import AUTO, COMMON
 from pydta.models.likelihood_ratio import OTHER_DATA, spans
+from pydta.models.spreads import AUTO, COMMON
 
 if TYPE_CHECKING:
     from pydta.models.accuracy.fit import AccuracyFit

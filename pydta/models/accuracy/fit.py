@@ -42,9 +42,9 @@ from pydta.models.accuracy.notes import estimation_notes
 from pydta.models.accuracy.options import AccuracyOptions
 from pydta.models.accuracy.rows import Design
 from pydta.models.accuracy.tables.design import StudyDesign
-from pydta.models.accuracy.tables.spreads import COMMON, Spreads
 from pydta.models.base import Fit
 from pydta.models.result import Result, Views
+from pydta.models.spreads import COMMON, Spreads
 
 if TYPE_CHECKING:
     from pydta.models.accuracy.plots.fit import FitPlots
@@ -177,7 +177,7 @@ class AccuracyFit(AtDefaultPoint, Fit[Design, AccuracyOptions]):
     def estimates(self) -> dict[str, Estimate]:
         return self.point.estimates()
 
-    def freedom(self, df: float | None = None, studies: int | None = None) -> Freedom:
+    def freedom(self, df: float | None = None, studies: float | None = None) -> Freedom:
         """The fit as a whole has that of its point with the fewest studies."""
         if df is None and (spreads := self.spreads).columns:
             cells = (dict(zip(spreads.columns, own[0], strict=True)) for own in spreads.members)

@@ -28,7 +28,7 @@ def bivariate(design: Design, models: Sequence[Model], priors: Priors) -> Stated
         weights = _study_weights(rows) * (rows.margin == margin)
         matrix[np.ix_(own, own)], centre[own] = regression(rows.x[:, own], weights, *given)
     margins = rows.z[rows.margin == 1].any(axis=0).astype(int)
-    slope = np.concatenate([np.arange(size) >= 2 for size in rows.sizes])
+    slope = np.arange(len(margins)) >= len(margins) - len(getattr(design, "slopes", ()))
     scale = np.where(slope, priors.pair("slope_sd")[margins], priors.pair("between_sd")[margins])
     prior = Prior(model, matrix, centre, scale, priors.lkj)
     slopes = ["those of slopes, per SD, had scale {slope_sd}"] if slope.any() else []

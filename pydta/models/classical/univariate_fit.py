@@ -246,7 +246,7 @@ class UnivariateFit(Fit[Pooling, UnivariateOptions]):
         """Of the random-effects model, so the "common" entry of `params` plays no part."""
         return super().loglik_at(np.ravel(params)[1:], cov_re)
 
-    def freedom(self, df: float | None = None, studies: int | None = None) -> Freedom:
+    def freedom(self, df: float | None = None, studies: float | None = None) -> Freedom:
         """A log ratio's sampling variance is only approximate, so none of it counts as known."""
         return super().freedom(df, studies)._replace(least_share=float(self.is_ratio))
 

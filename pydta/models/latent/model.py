@@ -19,9 +19,8 @@ from pydta.models.latent.likelihood import RATE_ROWS, ROWS, LatentClass
 
 EFFECTS = ("logit_sens", "logit_spec", "logit_prevalence")
 # The mean and SD of the logit of the dependence's place in its range. The prior favours the ends,
-# so that intervals hold even if the truth is at one of them, as independence is. It leans to the
-# upper end, since the posterior drifts lower even where the dependence is strong.
-DEPENDENCE_PRIOR = 1.0, 3.0
+# so that intervals hold even if the truth is at one of them, as independence is.
+DEPENDENCE_PRIOR = 0.0, 5.0
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

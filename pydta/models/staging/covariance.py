@@ -62,7 +62,7 @@ def pieces_of(
 
 
 def together(design: StagingDesign, parts: Iterable[Part]) -> Estimation:
-    return Estimation(tuple(parts), tuple(design.terms), tuple(design.names))
+    return Estimation(tuple(parts), tuple(design.terms), tuple(design.effects))
 
 
 def select(design: StagingDesign, fitted: Estimation, nagq: int | None, seed: int) -> Estimation:
@@ -143,7 +143,7 @@ def _check_size(design: StagingDesign, covariance: str, pieces: list[Piece]) -> 
     for piece in pieces:
         sizes = [len(block) for block in piece.blocks]
         between = {"common": 1, "low-rank": sum(sizes) * piece.rank}
-        between["shared"] = 6 + len(piece.stages)
+        between["shared"] = (6 + len(piece.stages)) * design.spreads.spreads.count
         count = len(design.of_stages(piece.stages)) * design.x.shape[1]
         count += between.get(piece.kind, sum(n * (n + 1) // 2 for n in sizes))
         if count > MOST_PARAMETERS:

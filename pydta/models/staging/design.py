@@ -1,6 +1,6 @@
 """The logits of a staging model, and the independent parts that its likelihood splits into."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -9,14 +9,22 @@ import numpy as np
 
 from pydta.arrays import Array
 from pydta.data.formula.terms import INTERCEPT_ONLY, Coding, learn, parse
-from pydta.data.model_frame import complete_rows, lacking, missing_in, model_frame, table_of_studies
+from pydta.data.model_frame import (
+    categorical_levels,
+    complete_rows,
+    lacking,
+    missing_in,
+    model_frame,
+    table_of_studies,
+)
 from pydta.data.names import listing
 from pydta.engine.basis import Basis, binomial_basis, dependent_column, indicator_basis, orthogonal
-from pydta.engine.covariance import Structure, structure
+from pydta.engine.covariance import Structure, by_level, columns_by_level, structure
 from pydta.engine.patterns import common_variance, in_blocks, low_rank
 from pydta.engine.starts import BoundarySearch
 from pydta.errors import FitError, InputError
 from pydta.inference.model import Model
+from pydta.models.spreads import ByCategory, StudySpreads
 from pydta.models.staging.data import StagingTables
 from pydta.models.staging.multinomial import Multinomial
 from pydta.models.staging.search import SparseSearch
@@ -56,7 +64,9 @@ class PieceModel(Model):
     def pack(self, coefficients: Array, between: Array) -> Array:
         params = super().pack(coefficients, between)
         if self.shared:
-            params[self.fixed :] = self.structure.parameters(self.shared.components(between))
+            own = np.arange(len(between)).reshape(-1, len(self.shared.stages))
+            parts = [self.shared.components(between[np.ix_(level, level)]) for level in own]
+            params[self.fixed :] = self.shared.structure.parameters(np.array(parts)).ravel()
         return params
 
 
@@ -70,6 +80,7 @@ class StagingDesign:
     baselines: tuple[int, ...]
     logits: tuple[Logit, ...]
     notes: tuple[str, ...]
+    spreads: StudySpreads
     bounded: bool = False
 
     @cached_property
@@ -82,6 +93,15 @@ class StagingDesign:
     def terms(self) -> list[str]:
         """The coefficients, logit by logit: "T2|T3", then such as "T2|T3:year"."""
         return [f"{a}:{b}" if b else a for a in self.names for b in self.coding.names]
+
+    @cached_property
+    def effects(self) -> list[str]:
+        """The logits' random effects, for each level that has its own."""
+        return [name + level for level in self.spreads.spreads.names for name in self.names]
+
+    def effects_at(self, values: Mapping[str, object]) -> slice:
+        first = self.spreads.block_at(values) * len(self.logits)
+        return slice(first, first + len(self.logits))
 
     @property
     def varying(self) -> tuple[int, ...]:
@@ -139,22 +159,23 @@ class StagingDesign:
         if shared:
             # Every logit is a dimension of one integral, which is beyond quadrature.
             nagq = nagq or 1
+        own = shared.structure if shared else self._structure(piece, members, slot, y[:, 0] @ z)
+        levels, block = self.spreads.spreads.count, self.spreads.block.repeat(len(used) // studies)
+        effects = np.reshape(self.effects, (levels, -1))[:, members]
         return PieceModel(
             piece=piece,
             shared=shared,
-            rotation=shared.rotation if shared else None,
+            rotation=np.kron(np.eye(levels), shared.rotation) if shared else None,
             family=Multinomial(size),
             y=y[:, 0],
             n=n[:, 0],
             group=np.arange(len(y)) // height,
             x=x,
             names=tuple(self.terms[i * terms + j] for i in members for j in range(terms)),
-            z=z,
-            effects=tuple(self.names[index] for index in members),
+            z=columns_by_level(z, len(members), block[used], levels),
+            effects=tuple(effects.ravel().tolist()),
             basis=Basis(transform, free, np.zeros(len(y), dtype=int), constraints),
-            structure=shared.structure
-            if shared
-            else self._structure(piece, members, slot, y[:, 0] @ z),
+            structure=by_level(own, own.effects, levels),
             nagq=nagq,
             seed=seed,
             search=BoundarySearch() if bivariate else SparseSearch(by_effect=not shared),
@@ -186,7 +207,11 @@ def joined(groups: Iterable[Sequence[int]]) -> Blocks:
 
 
 def staging_design(
-    tables: StagingTables, mods: str | None, baseline: object, bounded: bool = False
+    tables: StagingTables,
+    mods: str | None,
+    baseline: object,
+    variance_by: ByCategory | StudySpreads,
+    bounded: bool,
 ) -> StagingDesign:
     """If priors keep the logits `bounded`, every result has one, which varies."""
     tables, coding, x = _covariates(tables, mods)
@@ -233,7 +258,11 @@ def staging_design(
             f"Empty in every study (result|true stage): {listing(empty, 12)}. The probability is "
             "0, with the exact upper limit from the pooled counts."
         )
-    return StagingDesign(tables, coding, x, tuple(baselines), tuple(logits), tuple(notes), bounded)
+    columns = {name: tables.covariates[name] for name in coding.formula.variables}
+    by = variance_by if any(logit.varies for logit in logits) else None
+    spreads = StudySpreads.chosen(by, categorical_levels([coding], columns), columns, len(x))
+    parts = tuple(baselines), tuple(logits), tuple(notes)
+    return StagingDesign(tables, coding, x, *parts, spreads, bounded)
 
 
 def _basis(x: Array, y: Array, total: Array) -> Basis:

@@ -120,7 +120,9 @@ def dichotomy(
     cells = (
         np.array([p & d for p in (positive, ~positive) for d in (diseased, ~diseased)]) & counted
     )
-    shared = "mods nagq level ci replicates seed priors burn_in draws thin chains sampler"
+    shared = (
+        "mods variance_by nagq level ci replicates seed priors burn_in draws thin chains sampler"
+    )
     options = {name: settings[name] for name in shared.split() if name in settings}
     sensitivity, specificity = matrix.shares(
         [

@@ -60,8 +60,8 @@ class StagingFit(StagingPoint):
     @property
     def pairs(self) -> tuple[tuple[str, str], ...]:
         """The logits whose covariance is estimated."""
-        names = self.layout.names
-        return tuple((names[a], names[b]) for a, b in sorted(_free_covariances(self)))
+        names = np.reshape(self.layout.effects, (self.layout.spreads.spreads.count, -1)).tolist()
+        return tuple((own[a], own[b]) for own in names for a, b in sorted(_free_covariances(self)))
 
     @property
     def nobs(self) -> int:
@@ -172,9 +172,9 @@ class StagingFit(StagingPoint):
 
     def _own_notes(self) -> list[str]:
         design, notes = self.layout, []
-        names, sd = np.array(design.names), np.sqrt(np.diag(self.cov_re))
+        names, sd = np.array(design.effects), np.sqrt(np.diag(self.cov_re))
         if separated := [
-            n for n, e in zip(names, design.logits, strict=True) if e.basis.side.any()
+            n for n, e in zip(design.names, design.logits, strict=True) if e.basis.side.any()
         ]:
             notes.append(
                 f"The covariates pick out studies that never have {listing(separated, 12)} "
@@ -182,7 +182,8 @@ class StagingFit(StagingPoint):
                 "coefficients involved are infinite or undefined."
             )
         if self.boundary:
-            still = [names[i] for i in design.varying if sd[i] == 0]
+            varies = np.resize([logit.varies for logit in design.logits], len(sd))
+            still = names[varies & (sd == 0)].tolist()
             what = f"the variance of {listing(still, 12)} is 0" if still else "it is singular"
             notes.append(f"The covariance is on its boundary: {what}. The truth need not be there.")
         if (sd > _WIDE_SD).any():
@@ -220,7 +221,8 @@ def _free_covariances(fit: StagingFit) -> set[tuple[int, int]]:
 
 
 def _nested(small: StagingFit, large: StagingFit) -> bool:
-    if not spans(large.layout.x, small.layout.x):
+    inner, outer = small.layout, large.layout
+    if not (spans(outer.x, inner.x) and outer.spreads.refines(inner.spreads)):
         return False
     if not small.estimation.varies:
         return True

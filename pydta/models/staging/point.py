@@ -21,6 +21,7 @@ from pydta.measures.estimate import Estimate, critical_value, estimate_columns, 
 from pydta.measures.quantities import Inference, Measure
 from pydta.models.base import Fit
 from pydta.models.specification import IntegralOptions
+from pydta.models.spreads import ByCategory, StudySpreads
 from pydta.models.staging.data import Order, StagingTables
 from pydta.models.staging.design import StagingDesign
 from pydta.models.staging.dichotomy import Dichotomy, all_cuts, dichotomy
@@ -50,6 +51,7 @@ class StagingOptions(IntegralOptions):
     covariance: StagingCovariance | None
     pairs: Sequence[Sequence[str]]
     rank: int | None
+    variance_by: ByCategory | StudySpreads
     baseline: object
 
 
@@ -171,8 +173,10 @@ class StagingPoint(Fit[StagingDesign, StagingOptions]):
         no stage counts as "wrong", "positive" or "negative", or is "excluded".
         """
         matrix, weights = self.matrix(kind), self.weights(prevalence)
+        spreads = self.layout.spreads.spreads
+        settings = {**self._settings, "variance_by": spreads if spreads.count > 1 else None}
         return dichotomy(
-            self.tables, matrix, weights, stage, result, unstaged, self._settings, self.values
+            self.tables, matrix, weights, stage, result, unstaged, settings, self.values
         )
 
     def dichotomies(
@@ -208,12 +212,13 @@ class StagingPoint(Fit[StagingDesign, StagingOptions]):
 
     def _inference_for(self, weights: Array) -> Inference:
         """Stages that few studies have leave fewer degrees of freedom, as by Satterthwaite."""
-        df: float = self._df
+        most, studies = self.layout.spreads.freedom(self._df, self._study_count, self.values)
+        df: float = most
         if self.options["ci"] == "adjusted":
             each = np.maximum(self._studies_by_stage - len(self.design_row), 1)
             df = min(round(weights.sum() ** 2 / (weights**2 / each).sum(), 9), df)
         if df not in self._inferences:
-            self._inferences[df] = self.inference(df=df) if df < self._df else self.inference()
+            self._inferences[df] = self.inference(df=df, studies=df + studies - most)
         return self._inferences[df]
 
     @cached_property
@@ -225,7 +230,8 @@ class StagingPoint(Fit[StagingDesign, StagingOptions]):
         return self.tables.counts.any(axis=1).sum(axis=0)
 
     def _probabilities(self, averaged: bool) -> Probabilities:
-        return Probabilities(self.layout, self.estimation, self.design_row, averaged)
+        effects = self.layout.effects_at(self.values)
+        return Probabilities(self.layout, self.estimation, self.design_row, effects, averaged)
 
     def weights(self, prevalence: Prevalence) -> Array:
         """One weight a true stage, scaled to sum to 1."""
@@ -247,6 +253,10 @@ class StagingPoint(Fit[StagingDesign, StagingOptions]):
                 f"{prevalence!r}."
             )
         return weights / weights.sum()
+
+    @property
+    def _study_spreads(self) -> StudySpreads:
+        return self.layout.spreads
 
     @property
     def _scale(self) -> Scale:

@@ -28,7 +28,7 @@ def staging(design: StagingDesign, models: Sequence[Model], priors: Priors) -> S
     matrix, centre = regression(design.x, np.ones(len(design.x)), -mean, *spreads)
     found = []
     for model in models:
-        count = len(model.effects)
+        count = len(model.names) // design.x.shape[1]
         scales = np.full(model.structure.effects, between)
         own = block_diag(*[matrix] * count), np.tile(centre, count), scales
         found.append(Prior(model, *own, priors.lkj))

@@ -22,13 +22,20 @@ _CACHED_ELEMENTS = 40_000
 class Probabilities:
     """From parameters (n, P) and stages to matrices (n, results, stages), at the covariates `x`.
 
-    They are the typical study's, or if `averaged` the mean over studies.
+    They are the typical study's, or if `averaged` the mean over studies, which have these
+    random `effects`.
     """
 
     def __init__(
-        self, design: StagingDesign, estimation: Estimation, x: Array, averaged: bool
+        self,
+        design: StagingDesign,
+        estimation: Estimation,
+        x: Array,
+        effects: slice,
+        averaged: bool,
     ) -> None:
         self.design, self.estimation, self.averaged = design, estimation, averaged
+        self.effects = effects
         self.transform = np.kron(np.eye(len(design.logits)), x) @ estimation.transform
         # Under separation a logit is minus infinity, or undefined.
         self.limits = np.array(
@@ -51,7 +58,7 @@ class Probabilities:
     def new_studies(self, stage: int, cov: Array, widen: float) -> Array:
         """One stage's probabilities in new studies, (results, draws), from N(mean, Σ + V)."""
         own, params = self.design.of_stages([stage]), self.estimation.params
-        spread = self.estimation.between(params) + self.transform @ cov @ self.transform.T
+        spread = self._between(params) + self.transform @ cov @ self.transform.T
         points = normal_points(_DRAWS, max(len(own), 1), 0)[: len(own)]
         centre = (self.transform @ params + self.limits)[own, None]
         root = symmetric_root(spread[np.ix_(own, own)])
@@ -61,7 +68,7 @@ class Probabilities:
         """A cell's log odds, where the last parameters are a study's standardised effects."""
         own = self.design.of_stages([stage])
         params, effects = params[:, : -len(own)], params[:, -len(own) :]
-        root = symmetric_root(self.estimation.between(params)[:, own][:, :, own])
+        root = symmetric_root(self._between(params)[:, own][:, :, own])
         logits = (params @ self.transform.T + self.limits)[:, own]
         p = self._of_logits(stage, (logits + (root @ effects[..., None])[..., 0]).T)
         return np.log(p[result] / np.delete(p, result, axis=0).sum(axis=0))
@@ -69,18 +76,21 @@ class Probabilities:
     def predictive(self, stage: int, draws: Array) -> Array:
         """As `new_studies`, from a posterior's draws, each with several new studies."""
         own = self.design.of_stages([stage])
-        values, axes = np.linalg.eigh(self.estimation.between(draws)[:, own][:, :, own])
+        values, axes = np.linalg.eigh(self._between(draws)[:, own][:, :, own])
         normal = np.random.default_rng(0).standard_normal((*values.shape, 8))
         effects = axes @ (np.sqrt(np.maximum(values, 0))[..., None] * normal)
         logits = (draws @ self.transform[own].T)[..., None] + effects
         return self._of_logits(stage, logits.swapaxes(0, 1).reshape(len(own), -1))
+
+    def _between(self, params: Array) -> Array:
+        return self.estimation.between(params)[..., self.effects, self.effects]
 
     def _column(self, stage: int, params: Array) -> Array:
         own = self.design.of_stages([stage])
         if self.design.baselines[stage] < 0:
             return np.full((len(params), len(self.design.tables.scale.results)), np.nan)
         logits = params @ self.transform[own].T + self.limits[own]
-        sigma = self.estimation.between(params)[:, own][:, :, own] if self.averaged else np.zeros(1)
+        sigma = self._between(params)[:, own][:, :, own] if self.averaged else np.zeros(1)
         if not sigma.any():
             return self._of_logits(stage, logits.T).T
         planes = np.concatenate([logits[..., None], symmetric_root(sigma)], axis=2)

@@ -9,6 +9,7 @@ from pydta.data.reading import Data, Reading, unpacked
 from pydta.errors import InputError, check_choice, check_whole
 from pydta.inference.estimation import Estimation, Part
 from pydta.models.specification import Specification, fit_model
+from pydta.models.spreads import ByCategory, by_category
 from pydta.models.staging.covariance import pieces_of, select, together
 from pydta.models.staging.data import Order, StagingTables, pooling_notes, read_staging
 from pydta.models.staging.design import staging_design
@@ -33,6 +34,7 @@ def staging(
     covariance: StagingCovariance | None = None,
     pairs: Sequence[Sequence[str]] = (),
     rank: int | None = None,
+    variance_by: ByCategory = "auto",
     baseline: object = None,
     nagq: int | None = None,
     seed: int = 0,
@@ -62,6 +64,9 @@ def staging(
             act at every stage. For 2x2 tables it is "unstructured", as in `pydta.bivariate`.
         pairs: Covariances to add to the diagonal, as in [("T3|T2", "T2|T3")]: result|true stage.
         rank: The number of factors of "low-rank"; 1 by default.
+        variance_by: With the default `covariance`, True gives the levels of a category in `mods`
+            each their own covariance of the logits, and None gives all studies one. "auto" is True
+            unless `ci` names another method.
         baseline: One result as the baseline of every stage. By default each stage's correct result.
         nagq: Gauss-Hermite nodes; 1 is Laplace. By default, adaptive quadrature until the fit stops
             moving, or importance sampling from `seed` past four dimensions; for "shared", Laplace.
@@ -94,10 +99,9 @@ def specify(data: Data, bounded: bool = False, **options: Unpack[StagingOptions]
         raise InputError(f"The tables are already read, so {given[0]}= does not apply.")
     if not isinstance(pairs, list | tuple):
         raise InputError(f'pairs must be like [("T3|T2", "T2|T3")]; got {pairs!r}.')
+    usual: StagingCovariance = "unstructured" if data.counts.shape[1:] == (2, 2) else "shared"
     if covariance is None:
-        two_by_two = data.counts.shape[1:] == (2, 2) and not pairs
-        covariance = "unstructured" if two_by_two else "diagonal" if pairs else "shared"
-        covariance = covariance if rank is None else "low-rank"
+        covariance = "low-rank" if rank is not None else "diagonal" if pairs else usual
     covariance = "zero" if covariance == "none" else covariance
     check_choice("covariance", covariance, get_args(StagingCovariance))
     if pairs and covariance not in ("diagonal", "selected"):
@@ -110,13 +114,15 @@ def specify(data: Data, bounded: bool = False, **options: Unpack[StagingOptions]
     if covariance == "selected" and bounded and not pairs:
         raise InputError("A Bayesian fit selects no covariances. Name them in pairs=.")
 
-    design = staging_design(data, options["mods"], options["baseline"], bounded)
+    by = by_category(options, covariance == usual)
+    design = staging_design(data, options["mods"], options["baseline"], by, bounded)
+    settings["variance_by"] = design.spreads.settled(options["variance_by"])
     pieces, notes = pieces_of(design, covariance, pairs, rank or 1)
     models = [design.model(piece, options["nagq"], options["seed"]) for piece in pieces]
     settings |= {"covariance": covariance, "pairs": tuple(map(tuple, pairs))}
     pooled = mixture_notes(dict(design.tables.covariates), design.coding.formula.variables)
     notes = [*design.tables.notes, *design.notes, *pooling_notes(design.tables), *pooled, *notes]
-    order = tuple(design.terms), tuple(design.names)
+    order = tuple(design.terms), tuple(design.effects)
     return Specification(StagingFit, design, models, notes, settings, order)
 
 

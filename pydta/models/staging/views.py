@@ -11,6 +11,7 @@ from pydta.document.blocks import Block, Document, Figure, Section, Table, notes
 from pydta.document.numbers import Text, fill, join, numbers_in
 from pydta.inference.methods import INTERVAL_NAMES
 from pydta.measures.estimate import Estimate, estimates_in
+from pydta.models.spreads_text import spreads_text
 from pydta.models.staging.fit import StagingFit
 from pydta.models.staging.point import KINDS
 from pydta.models.views import PlainViews, likelihood_phrase
@@ -279,14 +280,16 @@ def _method(fit: StagingFit) -> str:
         "Within each study and true stage the test results were multinomial. Their logits against "
         "the stage's baseline result {across} (Bipat et al. 2007), and were "
         "estimated {method} with {df_model} parameters and no continuity "
-        "correction.{shared} The typical study has random effects of zero. The mean over studies "
-        "integrates over them, and the pooled counts use no model. {intervals} {software}",
+        "correction.{shared} {spreads}The typical study has random effects of zero. "
+        "The mean over studies integrates over them, and the pooled counts use no model. "
+        "{intervals} {software}",
         across="were normal across studies"
         if fit.estimation.varies
         else "were common to all studies",
         intervals=f"The model's estimates have {100 * fit.level:g}% "
         f"{INTERVAL_NAMES[fit.settings['ci']]} intervals.",
         software=SOFTWARE,
+        spreads=spreads_text(fit.layout.spreads, "logits"),
         df_model=fit.df_model,
         shared=_SHARED * (fit.options["covariance"] == "shared"),
         method="by sampling their posterior"

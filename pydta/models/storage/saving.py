@@ -37,8 +37,9 @@ ADDED_OPTIONS: dict[str, dict[str, object]] = {
     "bivariate": {"arm_effects": "none"},
     "reitsma": {"arm_effects": "none"},
     "hsroc": {"arm_effects": "none"},
-    "ipd": {"count": False, "missing": "drop"},
-    "thresholds": {"prespecified": True},
+    "ipd": {"count": False, "missing": "drop", "variance_by": None},
+    "thresholds": {"prespecified": True, "variance_by": None},
+    "staging": {"variance_by": None},
     "latent_class": {"reference_sd": 0},
 }
 _DAMAGE = (

@@ -14,10 +14,11 @@ from pydta.data.model_frame import categorical_levels
 from pydta.data.names import listing
 from pydta.data.tables_at import Markers
 from pydta.engine.basis import Basis, dependent_column, orthogonal
-from pydta.engine.covariance import Structure, structure
+from pydta.engine.covariance import Structure, by_level, columns_by_level, structure
 from pydta.engine.families import binomial
 from pydta.engine.patterns import in_blocks
 from pydta.errors import InputError
+from pydta.models.spreads import ByCategory, StudySpreads
 from pydta.models.thresholds.data import ThresholdTables
 from pydta.models.thresholds.engine.cells import Cells
 from pydta.models.thresholds.engine.cumulative import SCALES, Cumulative
@@ -45,6 +46,7 @@ class ThresholdDesign:
     levels: Mapping[str, tuple[Any, ...]]
     markers: Markers | None
     given: CovariateValues | None
+    spreads: StudySpreads
 
     @classmethod
     def of(
@@ -55,22 +57,17 @@ class ThresholdDesign:
         formula: Formula | None,
         markers: Markers | None,
         given: CovariateValues | None,
+        variance_by: ByCategory | StudySpreads,
     ) -> "ThresholdDesign":
-        if formula is None:
-            return cls(tables, scale, random, INTERCEPT_ONLY, {}, {}, markers, given)
-        spelt = {name: _study_level(tables, name) for name in formula.variables}
+        spelt = {n: _study_level(tables, n) for n in (formula.variables if formula else ())}
         columns = {str(column.name): column for column in spelt.values()}
-        coding = learn(formula.renamed({k: str(v.name) for k, v in spelt.items()}), columns)
-        design = cls(
-            tables,
-            scale,
-            random,
-            coding,
-            columns,
-            categorical_levels([coding], columns),
-            markers,
-            given,
-        )
+        real = {name: str(column.name) for name, column in spelt.items()}
+        coding = learn(formula.renamed(real), columns) if formula else INTERCEPT_ONLY
+        levels = categorical_levels([coding], columns)
+        spreads = StudySpreads.chosen(variance_by, levels, columns, len(tables.labels))
+        design = cls(tables, scale, random, coding, columns, levels, markers, given, spreads)
+        if formula is None:
+            return design
         if not formula.intercept:
             raise InputError("The formula needs its intercept. Remove the 0 or -1.")
         for present in tables.totals[:, tables.first] > 0:
@@ -111,10 +108,26 @@ class ThresholdDesign:
 
     @property
     def effects(self) -> tuple[str, ...]:
-        kinds = ("location",) if self.random == "location" else ("location", "log_scale")
-        return tuple(f"{kind}_{group}" for kind in kinds for group in GROUPS)
+        locations = [f"location_{g}{own}" for own in self.spreads.spreads.names for g in GROUPS]
+        return *locations, *(f"log_scale_{group}" for group in GROUPS if self.dimensions > 2)
 
-    def rows(self, covariates: Array) -> tuple[Array, Array]:
+    @property
+    def dimensions(self) -> int:
+        """The random effects of one study."""
+        return 2 if self.random == "location" else 4
+
+    def structure(self, covariance: str) -> Structure:
+        """Of one study's random effects."""
+        if covariance == "linked" and self.dimensions == 4:
+            return Linked()
+        if covariance in ("block", "linked"):
+            return in_blocks(self.dimensions, [(0, 1), (2, 3)][: self.dimensions // 2])
+        return structure(covariance, (self.dimensions,))
+
+    def rows_at(self, values: Mapping[str, object]) -> tuple[Array, Array]:
+        return self.rows(self.covariates_at(values), np.array([self.spreads.block_at(values)]))
+
+    def rows(self, covariates: Array, block: Array) -> tuple[Array, Array]:
         """The fixed and random designs of studies with these covariates, (studies, terms)."""
         count, means = len(covariates), 2 * covariates.shape[1]
         rows, others = 4 + self.scale.cuts.size, len(self.names) - means
@@ -122,7 +135,9 @@ class ThresholdDesign:
         x[0, :, 0:means:2] = x[1, :, 1:means:2] = covariates
         # Free cut points set the scale themselves, so the rows of the scales are then zero.
         x[rows - others :, :, means:] = np.eye(others)[:, None]
-        return x.reshape(rows * count, -1), np.eye(rows, len(self.effects)).repeat(count, axis=0)
+        z = np.eye(rows, self.dimensions).repeat(count, axis=0)
+        z = columns_by_level(z, 2, np.tile(block, rows), self.spreads.spreads.count)
+        return x.reshape(rows * count, -1), z
 
     def model(self, distribution: str, covariance: str, nagq: int | None) -> CumulativeModel:
         """The working locations are in units of a rough scale, so the marker's do not matter."""
@@ -136,7 +151,7 @@ class ThresholdDesign:
             binomial(LINK_OF[distribution]), self.scale.cuts, cells, counts[:, None]
         )
         units = np.exp(family.rough[SCALES, 0, 0])
-        x, z = self.rows(covariates)
+        (x, z), blocks = self.rows(covariates, self.spreads.block), self.spreads.spreads.count
         terms = orthogonal(covariates, np.ones(len(covariates), dtype=bool)).transform * np.sqrt(2)
         locations = np.kron(terms, np.diag(units))
         transform = block_diag(locations, np.eye(x.shape[1] - len(locations)))
@@ -151,19 +166,11 @@ class ThresholdDesign:
             z=z,
             effects=self.effects,
             basis=Basis(transform, nothing, np.zeros(len(x), dtype=int), nothing[:0]),
-            structure=_structure(covariance, len(self.effects)),
-            rotation=np.diag([*units, 1, 1][: len(self.effects)]),
+            structure=by_level(self.structure(covariance), 2, blocks),
+            rotation=np.diag([*np.tile(units, blocks), 1, 1][: len(self.effects)]),
             nagq=nagq,
             search=search_by_size,
         )
-
-
-def _structure(covariance: str, effects: int) -> Structure:
-    if covariance == "linked" and effects == 4:
-        return Linked()
-    if covariance in ("block", "linked"):
-        return in_blocks(effects, [(0, 1), (2, 3)][: effects // 2])
-    return structure(covariance, (effects,))
 
 
 def _study_level(tables: ThresholdTables, name: str) -> pd.Series:

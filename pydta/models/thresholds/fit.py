@@ -40,6 +40,7 @@ from pydta.models.base import Fit
 from pydta.models.result import Result, Views
 from pydta.models.single_study.pooled_auc import pooled_auc
 from pydta.models.specification import IntegralOptions
+from pydta.models.spreads import ByCategory, StudySpreads
 from pydta.models.thresholds.choice import Aim, ThresholdChoice, best_measure
 from pydta.models.thresholds.curve import ThresholdCurve
 from pydta.models.thresholds.design import ThresholdDesign
@@ -57,6 +58,7 @@ _NOTABLE_ERROR = 0.002
 _SHORT = 1e-5
 UNPLACED_SE = 30.0  # On the scale of free cut points, a larger error means no information.
 _Method = TypeVar("_Method", bound=Inference)
+_Inferences = tuple[Inference, Inference, Inference, Callable[[], Inference] | None]
 
 
 class ThresholdOptions(IntegralOptions):
@@ -70,6 +72,7 @@ class ThresholdOptions(IntegralOptions):
     distribution: Distribution
     random: RandomEffects | None
     covariance: ThresholdCovariance
+    variance_by: ByCategory | StudySpreads
     repair: bool
     prespecified: str | bool | None
     study: str | None
@@ -115,12 +118,13 @@ class ThresholdFit(Fit[ThresholdDesign, ThresholdOptions]):
         """The curve at chosen covariate values: `fit.given(assay="B").optimal()`."""
         design, model = self.layout, self._model
         chosen = covariate_values({**(values or {}), **more}, design.columns, design.levels)
-        predictor = model.predictor(*design.rows(design.covariates_at(chosen)))
+        predictor = model.predictor(*design.rows_at(chosen))
         link, tables = model.family.binomial.link, design.tables
         marker = Marker(predictor, link, design.scale, tables.direction, self._unit)
-        own = self._curve_inference
-        linearised = own if own.is_posterior else self.inference("t")
-        inferences = own, _quick(own), linearised, self._new_study
+        freedom = design.spreads.freedom(self._df, self._study_count, chosen)
+        if freedom not in self._inferences:
+            self._inferences[freedom] = self._inferences_with(*freedom)
+        inferences = self._inferences[freedom]
         return ThresholdCurve(chosen, marker, *inferences, tables.counts[tables.first])
 
     def at(self, threshold: float, **covariates: Any) -> ThresholdPoint:
@@ -365,9 +369,14 @@ class ThresholdFit(Fit[ThresholdDesign, ThresholdOptions]):
         return part.likelihood.posterior(part.params).eta.reshape(-1, self._study_count)
 
     @cached_property
-    def _curve_inference(self) -> Inference:
+    def _inferences(self) -> dict[tuple[int, int], _Inferences]:
+        return {}
+
+    def _inferences_with(self, df: int, studies: int) -> _Inferences:
         """The coefficients belong to the fitted distribution, but accuracy does not."""
-        return self._allowing_for_tails(self.inference(), self.options["ci"])
+        own = self._allowing_for_tails(self.inference(None, df, studies), self.options["ci"])
+        linearised = own if own.is_posterior else self.inference("t", df, studies)
+        return own, _quick(own), linearised, self._new_study(own, df, studies)
 
     def _inference_of(self, replicates: Estimation, ci: str) -> Wald:
         return self._allowing_for_tails(super()._inference_of(replicates, ci), ci)
@@ -378,15 +387,14 @@ class ThresholdFit(Fit[ThresholdDesign, ThresholdOptions]):
             return TailsProfile.around(inference)
         return inference
 
-    @cached_property
-    def _new_study(self) -> Callable[[], Inference] | None:
+    def _new_study(self, own: Inference, df: int, studies: int) -> Callable[[], Inference] | None:
         """Random scales make a new study's logit far from normal, so it is always profiled."""
         if not self.estimation.varies:
             return None
-        if isinstance(own := self._curve_inference, Draws) and own.is_posterior:
+        if isinstance(own, Draws) and own.is_posterior:
             return partial(own.with_new_study, self._model.structure.dimensions)
         if not isinstance(own, Profile):
-            own = self._allowing_for_tails(self.inference("adjusted"), "adjusted")
+            own = self._allowing_for_tails(self.inference("adjusted", df, studies), "adjusted")
         assert isinstance(own, Profile)
         return partial(own.with_new_study, self._model.structure.dimensions)
 
@@ -401,6 +409,10 @@ class ThresholdFit(Fit[ThresholdDesign, ThresholdOptions]):
     @property
     def _df(self) -> int:
         return self._study_count - len(self.layout.coding.columns)
+
+    @property
+    def _study_spreads(self) -> StudySpreads:
+        return self.layout.spreads
 
     @property
     def _integration_change(self) -> float:

@@ -16,7 +16,7 @@ def nesting_notes(smaller: ThresholdFit, larger: ThresholdFit) -> tuple[str, ...
     own, other = smaller.layout, larger.layout
     if not own.tables.to_frame().equals(other.tables.to_frame()):
         raise InputError(OTHER_DATA)
-    inner, outer = (fit.estimation.model.structure.possible for fit in (smaller, larger))
+    inner, outer = (f.layout.structure(f.options["covariance"]).possible for f in (smaller, larger))
     count, (first, second) = len(inner), (own.scale.transform, other.scale.transform)
     # Linked effects may all be correlated, but two correlations settle the others.
     beyond_linked = smaller.settings["covariance"] in ("block", "unstructured") and count > 2
@@ -24,6 +24,7 @@ def nesting_notes(smaller: ThresholdFit, larger: ThresholdFit) -> tuple[str, ...
         (second in (first, "ordinal") or (second == "box-cox" and first in ("log", "identity")))
         and smaller.settings["distribution"] == larger.settings["distribution"]
         and spans(other.covariates, own.covariates)
+        and other.spreads.refines(own.spreads)
         and count <= len(outer)
         and (inner <= outer[:count, :count]).all()
         and not (beyond_linked and larger.settings["covariance"] == "linked")

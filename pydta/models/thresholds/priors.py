@@ -24,10 +24,14 @@ _ORDINAL_SPAN = 4.0
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _InScales(Prior):
-    """Each group's first `terms` coefficients are stated from `origin`, in units of its scale."""
+    """Each group's first `terms` coefficients are stated from `origin`, in units of its scale.
+
+    So are the random locations, of which each of the `levels` has a pair.
+    """
 
     origin: float
     terms: int
+    levels: int
 
     def natural(self, positions: Array) -> tuple[Array, Array]:
         coefficients, sigma = super().natural(positions)
@@ -35,7 +39,8 @@ class _InScales(Prior):
         coefficients[:, :means] *= np.tile(scales, self.terms)
         coefficients[:, :2] += self.origin
         factor = np.ones(sigma.shape[:2])
-        factor[:, :2] = scales / np.diag(self.model.rotation)[:2]  # type: ignore[arg-type]
+        units = np.diag(self.model.rotation)[:2]  # type: ignore[arg-type]
+        factor[:, : 2 * self.levels] = np.tile(scales / units, self.levels)
         return coefficients, sigma * factor[:, None] * factor[..., None]
 
     def near(self, coefficients: Array) -> Array:
@@ -57,7 +62,9 @@ def thresholds(design: ThresholdDesign, models: Sequence[Model], priors: Priors)
         matrix[np.ix_(own, own)], centre[own] = regression(
             x, np.ones(len(x)), side * mean, *spreads
         )
-    deviations = np.r_[priors.pair("between_sd"), priors.pair("slope_sd")][: len(model.effects)]
+    levels = design.spreads.spreads.count
+    deviations = np.r_[np.tile(priors.pair("between_sd"), levels), priors.pair("slope_sd")]
+    deviations = deviations[: len(model.effects)]
     if scale.is_ordinal:
         centre[means:] = np.log(_ORDINAL_SPAN / len(scale.levels)) * matrix.diagonal()[means:]
         units = np.diag(model.rotation)  # type: ignore[arg-type]
@@ -67,7 +74,14 @@ def thresholds(design: ThresholdDesign, models: Sequence[Model], priors: Priors)
         centre[means : means + 2] = np.log(scale.position(scale.reported).std()) * matrix[-1, -1]
         origin = float(scale.position(np.median(scale.reported, keepdims=True))[0])
         prior = _InScales(
-            model, matrix, centre, deviations, priors.lkj, origin=origin, terms=x.shape[1]
+            model,
+            matrix,
+            centre,
+            deviations,
+            priors.lkj,
+            origin=origin,
+            terms=x.shape[1],
+            levels=levels,
         )
         clauses = [
             "these held at the median threshold",
@@ -75,7 +89,7 @@ def thresholds(design: ThresholdDesign, models: Sequence[Model], priors: Priors)
             + (", and lambda about 0" if scale.transform == "box-cox" else "")
             + ", with twice {shape_sd} as its SD",
         ]
-    if len(model.effects) > 2 and model.structure.size:
+    if design.dimensions > 2 and model.structure.size:
         clauses.append("the between-study SDs of log scales had scale {slope_sd}")
     return Stated([prior], usual_clauses([prior], means > 2) + clauses)
 

@@ -21,6 +21,7 @@ from pydta.data.studies import Studies, numbered_studies
 from pydta.data.tables_at import Markers
 from pydta.errors import InputError, check_choice
 from pydta.models.specification import Specification, fit_model
+from pydta.models.spreads import ByCategory, by_category
 from pydta.models.thresholds import checks
 from pydta.models.thresholds.data import ThresholdTables, threshold_tables
 from pydta.models.thresholds.design import ThresholdDesign
@@ -49,6 +50,7 @@ def thresholds(
     distribution: Distribution = "logistic",
     random: RandomEffects | None = None,
     covariance: ThresholdCovariance = "block",
+    variance_by: ByCategory = "auto",
     repair: bool = False,
     prespecified: str | bool | None = None,
     study: str | None = None,
@@ -86,6 +88,9 @@ def thresholds(
         covariance: "block" correlates the two locations, and the two scales. "linked" correlates
             the two locations, and each with its own group's scale. Or "unstructured", "diagonal" or
             "zero".
+        variance_by: With the default `covariance`, True gives the levels of a category in `mods`
+            each their own covariance of the locations, and None gives all studies one. "auto" is
+            True unless `ci` names another method.
         repair: Change FN or TN where a study's total differs by one between its rows, with a note.
         prespecified: A column of yes and no. A threshold that was not prespecified is left out.
             Where nothing says, studies with one threshold are left out if many of those are
@@ -142,7 +147,9 @@ def specify(
     random, fallback = checks.random_effects(counted, options["random"])
     if len(scale.levels) == 1:
         fallback = ["Every study has the same threshold, so this is the bivariate model."]
-    design = ThresholdDesign.of(counted, scale, random, formula, markers, given)
+    by = by_category(options, options["covariance"] == "block")
+    design = ThresholdDesign.of(counted, scale, random, formula, markers, given, by)
+    options["variance_by"] = design.spreads.settled(options["variance_by"])
     if not bounded:
         checks.check_enough_studies(design, options["covariance"])
     elif options["covariance"] == "linked":

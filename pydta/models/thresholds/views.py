@@ -18,6 +18,7 @@ from pydta.measures.estimate import Estimate, estimate_columns, estimates_frame
 from pydta.measures.moments import MARGINS
 from pydta.measures.point import MEASURES
 from pydta.measures.prevalence import observed_prevalence
+from pydta.models.spreads_text import spreads_text
 from pydta.models.thresholds.fit import ThresholdFit
 from pydta.models.thresholds.free_tails import TailsProfile
 from pydta.models.thresholds.point import ThresholdPoint
@@ -408,7 +409,7 @@ def model_text(fit: ThresholdFit) -> str:
         "thresholds were modelled as multinomial, with no continuity correction. In the diseased "
         f"and in the non-diseased, {_SCALES[design.scale.transform]} had the "
         f"{_DISTRIBUTIONS[settings['distribution']]} distribution (after {source}). The {varied} "
-        f"of those distributions {across}. {terms}"
+        f"of those distributions {across}. {terms}{spreads_text(design.spreads, 'locations')}"
         f"The model was fitted by {likelihood_phrase(fit)}. Results describe the typical study, "
         f"with {100 * fit.level:g}% {INTERVAL_NAMES[settings['ci']]} intervals. "
         f"{tails}Accuracy at a chosen threshold takes that threshold as fixed."

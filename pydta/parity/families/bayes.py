@@ -20,6 +20,7 @@ from pydta.parity.checks import Check, Plan, Reference, failure, not_run
 from pydta.parity.families import staging, thresholds
 from pydta.parity.layout import layout_of
 from pydta.parity.participant_layout import participant_layout
+from pydta.parity.spreads import point_level
 
 # Gibbs sampling mixes slowly here. For the default draws, it gets about half a minute.
 _ROW_ITERATIONS = 800_000
@@ -113,6 +114,7 @@ def _thresholds(fit: Any) -> Asked:
     shown |= {"coefficients": list(fit.params.index), "effects": list(fit.cov_re.index)}
     shown["covariates"] = design.covariates_at(fit.curve.values)[0]
     shown["thresholds"] = [point.threshold for point in fit.reported_points]
+    shown |= point_level(design.spreads, fit.curve.values)
     shown["youden"] = fit.reported_aim[:2] == ("weight", 0.5)
     chosen = 0.0 if design.scale.is_ordinal else fit.reported_choice.threshold.estimate
     call = RCall("thresholds_jags:fit_jags", {"spec": spec, "shown": shown}, {"chosen": chosen})

@@ -26,10 +26,10 @@ def plan(given: ParticipantFit) -> Plan:
             "lme4 and glmmTMB offer only Laplace's approximation for this model, so they are "
             "compared with the same model refitted with nagq=1."
         )
-        if given.layout.slopes and settings["nagq"]:
+        if (given.layout.slopes or given.layout.spreads.spreads.count > 1) and settings["nagq"]:
             asked.notes.append(
-                "With random slopes, no oracle checks a stated number of nodes. Leave out nagq "
-                "to have the integral itself checked."
+                "With random slopes or several covariances, no oracle checks a stated number of "
+                "nodes. Leave out nagq to have the integral itself checked."
             )
         else:
             name = "direct Gauss-Hermite" if settings["nagq"] else "direct integration"

@@ -16,6 +16,7 @@ from pydta.parity import staged
 from pydta.parity.calls import Answer, RArguments, RCall, RList
 from pydta.parity.checks import Check, Plan, Reference, compare, not_run
 from pydta.parity.dispatch import model_of
+from pydta.parity.spreads import point_level, study_levels
 
 _DIRECT, _LAPLACE, _SAMPLED = "direct integration", "direct Laplace", "Monte Carlo integration"
 _CUTS, _POOLED, _COUNTS = "direct bivariate fits", "pooled counts in R", "study counts in R"
@@ -52,6 +53,7 @@ def spec_of(fit: Any) -> RArguments:
         "x": design.x,
         "baselines": np.add(design.baselines, 1),
         "pieces": {f"p{i}": piece for i, piece in enumerate(pieces)},
+        **study_levels(design.spreads),
     }
 
 
@@ -78,6 +80,7 @@ def view_of(fit: Any) -> RArguments:
         "at": fit.design_row,
         "level": fit.settings["level"],
         "ci": fit.settings["ci"],
+        **point_level(fit.layout.spreads, fit.values),
     }
 
 

@@ -13,6 +13,7 @@ from pydta.parity import staged
 from pydta.parity.calls import Answer, RArguments, RCall, RList
 from pydta.parity.checks import Check, Plan, Reference, compare, not_run
 from pydta.parity.dispatch import model_of
+from pydta.parity.spreads import point_level, study_levels
 
 _LAPLACE, _QUADRATURE, _AREAS = "direct Laplace", "direct Gauss-Hermite", "pROC areas"
 _DETAILED = "report's numbers in R"
@@ -38,6 +39,7 @@ def spec_of(fit: Any) -> RArguments:
         "shift": design.scale.shift,
         "random": design.random,
         **{name: settings[name] for name in ("direction", "distribution", "covariance")},
+        **study_levels(design.spreads),
     }
 
 
@@ -96,6 +98,7 @@ def _shown(fit: ThresholdFit, detailed: bool) -> RArguments:
         "aim": aim.kind,
         "value": aim.value,
         "detailed": detailed,
+        **point_level(fit.layout.spreads, fit.curve.values),
     } | ({"effective": fit.settings["replicates"]} if fit.settings["ci"] == "bootstrap" else {})
 
 

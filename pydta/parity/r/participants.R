@@ -1,11 +1,12 @@
 # The long form of participant rows. It takes the place of design.R's, so that the likelihood in
 # binomial.R and the search in direct.R serve both.
-# uses: direct, participants_slopes
+# uses: direct, participants_slopes, spreads
 #
 # spec$margins has, for sens and spec: `people` (study, result, covariates), `studies` (study-level
 # covariates), the terms `inner` and `outer` of each, the columns with random `slopes`, and for
 # the studies that have only a table, `y`, `n` and the reported `means`. A participant's missing
-# covariate is NA. With spec$apart, each term's slopes are a block of the covariance.
+# covariate is NA. With spec$apart, each term's slopes are a block of the covariance. The two
+# intercepts are one too, for each block of `spreads`.
 
 # What being complete, or not, adds to a participant's predictor, from the two sampling fractions.
 selection_offset <- function(right, study, complete, link) {
@@ -63,17 +64,21 @@ long_form <- function(spec) {
     rows <- replace(rows[!duplicated(key), ], c("y", "n"), counts)
     X <- X[!duplicated(key), , drop = FALSE]
   }
-  list(rows = rows, X = X, column_margin = column_margin, blocks = 1, covariance = spec$covariance,
+  spreads <- level_spreads(spec$level_of, nrow(spec$margins[[1]]$studies))
+  intercepts <- strrep(" ", rep(seq_len(spreads$count) - 1, each = 2))
+  list(rows = rows, X = X, spreads = spreads, column_margin = column_margin, blocks = 1, covariance = spec$covariance,
        design = design, effects = c(paste0(MARGINS, "|(Intercept)"), spec$slopes),
-       effect_block = c("", "", if (isTRUE(spec$apart)) sub("^[a-z]+[|]", "", spec$slopes) else character(length(spec$slopes))),
+       effect_block = c(intercepts, if (isTRUE(spec$apart)) sub("^[a-z]+[|]", "", spec$slopes) else character(length(spec$slopes))),
        constant = with(rows[!rows$table, ], sum(lchoose(n, y))))
 }
+
+random_design <- function(model, X, block) columns_by_block(X[, model$effects, drop = FALSE], 2, block, model$spreads$count)
 
 # Orthogonal fixed effects and random effects of unit size, so that units cannot upset a search.
 conditioned <- function(model) {
   X <- model$X[, model$free, drop = FALSE]
   basis <- solve(qr.R(qr(X))) * sqrt(nrow(X) / 2)
-  Z <- model$X[, model$effects, drop = FALSE]
+  Z <- random_design(model, model$X, model$spreads$of_study[model$rows$cluster])
   size <- sqrt(colSums(Z^2) / pmax(colSums(Z != 0), 1))
   kept <- size > 0 & model$covariance != "zero"
   list(X = X %*% basis, basis = basis, Z = sweep(Z, 2, size, "/")[, kept, drop = FALSE], size = size,
@@ -117,7 +122,7 @@ package_values <- function(model, scaled, beta, V, blocks, llf, expected) {
 fit_participants_direct <- function(spec, nodes, expected = FALSE, start = NULL, shown = NULL) {
   spec$merge <- TRUE
   model <- binomial_model(spec)
-  if (length(spec$slopes) || any(model$rows$offset != 0)) {
+  if (length(spec$slopes) || model$spreads$count > 1 || any(model$rows$offset != 0)) {
     problem <- slopes_problem(model, nodes == 0, expected)
     return(direct_answer(problem, problem$from(start), spec, shown))
   }
@@ -141,7 +146,7 @@ design_at <- function(model, spec, points) lapply(1:2, function(margin) {
     mean <- points[[paste0(prefix, "mean ", name)]]
     x[, column] <- if (grepl("[|]across ", column)) mean else margin_matrix(points, part$inner)[, name] - mean
   }
-  list(x = x, z = x[, model$effects, drop = FALSE])
+  list(x = x, z = random_design(model, x, model$spreads$block[points$block]))
 })
 
 # `keep` says, for each margin, which of its participants count.
@@ -162,6 +167,7 @@ evidence_at <- function(model, spec, point, categories) {
   keep <- lapply(spec$margins, function(part)
     if (any(categories %in% names(part$people))) same_categories(part$people, point, categories) %in% TRUE & complete.cases(part$people) else TRUE)
   means <- max(tapply(!grepl("[|]within ", colnames(model$X)), model$column_margin, sum))
-  list(tables = tables_of(model, spec)[here | !any(here), ], count = length(here), df = max(length(here) - means, 1),
+  freedom <- in_level(list(df = length(here) - means, means = means), model$spreads, point$block)
+  list(tables = tables_of(model, spec)[here | !any(here), ], count = freedom$df + freedom$means, df = max(freedom$df, 1),
        people = tables_of(model, spec, keep) * do.call(cbind, in_study)[, c(1, 2, 1, 2)])
 }

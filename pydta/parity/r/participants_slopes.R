@@ -43,7 +43,10 @@ study_integral <- function(study, offset, A, mode, link, rule) {
 many_effects_loglik <- function(model, scaled, expected) {
   members <- split(seq_len(nrow(model$rows)), model$rows$cluster)
   studies <- lapply(members, function(here) as.list(model$rows[here, c("y", "n")]))
-  modes <- matrix(0, ncol(scaled$Z), length(members))
+  # A study has no use for the dimensions of another block's intercepts.
+  owner <- c(rep(seq_len(model$spreads$count), each = 2), 0 * seq_along(model$effects[-(1:2)]))[scaled$kept]
+  own <- lapply(members, function(here) which(owner %in% c(0, model$spreads$of_study[model$rows$cluster[here[1]]])))
+  modes <- lapply(own, function(dimensions) 0 * dimensions)
   function(beta, root, rule = NULL) {
     offset <- drop(scaled$X %*% beta) + model$rows$offset
     loadings <- scaled$Z %*% root
@@ -52,15 +55,15 @@ many_effects_loglik <- function(model, scaled, expected) {
     by_loadings <- 0 * loadings
     for (i in seq_along(members)) {
       here <- members[[i]]
-      A <- loadings[here, , drop = FALSE]
-      mode <- study_mode(studies[[i]], offset[here], A, modes[, i], model$link, expected)
-      modes[, i] <<- mode$u
+      A <- loadings[here, own[[i]], drop = FALSE]
+      mode <- study_mode(studies[[i]], offset[here], A, modes[[i]], model$link, expected)
+      modes[[i]] <<- mode$u
       value <- value + mode$height - sum(log(diag(mode$root)))
       if (is.null(rule)) next
       integral <- study_integral(studies[[i]], offset[here], A, mode, model$link, rule)
       value <- value + integral$log_ratio
       by_offset[here] <- integral$by_offset
-      by_loadings[here, ] <- integral$by_A
+      by_loadings[here, own[[i]]] <- integral$by_A
     }
     list(value = value, by_beta = crossprod(scaled$X, by_offset), by_root = crossprod(scaled$Z, by_loadings))
   }
@@ -100,7 +103,7 @@ slopes_problem <- function(model, exact, expected) {
     structure(value, score = c(by_beta, mirrored(by_root)[free]))
   }), if (!is.null(rule)) function(value) attr(value, "score"), length(rule$z))
   values_at <- function(x, V, llf) participant_values(model, scaled, x[1:p], V, list(crossprod(root_of(x))), llf)
-  start <- c(qr.solve(scaled$X, crude_predictors(model)), diag(ifelse(seq_len(q) > 2, 0.3, 0.7), q)[free])
+  start <- c(qr.solve(scaled$X, crude_predictors(model)), diag(ifelse(seq_len(q) > 2 * model$spreads$count, 0.3, 0.7), q)[free])
   # The integral is dear, so its search begins at the maximum of Laplace's approximation.
   if (exact) start <- nearest_maximum(under(NULL), start)
   list(
@@ -109,7 +112,7 @@ slopes_problem <- function(model, exact, expected) {
       given <- unlist(start$beta)[colnames(model$X)]
       c(qr.solve(scaled$X, model$X %*% replace(given, !is.finite(given), 0)), conditioned_root(scaled, start$Sigma)[free])
     },
-    likelihood = function(x) under(if (exact) confirmed_ball(function(rule) loglik(x[1:p], root_of(x), rule)$value, q, nrow(model$rows))),
+    likelihood = function(x) under(if (exact) confirmed_ball(function(rule) loglik(x[1:p], root_of(x), rule)$value, q - 2 * model$spreads$count + 2, nrow(model$rows))),
     tidy = function(x, below) x,
     covariance = function(f, x) inverse_information(hessian_of(replace(f, "exact", TRUE), x, 5e-4), p),
     coefficients = function(points) diag(ncol(model$X))[, model$free, drop = FALSE] %*% scaled$basis %*% head(points, p),

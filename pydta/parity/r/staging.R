@@ -1,8 +1,10 @@
 # What the staging oracles share: the logits, their design, and the values to compare.
+# uses: spreads
 #
 # spec$cells has study, stage, result, y, and possible = 0 where covariates rule a cell out.
 # spec$x has one row a study, spec$baselines one result a stage. spec$pieces lists the sets of
-# stages that are independent, each with its kind, rank and blocks of logits.
+# stages that are independent, each with its kind, rank and blocks of logits. The random effects are
+# the logits' own, once for each block of `spreads`.
 
 staging_model <- function(spec) {
   cells <- spec$cells
@@ -27,7 +29,8 @@ staging_model <- function(spec) {
     block[own[split$pivot[kept]], ] <- solve(qr.R(split)[kept, kept]) * sqrt(nrow(rows))
     transform <- cbind(transform, block)
   }
-  list(cells = cells, logits = logits, transform = transform, x = x %*% transform, named_x = x)
+  spreads <- level_spreads(spec$level_of, nrow(spec$x))
+  list(cells = cells, logits = logits, spreads = spreads, effects = nrow(logits) * spreads$count, transform = transform, x = x %*% transform, named_x = x)
 }
 
 # The effects of a "shared" piece as columns of weights on the logits: the `tendencies` to each kind
@@ -45,6 +48,9 @@ shared_effects <- function(piece, logits) {
   has_own <- varies & !(only & ave(1 * varies, logits$stage, FUN = sum) == 1)
   list(tendencies = tendencies, own = diag(nrow(logits))[, has_own, drop = FALSE], stage = logits$stage[has_own])
 }
+
+# The places of a block's effects, by default that of the point in `view`.
+effects_of <- function(model, view, block = model$spreads$block[max(view$in_level, 1)]) (block - 1) * nrow(model$logits) + seq_len(nrow(model$logits))
 
 staging_values <- function(model, beta, covariance, between, llf) {
   list(params = as.vector(model$transform %*% beta), cov_re = as.vector(between), llf = llf,

@@ -8,7 +8,7 @@ cut_spec <- function(spec, view, cut, covariance) {
   data <- with(cut, data.frame(TP = total(positive & diseased), FP = total(positive & !diseased),
                                FN = total(!positive & diseased), TN = total(!positive & !diseased)))
   data$pair <- seq_len(nrow(data))
-  data$block <- 1
+  data$block <- level_spreads(spec$level_of, nrow(data))$of_study
   terms <- list("1")
   for (j in seq_len(ncol(spec$x))[-1]) {
     data[[paste0("x", j - 1)]] <- spec$x[, j] - view$at[j]
@@ -39,7 +39,13 @@ fit_cuts <- function(spec, view, nodes, covariance) {
       }
       # Under separation the remaining studies may say nothing of this point.
       if (qr(rbind(live, colnames(live) == name))$rank > qr(live)$rank) return(list())
-      method <- method_of(spec, view)
+      method <- method_of(replace(spec, "level_of", NULL), replace(view, "in_level", NULL))
+      spreads <- level_spreads(spec$level_of, nrow(spec$x))
+      if (spreads$count > 1) {
+        count <- sum(spreads$of_study == spreads$block[view$in_level])
+        method$df <- min(method$df, count - 1)
+        method$means <- count - method$df
+      }
       if (is_profiled(view)) return(interval(c(full, list(full = full)), method, function(X) full$coefficients(X)[colnames(live) == name, ], plogis))
       interval(list(x = logit, C = matrix(found$se[[name]]^2)), method, function(x) x[1, ], plogis)
     }

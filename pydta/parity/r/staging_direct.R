@@ -50,6 +50,17 @@ factor_basis <- function(piece, logits, between) {
   list(basis = basis, theta = theta)
 }
 
+# The same for every block of studies, each with dimensions of its own.
+basis_by_block <- function(piece, model, between) {
+  blocks <- seq_len(model$spreads$count)
+  forms <- lapply(blocks, function(block) {
+    own <- effects_of(model, block = block)
+    form <- factor_basis(piece, model$logits, between[own, own, drop = FALSE])
+    list(basis = lapply(form$basis, function(element) diag(1 * (blocks == block), length(blocks)) %x% element), theta = form$theta)
+  })
+  Reduce(function(a, b) Map(c, a, b), forms)
+}
+
 factor_at <- function(basis, theta, size) if (length(basis)) Reduce(`+`, Map(`*`, basis, theta)) else diag(0, size)
 
 # The independent integrals of a piece, each with the dimensions of u and a place
@@ -57,9 +68,10 @@ factor_at <- function(basis, theta, size) if (length(basis)) Reduce(`+`, Map(`*`
 integrals_of <- function(model, piece, columns, basis) {
   cells <- model$cells
   rows <- which(cells$stage %in% piece$stages)
-  reach <- factor_at(basis, rep(1, length(basis)), nrow(model$logits))
+  reach <- factor_at(basis, rep(1, length(basis)), model$effects)
   lapply(split(rows, paste(cells$study, cells$stage * (piece$kind == "common"))[rows]), function(r) {
     z <- outer(cells$logit[r], seq_len(nrow(model$logits)), `==`) + 0
+    z <- columns_by_block(z, ncol(z), model$spreads$of_study[cells$study[r]], model$spreads$count)
     used <- which(colSums(abs(z %*% reach)) > 0)
     if (!length(used)) used <- 1
     run <- outer(cells$stage[r], unique(cells$stage[r]), `==`) + 0
@@ -194,7 +206,7 @@ pieces_at <- function(spec, model, params, between) {
   beta <- qr.solve(model$x, model$named_x %*% params)
   lapply(unname(spec$pieces), function(piece) {
     columns <- which(colSums(abs(model$x[model$cells$stage %in% piece$stages, , drop = FALSE])) > 0)
-    form <- factor_basis(piece, model$logits, between)
+    form <- basis_by_block(piece, model, between)
     list(integrals = integrals_of(model, piece, columns, form$basis), par = c(beta[columns], form$theta),
          columns = columns, basis = form$basis)
   })

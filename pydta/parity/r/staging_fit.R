@@ -13,7 +13,7 @@ neutral_pieces <- function(spec, model) {
   # A low rank needs a leading direction.
   shared <- switch(spec$pieces[[1]]$kind, `low-rank` = 0.25 + diag(seq_len(size) / 100, size),
                    shared = tcrossprod(shared_effects(spec$pieces[[1]], model$logits)$tendencies) / 4, 0)
-  pieces_at(spec, model, params, diag(0.5, size) + shared)
+  pieces_at(spec, model, params, diag(model$spreads$count) %x% (diag(0.5, size) + shared))
 }
 
 # Where the slope in a variance is exactly zero at zero, the optimiser only creeps there, and its
@@ -34,7 +34,7 @@ between_of <- function(piece, size, par = piece$par) {
 
 distance <- function(a, b, model) {
   position <- function(piece) {
-    between <- between_of(piece, nrow(model$logits))
+    between <- between_of(piece, model$effects)
     c(model$transform[, piece$columns, drop = FALSE] %*% piece$par[seq_along(piece$columns)],
       between / max(1, between), sqrt(diag(between)))
   }
@@ -54,7 +54,7 @@ joined_fit <- function(model, pieces, engine) {
   }
   list(x = unlist(lapply(pieces, `[[`, "par")), C = C, to_params = to_params,
        llf = sum(vapply(pieces, `[[`, 0, "llf")),
-       between = function(x) Reduce(`+`, each(x, function(p, par) between_of(p, nrow(model$logits), par))),
+       between = function(x) Reduce(`+`, each(x, function(p, par) between_of(p, model$effects, par))),
        objective = function(x) -sum(unlist(each(x, function(p, par) engine$value(p$integrals, par)))),
        gradient = function(x) -unlist(each(x, function(p, par) engine$slope(p$integrals, par))))
 }

@@ -18,7 +18,9 @@ poisson_form <- function(spec) {
     shared <- shared_effects(spec$pieces[[1]], model$logits)
     weights <- cbind(shared$own, shared$tendencies)
   }
-  for (j in seq_len(ncol(weights))) data[[paste0("e", j)]] <- c(0, weights[, j])[cells$logit + 1]
+  size <- ncol(weights)
+  z <- columns_by_block(rbind(0, weights)[cells$logit + 1, , drop = FALSE], size, model$spreads$of_study[cells$study], model$spreads$count)
+  data[paste0("e", seq_len(ncol(z)))] <- z
   terms <- character()
   members <- list()
   add <- function(kind, logits, more = "") {
@@ -27,10 +29,10 @@ poisson_form <- function(spec) {
     members <<- c(members, list(logits))
   }
   single <- numeric()
-  for (piece in spec$pieces) for (block in piece$blocks) {
+  for (first in size * (seq_len(model$spreads$count) - 1)) for (piece in spec$pieces) for (block in lapply(piece$blocks, `+`, first)) {
     if (piece$kind == "shared") {
-      for (own in split(seq_along(shared$stage), shared$stage)) add("homdiag", own)
-      add("us", ncol(shared$own) + seq_len(ncol(shared$tendencies)))
+      for (own in split(seq_along(shared$stage), shared$stage)) add("homdiag", first + own)
+      add("us", first + ncol(shared$own) + seq_len(ncol(shared$tendencies)))
     } else if (length(block) == 1) single <- c(single, block)
     else if (piece$kind == "common") add("homdiag", block)
     else if (piece$kind == "low-rank") add("rr", block, sprintf(", d = %d", min(piece$rank, length(block))))
@@ -38,7 +40,7 @@ poisson_form <- function(spec) {
   }
   if (length(single)) add("diag", single)
   formula <- reformulate(c("0", "x", "(0 + flat | table)", terms), "y")
-  list(model = model, data = data, formula = formula, members = members, weights = weights)
+  list(model = model, data = data, formula = formula, members = members, weights = diag(model$spreads$count) %x% weights)
 }
 
 # The intercept's standard deviation is its column's value, with its own parameter held at log 1.

@@ -28,14 +28,24 @@ staging_problem <- function(spec, priors) {
        same = if (common) rep(1, Q), linked = below_in_blocks(block) & !common, lkj = priors$lkj, likelihood = POISSON,
        data = list(y = cells$y, multinomial = multinomial, G = max(multinomial)),
        starts = list(total = log(as.vector(tapply(cells$y, multinomial, mean)))))
-  if (spec$pieces[[1]]$kind != "shared") return(problem)
+  problem$spreads <- level_spreads(spec$level_of, nrow(spec$x))
+  if (spec$pieces[[1]]$kind != "shared") return(with_blocks(problem, cells$study))
   shared <- shared_effects(spec$pieces[[1]], logits)
   W <- cbind(shared$tendencies, shared$own)
   count <- ncol(shared$tendencies)
-  modifyList(problem, list(
-    W = W, Z = Z %*% W, unit = matrix(cells$study, nrow(Z), ncol(W)), scale = rep(priors$between_sd, ncol(W)),
-    same = c(seq_len(count), count + match(shared$stage, unique(shared$stage))), linked = below_in_blocks(c(numeric(count), seq_along(shared$stage)))))
+  with_blocks(modifyList(problem, list(
+    W = diag(problem$spreads$count) %x% W, Z = Z %*% W, unit = matrix(cells$study, nrow(Z), ncol(W)), scale = rep(priors$between_sd, ncol(W)),
+    same = c(seq_len(count), count + match(shared$stage, unique(shared$stage))), linked = below_in_blocks(c(numeric(count), seq_along(shared$stage))))), cells$study)
 }
+
+# With every effect once for each block of studies.
+with_blocks <- function(problem, study) with(problem, {
+  count <- spreads$count
+  modifyList(problem, list(
+    Z = columns_by_block(Z, ncol(Z), spreads$of_study[study], count), unit = unit[, rep(seq_len(ncol(Z)), count), drop = FALSE],
+    scale = rep(scale, count), linked = diag(count) %x% linked == 1,
+    same = if (!is.null(problem$same)) c(outer(same, max(same) * (seq_len(count) - 1), "+"))))
+})
 
 # From the draws of the shared effects to those of the logits. Each stage gets a root of its own.
 as_logits <- function(found, W, stage) {
@@ -103,11 +113,13 @@ cut_posterior <- function(spec, view, cut, priors, iterations, effective) {
 fit_jags <- function(spec, view, priors, iterations, effective) {
   problem <- staging_problem(spec, priors)
   found <- jags_draws(problem, iterations)
-  if (!is.null(problem$W)) found <- as_logits(found, problem$W, problem$logits$stage)
+  if (!is.null(problem$W)) found <- as_logits(found, problem$W, rep(problem$logits$stage, problem$spreads$count))
   fit <- jags_fit(found, problem$back, effective)
   Q <- nrow(problem$logits)
   fit$to_params <- diag(1, fit$p, length(fit$x))
   study <- staging_study(spec, problem, view, modifyList(fit, list(between = function(x) 0)))
+  own <- effects_of(problem, view)
+  found$root <- found$root[own, own, , drop = FALSE]
   averaged <- averaged_draws(study, found, fit)
   study$averaged <- if (!is.null(averaged)) function(X) if (ncol(X) > 1) averaged else cbind(rowMeans(averaged))
   numbers <- model_numbers(study, fit)

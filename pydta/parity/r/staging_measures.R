@@ -65,7 +65,8 @@ staging_study <- function(spec, model, view, fit) {
     if (any(vanished & here)) vanished <- vanished & here
     if (any(vanished)) totals[logits$result[j], logits$stage[j]] <- sum(sizes[vanished, logits$stage[j]])
   }
-  study <- list(spec = spec, view = view, logits = logits, sizes = sizes, pooled = pooled, totals = totals,
+  effects <- effects_of(model, view)
+  study <- list(spec = spec, view = view, logits = logits, between = function(x) fit$between(x)[effects, effects, drop = FALSE], sizes = sizes, pooled = pooled, totals = totals,
                 weights = colSums(pooled) / sum(pooled), shift = separation(view$at),
                 term_shifts = as.vector(t(matrix(apply(diag(ncol(spec$x)), 2, separation), nrow(logits)))),
                 to_means = kronecker(diag(nrow(logits)), t(view$at)) %*% fit$to_params)
@@ -86,7 +87,7 @@ staging_study <- function(spec, model, view, fit) {
           drop(stage_probabilities(study, stage, at$mean + root_of(at$between) %*% z) %*% weight)
         })
         vapply(seq_len(ncol(X)), function(k) average(list(
-          mean = drop(means(X[, k], stage)), between = fit$between(X[, k])[own, own, drop = FALSE])), numeric(nrow(pooled)))
+          mean = drop(means(X[, k], stage)), between = study$between(X[, k])[own, own, drop = FALSE])), numeric(nrow(pooled)))
       }
       first <- averages(X[, 1, drop = FALSE], trapezoid(sum(own)))
       if (ncol(X) == 1) return(first)
@@ -182,7 +183,7 @@ model_numbers <- function(study, fit) {
   typical <- matrix_numbers(study, "typical", share)
   shifts <- study$term_shifts
   coefficients <- setNames(lapply(seq_along(shifts), function(i) {
-    staging_interval(fit, method, function(X) drop(fit$to_params[i, ] %*% X) + shifts[i])
+    staging_interval(fit, method_of(study$spec, replace(view, "in_level", NULL)), function(X) drop(fit$to_params[i, ] %*% X) + shifts[i])
   }), view$terms)
   model <- c(typical, list(
     coefficients = coefficients,
@@ -218,7 +219,7 @@ estimate_numbers <- function(study, fit) {
 # Each cell's range in a new study. pydta takes `effective` draws.
 new_study_numbers <- function(study, fit, draws = 16000, effective = 2^15) {
   level <- study$view$level
-  spread <- fit$between(fit$x) + study$to_means %*% fit$C %*% t(study$to_means)
+  spread <- study$between(fit$x) + study$to_means %*% fit$C %*% t(study$to_means)
   means <- drop(study$to_means %*% fit$x) + study$shift
   method <- method_of(study$spec, study$view)
   share <- share_of(fit, study$typical, study$totals, method_of(study$spec, study$view, "wald"))
@@ -226,7 +227,7 @@ new_study_numbers <- function(study, fit, draws = 16000, effective = 2^15) {
     own <- study$logits$stage == stage
     if (!is.null(fit$profiles)) fit$profiles(for_stages(method, study, only_stage(study, stage)), function(X) apply(X, 2, function(x) {
       at <- head(x, length(fit$x))
-      logits <- (study$to_means %*% at + study$shift)[own] + root_of(fit$between(at)[own, own, drop = FALSE]) %*% tail(x, sum(own))
+      logits <- (study$to_means %*% at + study$shift)[own] + root_of(study$between(at)[own, own, drop = FALSE]) %*% tail(x, sum(own))
       p <- stage_probabilities(study, stage, logits)
       log(p[result] / sum(p[-result]))
     }), plogis, sum(own))

@@ -1,4 +1,5 @@
 # The staging table itself: its counts and its cuts.
+# uses: spreads
 #
 # `view` has the labels (stages, results, logits, terms), the design row `at`, `level`, `ci`,
 # `graded` for each result, and `side`, results by stages: -1 understages, 0 is correct, 1
@@ -32,7 +33,9 @@ staging_cuts <- function(view) {
 }
 
 method_of <- function(spec, view, ci = view$ci) {
-  list(ci = ci, level = view$level, df = max(nrow(spec$x) - ncol(spec$x), 1), means = ncol(spec$x))
+  whole <- list(ci = ci, level = view$level, df = max(nrow(spec$x) - ncol(spec$x), 1), means = ncol(spec$x))
+  spreads <- level_spreads(spec$level_of, nrow(spec$x))
+  in_level(whole, spreads, c(view$in_level, which.min(spreads$df))[1])
 }
 
 # Clopper and Pearson's upper limit for no event among n.

@@ -1,9 +1,10 @@
 # The likelihood of the model of several thresholds, in base R, for many parameter vectors at once.
-# uses: binomial
+# uses: binomial, spreads
 #
 # spec$tables has study (from 1), threshold, TP, FP, FN and TN, by study and rising threshold, and
 # spec$X one row a study. Parameters are the coefficients, with locations divided by `units`, and
-# then a symmetric root of the covariance. Group 1 is the diseased.
+# then a symmetric root of the covariance. Group 1 is the diseased. The effects are the two locations
+# for each block of `spreads`, and then any log scales.
 
 LAWS <- list(
   logistic = list(p = plogis, q = qlogis, d = dlogis, slope = function(w) -tanh(w / 2)),
@@ -49,15 +50,17 @@ threshold_model <- function(spec, units) {
                y = diff(c(0, below[rows, group], total[rows[1], group])), n = total[rows[1], group])
   }))
   q <- if (spec$random == "location") 2 else 4
-  pairs <- which(lower.tri(diag(q), diag = TRUE), arr.ind = TRUE)
+  spreads <- level_spreads(spec$level_of, k)
+  effects <- q + 2 * spreads$count - 2
+  pairs <- which(lower.tri(diag(effects), diag = TRUE), arr.ind = TRUE)
   kept <- switch(spec$covariance, zero = FALSE, diagonal = pairs[, 1] == pairs[, 2], unstructured = TRUE, linked = TRUE,
                  block = (pairs[, 1] + 1) %/% 2 == (pairs[, 2] + 1) %/% 2)
   levels <- sort(unique(tables$threshold))
   means <- 2 * ncol(spec$X)
   p <- means + switch(spec$transform, ordinal = 2 * (length(levels) - 1), `box-cox` = 3, 2)
   linked <- spec$covariance == "linked" && q == 4
-  c(spec, list(linked = linked, size = if (linked) 6 else nrow(pairs[kept, , drop = FALSE]), k = k, q = q, p = p, means = means, levels = levels, cells = cells, below = below, total = total,
-               law = LAWS[[spec$distribution]], units = c(units, 1, 1), pairs = pairs[kept, , drop = FALSE],
+  c(spec, list(linked = linked, size = if (linked) 6 else nrow(pairs[kept, , drop = FALSE]), k = k, q = q, effects = effects, spreads = spreads, block = 1, p = p, means = means, levels = levels, cells = cells, below = below, total = total,
+               law = LAWS[[spec$distribution]], units = c(rep(units, spreads$count), 1, 1), pairs = pairs[kept, , drop = FALSE],
                # The search runs on orthogonal covariates, so that one such as the year is harmless.
                basis = kronecker(solve(qr.R(qr(spec$X))) * sqrt(k), diag(units)),
                constant = sum(lfactorial(cells$n[is.na(cells$from)])) - sum(lfactorial(cells$y))))
@@ -67,12 +70,22 @@ coefficients_of <- function(model, X) rbind(model$basis %*% X[seq_len(model$mean
                                             X[setdiff(seq_len(model$p), seq_len(model$means)), , drop = FALSE])
 
 # Of the locations and log scales on standardised effects: a matrix for each, one row a column of X.
-loadings_of <- function(model, X) lapply(1:4, function(row) {
-  if (model$linked) return(linked_loadings(X[model$p + 1:6, , drop = FALSE], row) * model$units[row])
-  A <- matrix(0, ncol(X), model$q)
-  for (i in which(model$pairs[, 1] == row | model$pairs[, 2] == row)) A[, sum(model$pairs[i, ]) - row] <- X[model$p + i, ]
-  A * model$units[row]
-})
+loadings_of <- function(model, X, block = model$block) {
+  own <- c(2 * block - 1:0, 2 * model$spreads$count + 1:2)
+  lapply(own, function(row) {
+    if (model$linked) return(linked_loadings(X[model$p + 1:6, , drop = FALSE], row) * model$units[row])
+    A <- matrix(0, ncol(X), model$q)
+    for (i in which(model$pairs[, 1] == row | model$pairs[, 2] == row)) A[, match(sum(model$pairs[i, ]) - row, own)] <- X[model$p + i, ]
+    A * model$units[row]
+  })
+}
+
+# The same with one row for each study under each column of X.
+study_loadings <- function(model, X) {
+  each <- lapply(seq_len(model$spreads$count), function(block) loadings_of(model, X, block))
+  rows <- rep(seq_len(ncol(X)), each = model$k) + ncol(X) * (model$spreads$of_study - 1)
+  lapply(1:4, function(row) do.call(rbind, lapply(each, `[[`, row))[rows, , drop = FALSE])
+}
 
 # Jones's structure, from the square roots of the four SDs and the arcsines of the two correlations.
 linked_loadings <- function(theta, row) {
@@ -81,7 +94,14 @@ linked_loadings <- function(theta, row) {
   theta[row, ]^2 * if (row <= 2) cbind(location, 0, 0) else cbind(sin(theta[6, ]) * location, outer(cos(theta[6, ]), 1:2 == group))
 }
 
-between_of <- function(model, x) tcrossprod(do.call(rbind, loadings_of(model, cbind(x))[seq_len(model$q)]))
+between_of <- function(model, x) {
+  Sigma <- diag(0, model$effects)
+  for (block in seq_len(model$spreads$count)) {
+    own <- c(2 * block - 1:0, 2 * model$spreads$count + 1:2)[seq_len(model$q)]
+    Sigma[own, own] <- tcrossprod(do.call(rbind, loadings_of(model, cbind(x), block)[seq_len(model$q)]))
+  }
+  Sigma
+}
 
 # The two locations and two log scales at these covariates, each as (rows of covariates, columns).
 centres_of <- function(model, beta, covariates) lapply(1:4, function(row) {
@@ -154,7 +174,7 @@ study_modes <- function(model, X, start = 0) {
   centres <- centres_of(model, beta, model$X)
   cuts <- table_cuts(model, beta)
   law <- law_of(model, beta)
-  A <- lapply(loadings_of(model, X), function(each) each[rep(seq_len(ncol(X)), each = k), , drop = FALSE])
+  A <- study_loadings(model, X)
   outer_rows <- function(a, b) A[[a]][, rep(1:q, q), drop = FALSE] * A[[b]][, rep(1:q, each = q), drop = FALSE]
   products <- lapply(1:2, function(g) list(mm = outer_rows(g, g), vv = outer_rows(g + 2, g + 2), mv = outer_rows(g, g + 2) + outer_rows(g + 2, g)))
   at <- function(u) {
@@ -197,7 +217,7 @@ quadrature_gain <- function(model, x, nodes, start = 0) {
   z <- matrix(rule$z[grid], model$q)
   log_weight <- colSums(matrix(rule$log_weight[grid], model$q)) - model$q * log(2 * pi) / 2
   u <- lapply(seq_len(model$k), function(i) mode$u[i, ] + backsolve(t(matrix(mode$L[i, ], model$q)), z))
-  eta <- lapply(1:4, function(row) c(mode$centres[[row]]) + t(vapply(u, function(own) drop(mode$A[[row]][1, ] %*% own), log_weight)))
+  eta <- lapply(1:4, function(row) c(mode$centres[[row]]) + t(vapply(seq_along(u), function(i) drop(mode$A[[row]][i, ] %*% u[[i]]), log_weight)))
   cells <- model$cells[model$cells$y > 0, ]
   p <- cell_terms(model, c(mode$cuts), rbind(eta[[1]], eta[[2]]), rbind(eta[[3]], eta[[4]]), FALSE, cells)$p
   logs <- rowsum(cells$y * log(p), cells$study) - t(vapply(u, function(own) colSums(own^2) / 2, log_weight)) - mode$value

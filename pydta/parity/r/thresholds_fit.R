@@ -36,12 +36,12 @@ threshold_start <- function(model, sd) {
     } else if (!ordinal) beta[model$means + group] <- log(scale)
     beta[seq(group, model$means, 2)] <- lm.wfit(model$X[model$tables$study, , drop = FALSE], cut - scale * w, 1 * (model$total[, group] > 0))$coefficients
   }
-  threshold_params(model, beta, diag((model$units * sd * c(1, 1, 0.25, 0.25))[seq_len(model$q)]^2))
+  threshold_params(model, beta, diag((model$units * sd * rep(c(1, 0.25), c(2 * model$spreads$count, 2)))[seq_len(model$effects)]^2))
 }
 
 threshold_params <- function(model, beta, Sigma) {
   means <- seq_len(model$means)
-  units <- model$units[seq_len(model$q)]
+  units <- model$units[seq_len(model$effects)]
   Sigma <- Sigma / outer(units, units)
   root <- with(eigen(Sigma, symmetric = TRUE), vectors %*% (sqrt(pmax(values, 0)) * t(vectors)))
   c(solve(model$basis, beta[means]), beta[-means], if (model$linked) linked_params(Sigma) else root[model$pairs])
@@ -56,6 +56,7 @@ linked_params <- function(Sigma) {
 # Quadrature adds little to Laplace's value, so the search follows that addition by its tangent plane.
 # Profiles fall from the estimate under a rule of `limit_nodes`.
 threshold_maximum <- function(model, starts, nodes, limit_nodes) {
+  few <- min(tabulate(model$spreads$of_study)) < 10
   f <- tilted_laplace(model)
   x <- best_of(starts, f$objective, f$gradient)$par
   positive <- function(x) threshold_params(model, c(coefficients_of(model, cbind(x))), between_of(model, x))
@@ -83,12 +84,12 @@ threshold_maximum <- function(model, starts, nodes, limit_nodes) {
   if (nodes > 1) fit$likelihood <- function(at) {
     there <- gain(at, limit_nodes)
     # With few studies a limit lies far from the estimate, and the plane has turned.
-    turned <- if (model$k < 10 && model$q == 2) forward_slope(function(x) gain(x, limit_nodes), at, there) else slope
+    turned <- if (few && model$q == 2) forward_slope(function(x) gain(x, limit_nodes), at, there) else slope
     tilted_laplace(model, there + offset, turned, at, 1)
   }
   fit$common <- 0 * H
   fit$common[seq_len(model$p), seq_len(model$p)] <- steady_inverse(common_information(model, x), 1e-10)
-  if (fit$varies && model$k < 10) fit$starts <- list(replace(threshold_start(model, 1.5), seq_len(model$p), x[seq_len(model$p)]))
+  if (fit$varies && few) fit$starts <- list(replace(threshold_start(model, 1.5), seq_len(model$p), x[seq_len(model$p)]))
   c(fit, list(full = fit))
 }
 
@@ -113,7 +114,7 @@ free_tails_fit <- function(model, fit) {
 refit_to_new_counts <- function(model, fit) {
   beta <- coefficients_of(model, cbind(fit$x))
   effects <- matrix(rnorm(model$k * model$q), model$k)
-  eta <- Map(function(centre, A) centre + effects %*% t(A), centres_of(model, beta, model$X), loadings_of(model, cbind(fit$x)))
+  eta <- Map(function(centre, A) centre + rowSums(effects * A), centres_of(model, beta, model$X), study_loadings(model, cbind(fit$x)))
   cuts <- table_cuts(model, beta)
   cells <- cbind(model$cells, p = c(cell_terms(model, cuts, rbind(eta[[1]], eta[[2]]), rbind(eta[[3]], eta[[4]]), FALSE)$p))
   model$cells$y <- unlist(lapply(split(cells, cells$series), function(own) rmultinom(1, own$n[1], own$p)), use.names = FALSE)
@@ -141,7 +142,7 @@ fit_thresholds <- function(spec, nodes, limit_nodes, units, start, shown = NULL)
     V <- J %*% fit$C %*% t(J)
     list(params = c(J %*% fit$x), bse = sqrt(diag(V)), cov_params = V, cov_re = between_of(model, fit$x), llf = fit$llf)
   }
-  best <- threshold_maximum(model, lapply(if (model$k < 10) c(1, 0.3) else 1, threshold_start, model = model), nodes, limit_nodes)
+  best <- threshold_maximum(model, lapply(if (min(tabulate(model$spreads$of_study)) < 10) c(1, 0.3) else 1, threshold_start, model = model), nodes, limit_nodes)
   answer <- values(best)
   given <- threshold_params(model, unlist(start$params), start$between)
   if (max(abs(given - best$x)) > 1e-3) {

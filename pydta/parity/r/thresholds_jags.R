@@ -1,5 +1,5 @@
 # The posterior of the model of several thresholds by JAGS, as conditional binomials.
-# uses: jags_model
+# uses: jags_model, spreads
 #
 # spec$tables has study (from 1), threshold, TP, FP, FN and TN, by study and rising threshold. The
 # predictors are each study's two locations, in units of the typical scale, and its two log scales.
@@ -54,11 +54,14 @@ threshold_problem <- function(spec, priors, scale) {
   Q <- if (spec$random == "location") 2 else 4
   varies <- spec$covariance != "zero"
   centre <- c(pair("mean") * c(1, -1) * (if (spec$direction == "higher") 1 else -1), numeric(means - 2), others)
-  list(X = X, Z = outer(kind, 1:Q, "==") * varies, unit = matrix(1:k, 4 * k, Q), back = back %x% diag(2), centre = centre,
+  spreads <- level_spreads(spec$level_of, k)
+  own <- c(rep(1:2, spreads$count), 3:4)[seq_len(Q + 2 * spreads$count - 2)]
+  list(X = X, Z = columns_by_block(outer(kind, 1:Q, "==") * varies, 2, spreads$of_study, spreads$count), spreads = spreads,
+       unit = matrix(1:k, 4 * k, length(own)), back = back %x% diag(2), centre = centre,
        width = c(pair("mean_sd"), rep(pair("coefficient_sd"), ncol(back) - 1), 0 * others + 2 * priors$shape_sd),
-       scale = c(pair("between_sd"), pair("slope_sd"))[1:Q], lkj = priors$lkj, data = data,
-       linked = below_in_blocks(switch(spec$covariance, block = c(1, 1, 2, 2), unstructured = rep(1, 4), 1:4)[1:Q]),
-       home = if (varies && (Q == 2 || !ordinal)) c(1:2, means + 1:2)[1:Q], starts = list(b = centre + 0.01),
+       scale = c(pair("between_sd"), pair("slope_sd"))[own], lkj = priors$lkj, data = data,
+       linked = below_in_blocks(switch(spec$covariance, block = (seq_along(own) + 1) %/% 2, unstructured = 0 * own, seq_along(own))),
+       home = if (varies && (Q == 2 || !ordinal)) c(1:2, means + 1:2)[own], starts = list(b = centre + 0.01),
        likelihood = paste(if (ordinal) "for (j in last_mean:P) { gap[j - last_mean + 1] <- exp(b[j]) }", sprintf(BETWEEN_CUTS, cut, if (ordinal) "1" else "exp(b[log_scale[t]])", ABOVE[[spec$distribution]]$jags)))
 }
 
@@ -75,7 +78,8 @@ fit_jags <- function(spec, shown, priors, iterations, effective, chosen) {
   others <- found$b[-means, , drop = FALSE]
   unit <- if (ordinal) 1 + 0 * found$b[1:2, ] else exp(others[1:2, ])
   beta <- problem$back %*% found$b[means, ] * unit[2 - means %% 2, ] + scale$origin * (means <= 2)
-  found$sd[1:2, ] <- found$sd[1:2, ] * unit
+  located <- seq_len(2 * problem$spreads$count)
+  found$sd[located, ] <- found$sd[located, ] * unit[2 - located %% 2, ]
   location <- (rbind(unlist(shown$covariates)) %x% diag(2)) %*% beta
   cut_at <- function(position, g) switch(spec$transform, `box-cox` = expm1(others[3, ] * position) / others[3, ],
     ordinal = colSums(exp(others[(g - 1) * (length(scale$levels) - 1) + seq_len(position), , drop = FALSE])), position)
@@ -87,7 +91,7 @@ fit_jags <- function(spec, shown, priors, iterations, effective, chosen) {
   })
   Q <- nrow(found$sd)
   normal <- matrix(rnorm(length(found$sd)), Q)
-  new <- rbind(t(vapply(1:Q, function(a) colSums(found$root[a, , ] * normal), normal[1, ])), 0, 0)
+  new <- rbind(t(vapply(c(2 * problem$spreads$block[max(shown$in_level, 1)] - 1:0, (1:Q)[-located]), function(a) colSums(found$root[a, , ] * normal), normal[1, ])), 0, 0)
   point <- function(threshold) with(rates(scale$position(threshold)), c(
     lapply(list(sensitivity = sensitivity, specificity = specificity, lr_positive = sensitivity / (1 - specificity),
                 lr_negative = (1 - sensitivity) / specificity, dor = exp(qlogis(sensitivity) + qlogis(specificity))), estimate),

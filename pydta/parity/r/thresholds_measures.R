@@ -123,7 +123,10 @@ chosen_level <- function(model, shown, fit, method) {
 
 threshold_numbers <- function(model, fit, values, shown) {
   shown$covariates <- unlist(shown$covariates)
-  method <- list(ci = shown$ci, level = shown$level, df = max(model$k - ncol(model$X), 1), means = ncol(model$X))
+  whole <- list(ci = shown$ci, level = shown$level, df = max(model$k - ncol(model$X), 1), means = ncol(model$X))
+  method <- in_level(whole, model$spreads, max(shown$in_level, 1))
+  least <- in_level(whole, model$spreads)
+  model$block <- model$spreads$block[max(shown$in_level, 1)]
   estimate <- function(f, back = identity, under = fit, how = method, wider = fit$wider) {
     found <- interval(c(under, if (how$ci == "bootstrap") fit$bootstrap), how, f, back)
     if (how$ci == "adjusted" && !is.null(wider)) with_wider_limits(found, model, wider, how, f, back) else found
@@ -161,8 +164,8 @@ threshold_numbers <- function(model, fit, values, shown) {
   coefficient <- function(i) {
     unit <- if (i <= model$means) mean(model$units[1:2]) else 1
     f <- function(X) coefficients_of(model, X)[i, ] / unit
-    how <- if (model$transform == "ordinal" && i > model$means && is_profiled(method)) replace(method, "ci", "t") else method
-    c(estimate(f, function(value) value * unit, how = how, wider = NULL), if (i > 2 && i <= model$means && shown$ci != "bootstrap") list(p = p_value(fit, method, f)))
+    how <- if (model$transform == "ordinal" && i > model$means && is_profiled(least)) replace(least, "ci", "t") else least
+    c(estimate(f, function(value) value * unit, how = how, wider = NULL), if (i > 2 && i <= model$means && shown$ci != "bootstrap") list(p = p_value(fit, least, f)))
   }
   sd <- sqrt(diag(values$cov_re))
   linked <- model$pairs[model$pairs[, 1] != model$pairs[, 2], , drop = FALSE]

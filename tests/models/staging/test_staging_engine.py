@@ -20,7 +20,7 @@ PIECES = {
 @pytest.mark.parametrize("sampled", [False, True])
 @pytest.mark.parametrize("name", PIECES)
 def test_gradient_is_the_slope_of_the_likelihood(eus, name, sampled):
-    design = staging_design(read_staging(eus), None, None)
+    design = staging_design(read_staging(eus), None, None, None, False)
     likelihood = design.model(design.pieces(*PIECES[name])[0], None, 0).likelihood
     rule = quasi_random(64, likelihood.structure.dimensions, 0) if sampled else None
     start, guess = likelihood.start()

@@ -14,6 +14,7 @@ from pydta.data.model_frame import categorical_levels, covariate_values
 from pydta.data.names import key, listing, matching
 from pydta.data.studies import Studies
 from pydta.data.table import Table
+from pydta.engine.covariance import columns_by_level
 from pydta.engine.links import LINKS
 from pydta.errors import FitError, InputError
 from pydta.measures.moments import MARGINS
@@ -21,6 +22,7 @@ from pydta.models.accuracy.participants.rows import ParticipantRows, selection_o
 from pydta.models.accuracy.participants.terms import PEOPLE, Sample, mean_name, reported_means
 from pydta.models.accuracy.rows import Setting
 from pydta.models.accuracy.tables.design import Form
+from pydta.models.spreads import ByCategory, StudySpreads
 
 EFFECTS = get_args(CovariateEffects)
 MOST_DESIGN_CELLS = 40_000_000
@@ -60,6 +62,7 @@ class ParticipantDesign:
     source: tuple[Table, Studies | None]
     link: str
     slopes_apart: bool
+    spreads: StudySpreads
     merged: bool = True
     defaults: tuple[tuple[str, Any], ...] = ()
 
@@ -114,16 +117,31 @@ class ParticipantDesign:
         y, k = counts[[0, 3]].ravel(), self.study_count
         margin, group = np.arange(2).repeat(k), np.tile(np.arange(k), 2)
         at_means = [np.zeros_like(means) for means in self.means]
-        x, z = self._matrices(at_means, self.means, self._outer)
+        x, z = self._matrices(at_means, self.means, self._outer, self.spreads.block[group])
         names = tuple(column.name for column in self.columns)
-        effects = (*names[:2], *(column.name for column in self.slopes))
+        intercepts = [name + level for level in self.spreads.spreads.names for name in names[:2]]
+        effects, levels = (*intercepts, *(c.name for c in self.slopes)), len(intercepts) // 2
         n = y + counts[[2, 1]].ravel()
-        units = (1.0, 1.0, *self.slopes.values()) if self.slopes else ()
+        units = (*[1.0] * len(intercepts), *self.slopes.values()) if self.slopes else ()
         sizes, plain = (len(effects),), len(names) == 2
-        terms = ["", "", *(column.term * self.slopes_apart for column in self.slopes)]
-        blocks = tuple(pd.factorize(np.array(terms))[0].tolist())
+        terms = [column.term if self.slopes_apart else 0 for column in self.slopes]
+        owners = pd.Series([*np.arange(levels).repeat(2).tolist(), *terms])
+        blocks = tuple(pd.factorize(owners)[0].tolist())
         return ParticipantRows(
-            y, n, margin, group, x, names, z, effects, sizes, None, plain, units, blocks=blocks
+            y,
+            n,
+            margin,
+            group,
+            x,
+            names,
+            z,
+            effects,
+            sizes,
+            None,
+            plain,
+            units,
+            blocks=blocks,
+            levels=levels,
         )
 
     @cached_property
@@ -149,7 +167,7 @@ class ParticipantDesign:
             known = self.sample.terms[margin].complete[first]
             complete.append(np.pad(known, (0, len(only_tables))))
         means, outer = ([p[m][group[m]] for m in (0, 1)] for p in (self.means, self._outer))
-        x, z = self._matrices(centred, means, outer)
+        x, z = self._matrices(centred, means, outer, self.spreads.block[np.concatenate(group)])
         rows = replace(
             tables,
             y=np.concatenate(y),
@@ -186,9 +204,10 @@ class ParticipantDesign:
             for name in terms.shared.keys() & self.levels.keys():
                 here &= (terms.shared[name] == chosen[name]).to_numpy(dtype=bool)
         here |= not here.any()
-        count = self.study_count
-        x, z = self._matrices(centred, means, outer)
-        return Setting(chosen, x, z, here, count, self.study_count - self.study_means_count)
+        x, z = self._matrices(centred, means, outer, np.full(2, self.spreads.block_at(chosen)))
+        df = self.study_count - self.study_means_count
+        df, count = self.spreads.freedom(df, self.study_count, chosen)
+        return Setting(chosen, x, z, here, count, df)
 
     def alike(self, values: Mapping[str, object], margin: int) -> Array:
         """Which of `rows` are in this margin and share these values of every category."""
@@ -279,7 +298,7 @@ class ParticipantDesign:
         return spelt
 
     def _matrices(
-        self, centred: Sequence[Array], means: Sequence[Array], outer: Sequence[Array]
+        self, centred: Sequence[Array], means: Sequence[Array], outer: Sequence[Array], block: Array
     ) -> tuple[Array, Array]:
         """The fixed and random designs, from each margin's three kinds of covariate."""
         sources = {"within": centred, "across": means, "study": outer}
@@ -289,7 +308,7 @@ class ParticipantDesign:
             rows = slice(split, None) if column.margin else slice(split)
             x[rows, place] = sources[column.kind][column.margin][:, column.position]
         random = [0, 1, *map(self.columns.index, self.slopes)]
-        return x, x[:, random]
+        return x, columns_by_level(x[:, random], 2, block, self.spreads.spreads.count)
 
 
 def participant_design(
@@ -298,6 +317,7 @@ def participant_design(
     slopes: Sequence[Sequence[str]] | None,
     link: str,
     source: tuple[Table, Studies | None],
+    variance_by: ByCategory | StudySpreads,
 ) -> ParticipantDesign:
     """`slopes` names, for each margin, the covariates whose effect varies between studies.
 
@@ -365,8 +385,12 @@ def participant_design(
     place = {c: c.position if slopes else names.index(c.term) for c in random}
     random = {c: random[c] for c in sorted(random, key=lambda c: (place[c], c.margin))}
     pairs = (coded[0], coded[1]), (means[0], means[1])
+    shared = {name: column for terms in sample.terms for name, column in terms.shared.items()}
+    levels = categorical_levels([terms.outer for terms in sample.terms], shared)
+    spreads = StudySpreads.chosen(variance_by, levels, shared, k)
+    apart = not any(slopes or ())
     return ParticipantDesign(
-        sample, effects, tuple(columns), random, *pairs, tuple(notes), source, link, not slopes
+        sample, effects, tuple(columns), random, *pairs, tuple(notes), source, link, apart, spreads
     )
 
 

@@ -26,7 +26,9 @@ from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.accuracy.participants.design import ParticipantDesign
 from pydta.models.accuracy.participants.point import ParticipantPoint
 from pydta.models.accuracy.participants.terms import mean_name
+from pydta.models.base import Fit
 from pydta.models.result import Result, Views
+from pydta.models.spreads import StudySpreads
 
 if TYPE_CHECKING:
     from pydta.models.accuracy.participants.plots import ParticipantPlots
@@ -161,6 +163,13 @@ class ParticipantFit(AccuracyFit):
         for term in dict.fromkeys(filter(None, across)):
             found[f"{term}, across studies"] = np.eye(len(across))[across == term]
         return found
+
+    @property
+    def _study_spreads(self) -> StudySpreads:
+        return self.layout.spreads
+
+    def _nested_pair(self, other: Any) -> tuple[Any, Any]:
+        return Fit._nested_pair(self, other)
 
     def _counts_in(self, values: Mapping[str, object]) -> Array:
         return self.layout.counts_alike(values)

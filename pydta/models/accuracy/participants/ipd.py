@@ -37,6 +37,7 @@ from pydta.models.accuracy.participants.options import MissingCovariates, Partic
 from pydta.models.accuracy.participants.terms import Covariates, complete_sample, formulas
 from pydta.models.accuracy.tables.design import STUDIES_BEYOND_MEANS, empty_group_notes
 from pydta.models.specification import Specification, fit_model
+from pydta.models.spreads import ByCategory, by_category
 
 READING = ("study", "truth", "result", "positive", "truth_positive", "threshold", "direction")
 # Up to this many rows, the engine's own wide search is cheap enough to add to the starts.
@@ -65,6 +66,7 @@ def ipd(
     threshold: float | None = None,
     direction: Direction = "higher",
     covariance: Covariance = "unstructured",
+    variance_by: ByCategory = "auto",
     link: LinkName = "logit",
     nagq: int | None = None,
     laplace: Information = "expected",
@@ -103,6 +105,9 @@ def ipd(
             unless they hold 0/1 or booleans.
         threshold, direction: For a marker: it is positive at the threshold and "higher", or at it
             and "lower".
+        variance_by: True gives the levels of a category in `mods` each their own covariance of the
+            intercepts, unless `covariance` or `slopes` names another model. None gives all studies
+            one. "auto" is True unless `ci` names another method.
         covariance, link, nagq, laplace, level, ci, replicates, seed: As in `bivariate`.
         **reading: The options of `pydta.read`.
 
@@ -124,6 +129,7 @@ def specify(
 ) -> Specification:
     check_options(**options)
     design = design_of(data, tables, options)
+    options["variance_by"] = design.spreads.settled(options["variance_by"])
     if not bounded:
         _check_enough_studies(design, options["covariance"])
     # Identical participants share a binomial row, whose coefficient a Bernoulli likelihood lacks.
@@ -157,9 +163,9 @@ def estimate(specification: Specification) -> Estimation:
     separating = _separating(design, model)
     if separating and model.nagq != 1:
         # Quadrature is slow to follow a runaway, which Laplace's approximation shows at once.
-        _check_bounded(separating, Part.of(replace(model, nagq=1)))
+        _check_bounded(separating, Part.of(replace(model, nagq=1)), design.tables.levels)
     part = Part.of(model)
-    _check_bounded(separating, part)
+    _check_bounded(separating, part, design.tables.levels)
     doubts = (
         f"{_separation_text(column)}. Only differences between studies keep its effect finite, "
         "so do not report it; pydta.bayes bounds it."
@@ -205,7 +211,8 @@ def design_of(data: Data, tables: object, options: Settings) -> ParticipantDesig
     keep = options["missing"] == "keep"
     sample = complete_sample(people, tables, inner, outer, effects != "within", keep)
     named = None if every_slope else varying
-    design = participant_design(sample, effects, named, options["link"], (table, tables))
+    by = by_category(options, options["covariance"] == "unstructured" and not any(varying))
+    design = participant_design(sample, effects, named, options["link"], (table, tables), by)
     notes += [*design.notes, *empty_group_notes(sample.studies, design.tables)]
     if tables is not None and design.has_within:
         notes.append(
@@ -235,16 +242,16 @@ def _check_enough_studies(design: ParticipantDesign, covariance: str) -> None:
 def _starts(design: ParticipantDesign, model: Model, settings: Settings) -> Array | None:
     """Every maximum of the studies' 2x2 tables, which hold nearly all that is known of Sigma."""
     between = [place for place, column in enumerate(design.columns) if column.kind != "within"]
-    tables = design.tables
+    tables, own = design.tables, 2 * design.tables.levels
     rows = replace(
         tables,
         x=tables.x[:, between],
         names=tuple(tables.names[place] for place in between),
-        z=tables.z[:, :2],
-        effects=tables.effects[:2],
-        sizes=(2,),
+        z=tables.z[:, :own],
+        effects=tables.effects[:own],
+        sizes=(own,),
         units=(),
-        blocks=(0, 0),
+        blocks=tables.blocks[:own],
     )
     small = binomial_model(rows, settings["link"], 1, settings["covariance"])
     if not small.structure.size:
@@ -255,8 +262,8 @@ def _starts(design: ParticipantDesign, model: Model, settings: Settings) -> Arra
             coefficients = np.zeros(len(design.columns))
             coefficients[between] = small.coefficients(params) + small.coefficient_limits
             slopes = [(slope_sd / unit) ** 2 for unit in design.slopes.values()]
-            sigma = np.diag([_LEAST_VARIANCE] * 2 + slopes)
-            sigma[:2, :2] += small.between(params)
+            sigma = np.diag([_LEAST_VARIANCE] * own + slopes)
+            sigma[:own, :own] += small.between(params)
             starts.append(model.pack(coefficients, sigma))
     return np.array(starts)
 
@@ -288,10 +295,10 @@ def _separation_text(column: Column) -> str:
     )
 
 
-def _check_bounded(separating: list[Column], part: Part) -> None:
-    sigma = part.model.between(part.params)
+def _check_bounded(separating: list[Column], part: Part, levels: int) -> None:
+    variances = np.diag(part.model.between(part.params))[: 2 * levels].reshape(-1, 2).max(axis=0)
     for column in separating:
-        if sigma[column.margin, column.margin] > _RUNAWAY_SD**2:
+        if variances[column.margin] > _RUNAWAY_SD**2:
             raise FitError(
                 f"{_separation_text(column)}, so its effect and the between-study variance run "
                 "off together. Leave it out, or use pydta.bayes, whose priors bound them."

@@ -5,6 +5,7 @@ from typing import Literal
 from pydta.choices import Covariance, CovariateEffects, Direction, Information, LinkName
 from pydta.models.accuracy.options import Covariates
 from pydta.models.specification import IntegralOptions
+from pydta.models.spreads import ByCategory, StudySpreads
 
 MissingCovariates = Literal["keep", "drop"]
 
@@ -26,5 +27,6 @@ class ParticipantOptions(IntegralOptions):
     threshold: float | None
     direction: Direction
     covariance: Covariance
+    variance_by: ByCategory | StudySpreads
     link: LinkName
     laplace: Information

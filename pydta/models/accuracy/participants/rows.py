@@ -7,25 +7,34 @@ import numpy as np
 
 from pydta.arrays import Array
 from pydta.engine.basis import Basis
-from pydta.engine.covariance import Structure, structure
+from pydta.engine.covariance import Structure, side_by_side, structure
 from pydta.engine.links import Link
 from pydta.models.accuracy.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)
 class ParticipantRows(Rows):
-    """`blocks` numbers each random effect's independent block. A study has effects from all."""
+    """`blocks` numbers each random effect's independent block.
+
+    A study has effects from one of the first `levels` blocks, which are intercepts, and from all
+    the others.
+    """
 
     blocks: tuple[int, ...] = (0, 0)
+    levels: int = 1
     offset: Array | None = None
 
     def structure(self, covariance: str, sizes: tuple[int, ...] | None = None) -> Structure:
-        return structure(covariance, sizes or tuple(np.bincount(self.blocks).tolist()))
+        sizes = sizes or tuple(np.bincount(self.blocks).tolist())
+        own, others = sizes[: self.levels], sizes[self.levels :]
+        if self.levels == 1 or not any(own):
+            return structure(covariance, sizes)
+        return side_by_side(structure(covariance, own, True), structure(covariance, others))
 
     def model_fields(self, basis: Basis, covariance: str) -> dict[str, Any]:
         fields = super().model_fields(basis, covariance)
         kept = slice(None) if fields["rotation"] is None else fields["rotation"].any(axis=1)
-        sizes = tuple(np.bincount(np.array(self.blocks)[kept], minlength=1).tolist())
+        sizes = tuple(np.bincount(np.array(self.blocks)[kept], minlength=self.levels).tolist())
         return fields | {"structure": self.structure(covariance, sizes), "offset": self.offset}
 
 

@@ -12,6 +12,7 @@ from pydta.measures.estimate import estimates_in
 from pydta.models.accuracy.participants.fit import ParticipantFit
 from pydta.models.accuracy.views import summary as fit_summary
 from pydta.models.accuracy.views.accuracy import AccuracyViews
+from pydta.models.spreads_text import spreads_text
 from pydta.report.parts import figure, long_table
 from pydta.report.terms import term_heading, with_words
 
@@ -49,7 +50,9 @@ class ParticipantViews(AccuracyViews[ParticipantFit]):
     def is_slow_to_refit(self) -> bool:
         rows, studies = self.result.layout.rows, self.result.studies
         large = len(rows.y) * len(studies) > _MOST_REFITTED_ROWS
-        many = len(rows.effects) > (4 if self.result.optimizer.nodes == 1 else 2)
+        many = self.result.estimation.model.structure.dimensions > (
+            4 if self.result.optimizer.nodes == 1 else 2
+        )
         return large or many or super().is_slow_to_refit()
 
     def covariate_sections(self) -> list[Section]:
@@ -100,6 +103,7 @@ class ParticipantViews(AccuracyViews[ParticipantFit]):
             text += f" Participants' covariates ({inner}) entered as {_EFFECTS[design.effects]}."
         if outer := named("study"):
             text += f" The model had study-level covariates ({outer})."
+            text = f"{text} {spreads_text(design.spreads, 'intercepts')}".rstrip()
         if design.slopes:
             varying = ", ".join(dict.fromkeys(column.term for column in design.slopes))
             text += f" The within-study effect of {varying} varied at random between studies."

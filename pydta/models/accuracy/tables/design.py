@@ -27,7 +27,7 @@ from pydta.models.accuracy.tables.pairing import (
     study_numbers,
     unequal_total_notes,
 )
-from pydta.models.accuracy.tables.spreads import AUTO, Spreads, of_categories
+from pydta.models.spreads import AUTO, Spreads, of_categories
 
 _ARM_COVARIANCE = {"independent": "diagonal", "correlated": "unstructured", "none": "zero"}
 STUDIES_BEYOND_MEANS = {"unstructured": 2, "diagonal": 1, "zero": 0}

@@ -8,7 +8,7 @@ import numpy as np
 from pydta.arrays import Array
 from pydta.choices import ArmEffects, LinkName, TableCi
 from pydta.data.reading import Data, Reading
-from pydta.engine.basis import binomial_basis, orthogonal
+from pydta.engine.basis import binomial_basis
 from pydta.engine.integration import LAPLACE
 from pydta.engine.starts import BoundarySearch
 from pydta.errors import FitError, InputError
@@ -21,6 +21,7 @@ from pydta.models.accuracy.informed import maximum_or_centre
 from pydta.models.accuracy.options import HsrocOptions, VarianceBy
 from pydta.models.accuracy.rows import Rows
 from pydta.models.accuracy.tables.design import Form, Mods, Term, check_enough_studies, study_design
+from pydta.models.accuracy.tables.hsroc_twin import bivariate_rows, hsroc_variances, twin_of
 from pydta.models.specification import Specification, fit_model
 
 CAN_BE_INFORMED = True
@@ -91,6 +92,8 @@ def specify(data: Data, bounded: bool = False, **options: Unpack[HsrocOptions]) 
     if model.basis.side.any():
         # `estimate` refuses this, unless a prior bounds it.
         model = binomial_model(rows, covariance="diagonal", bounded=True, **options)
+    elif not bounded:
+        model = replace(model, twin=twin_of(model, rows, options))
     return Specification(AccuracyFit, design, [model], design.notes, design.settled(options))
 
 
@@ -125,19 +128,16 @@ def _maximum(specification: Specification) -> Estimation:
 def _starts(model: Model, rows: Rows, link: str, plain: bool) -> Array:
     """The bivariate maximum, which is easier to find, in HSROC terms; and other shapes."""
     assert rows.scale is not None
-    z = np.eye(2)[rows.margin]
-    x = np.hstack([rows.x * z[:, :1], rows.x * z[:, 1:]])
-    x = x @ orthogonal(x, rows.n > 0).transform
-    twin = Rows(rows.y, rows.n, rows.margin, rows.group, x, ("",) * x.shape[1], z, MARGINS, (2,))
+    twin = bivariate_rows(rows)
     fitted = Part.of(binomial_model(twin, link, 1, "unstructured"))
-    means = x @ fitted.model.coefficients(fitted.params)
+    means = twin.x @ fitted.model.coefficients(fitted.params)
     sigma = fitted.model.between(fitted.params)
-    sd = np.sqrt(np.maximum(np.diag(sigma), 1e-8))
-    variances = np.array([2, 0.5]) * np.maximum(sd.prod() + np.array([1, -1]) * sigma[0, 1], 1e-6)
-    between = np.diag(np.tile(variances, len(rows.sizes)))
+    sd = np.sqrt(np.diag(sigma))
+    own_shape, variances = hsroc_variances(sigma + np.diag(np.maximum(1e-8 - sd**2, 0)))
+    between = np.diag(np.tile(np.maximum(variances, [2e-6, 5e-7]), len(rows.sizes)))
     starts = []
     only = plain and fitted.solution.maxima[0] == 1 and sd.min() > _SURE_SD
-    for shape in (np.log(sd[1] / sd[0]), *(() if only else _OTHER_SHAPES)):
+    for shape in (own_shape, *(() if only else _OTHER_SHAPES)):
         delta = np.linalg.lstsq(rows.scale, shape * (rows.margin - 0.5))[0]
         beta = np.linalg.lstsq(rows.x * np.exp(rows.scale @ delta)[:, None], means)[0]
         starts.append(model.pack(np.concatenate([beta, delta]), between))

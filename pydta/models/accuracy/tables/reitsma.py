@@ -26,10 +26,10 @@ from pydta.models.accuracy.normal import transformed
 from pydta.models.accuracy.options import ReitsmaOptions, VarianceBy
 from pydta.models.accuracy.tables.bivariate import bivariate
 from pydta.models.accuracy.tables.design import Form, Mods, check_enough_studies, study_design
-from pydta.models.accuracy.tables.spreads import AUTO
 from pydta.models.correction import corrected
 from pydta.models.result import Result, Views
 from pydta.models.specification import Specification, each_model, fit_model
+from pydta.models.spreads import AUTO
 
 CAN_BE_INFORMED = True
 _MATERIAL = 0.02

@@ -14,6 +14,7 @@ from pydta.measures.correction import add_correction
 from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.accuracy.views.summary import estimation_phrase
 from pydta.models.registry import fitted_model
+from pydta.models.spreads_text import categories_text
 from pydta.report.data import data_text, threshold_text
 from pydta.report.words import in_words, within_sentence
 
@@ -114,7 +115,7 @@ def covariate_text(fit: AccuracyFit) -> str:
         found.append("Only studies that compared the tests directly were included.")
     varies = fit.covariance != "zero"
     paired = varies and settings.get("paired")
-    separate = " by ".join(within_sentence(heading_of(n)) for n in fit.spreads.columns) * varies
+    separate = categories_text(fit.spreads) * varies
     if fit.layout.rows.arm is not None:
         kind = "correlated" if settings["arm_effects"] == "correlated" else "independent"
         own = f", with variances for each level of {separate}" if separate else ""

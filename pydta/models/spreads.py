@@ -17,7 +17,7 @@ from pydta.inference.methods import SMALL_LEVEL
 AUTO = "auto"
 MOST_SEPARATE = 7  # Of more levels than this, the small ones share a covariance.
 _MOST_CROSSED = 4
-_LEAST_DF = 2  # Enough to allow for a level that varies twice as much as the others.
+_LEAST_DF = 2  # For a covariance of a level's own.
 Levels = Mapping[str, Sequence[object]]
 ByCategory = bool | Literal["auto"] | None
 
@@ -81,9 +81,9 @@ def of_categories(
 class StudySpreads:
     """For a model with one row of covariates a study, which no earlier reviews steady.
 
-    Small levels count as one. If that is small too, it takes the covariance of the largest, and
-    its few degrees of freedom allow for a spread of its own. `level` numbers each study's among
-    `levels`, and `df` and `means` have an entry for each level.
+    Small levels count as one. If that is too small for a covariance, it takes the largest's, and
+    few degrees of freedom. `level` numbers each study's among `levels`, and `df` and `means` have
+    an entry for each level.
     """
 
     levels: Spreads
@@ -98,7 +98,7 @@ class StudySpreads:
         sizes = np.bincount(level := each.of_rows(columns, studies))
         group = pd.factorize(np.where(sizes < SMALL_LEVEL, -1, np.arange(len(sizes))))[0]
         size, means = np.bincount(group, sizes)[group], np.bincount(group)[group]
-        block = np.where(size - means < SMALL_LEVEL - 1, group[(size - means).argmax()], group)
+        block = np.where(size - means < _LEAST_DF, group[(size - means).argmax()], group)
         blocks = dict(zip(each.blocks, pd.factorize(block)[0].tolist(), strict=True))
         df = np.where((size > 1) & group.any(), np.maximum(size - means, _LEAST_DF), np.inf)
         return cls(each, Spreads(each.columns, blocks), level, df, means)

@@ -146,3 +146,19 @@ def test_a_limit_on_a_flat_ridge_is_followed_to_its_end():
     """By a trapezoid rule of 60,001 points, the statistic at 0.3445 is the critical 4.695."""
     given, _ = both_ways(real("CD010705_44"))
     assert given.specificity.lower == pytest.approx(0.3445, abs=2e-3)
+
+
+def test_a_ratio_of_variances_has_its_limit_where_one_is_least():
+    own, swapped = both_ways(real("CD011420_25"), pydta.reitsma)
+    assert own.hsroc.threshold.lower == pytest.approx(-6.168, abs=0.02)
+    assert swapped.hsroc.threshold.upper == pytest.approx(6.168, abs=0.02)
+
+
+@pytest.mark.parametrize("table", ["CD009591_24", "CD009647_28"])
+def test_hsroc_has_the_limits_of_the_bivariate_model_however_far_its_shape_runs(table):
+    own, same = (both_ways(real(table), model)[0] for model in (pydta.hsroc, pydta.bivariate))
+    widest = same.heterogeneity.i2_bivariate.upper
+    assert own.heterogeneity.i2_bivariate.upper == pytest.approx(widest, abs=1e-4)
+    for name in ("sensitivity", "dor"):
+        found, expected = (getattr(point, name) for point in (own, same))
+        assert [found.lower, found.upper] == pytest.approx([expected.lower, expected.upper], 1e-3)

@@ -159,7 +159,9 @@ def levels(replicates: int, designs: Mapping[str, Design] = LEVELS) -> Iterator[
         scores, spread = Scores(), {"studies": design["studies"], "sds": (0.5, 1)}
         for rng in reviews(replicates):
             if design["model"] == "Participants":
-                fit = pydta.ipd(truths.participants_in_groups(rng, **spread), mods=["group"])
+                fit = pydta.ipd(
+                    truths.participants_in_groups(rng, **spread), mods=["group"], count="count"
+                )
                 found, truth = fit.at(group="b").sensitivity, expit(truths.TABLE_LOGITS[0])
                 p = fit.covariate_tests()["p"][0]
             elif design["model"] == "Thresholds":

@@ -1,14 +1,14 @@
 # The levels of a study-level category, in a model with one row of covariates a study.
 
 # `level_of` numbers each study's level, and is NULL if there is no category. Levels of under five
-# studies count as one, which needs four degrees of freedom for a covariance of its own.
+# studies count as one, which needs two degrees of freedom for a covariance of its own.
 level_spreads <- function(level_of, k) {
   if (is.null(level_of)) level_of <- rep(1, k)
   sizes <- tabulate(level_of)
   group <- ifelse(sizes < 5, 0, seq_along(sizes))
   means <- ave(sizes, group, FUN = length)
   df <- ave(sizes, group, FUN = sum) - means
-  owner <- ifelse(df < 4, group[which.max(df)], group)
+  owner <- ifelse(df < 2, group[which.max(df)], group)
   block <- match(owner, unique(owner))
   list(count = max(block), block = block, of_study = block[level_of], means = means,
        df = ifelse(df + means > 1 & length(unique(group)) > 1, pmax(df, 2), Inf))

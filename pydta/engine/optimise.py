@@ -11,6 +11,7 @@ _MOST_ITERATIONS = 300
 MANY_PARAMETERS = 16  # Beyond this, secant steps cost far less than a Hessian at every step.
 _DIFFERENCE = 2e-6
 _FLAT = 1e-9
+_ROUGH_TOLERANCE = 1e-3
 _SADDLE = 1e-5
 _CHUNK_CELLS = 12_000  # Keeps one evaluation's arrays in the processor's cache.
 _FEW_CELLS = 3_000  # Below this a call costs more than its arithmetic.
@@ -169,8 +170,10 @@ def maximise(
     run: Array = np.arange(count)
     ends: list[Optima] = []
     finished = []
+    rough = not exact and size > MANY_PARAMETERS and tolerance > _ROUGH_TOLERANCE
+    next_step = _damped_step if rough else _best_step
     for iteration in range(1, _MOST_ITERATIONS + 1):
-        step, gain, length = _best_step(gradient, hessian, radius)
+        step, gain, length = next_step(gradient, hessian, radius)
         going = (gain > tolerance) & (iteration < _MOST_ITERATIONS)
         if enough is not None:
             going &= ~np.isin(datasets, datasets[value > enough[datasets]])
@@ -270,6 +273,20 @@ def _best_step(gradient: Array, hessian: Array, radius: Array) -> tuple[Array, A
     move = np.copysign(reach, slope)
     gain = (move * (slope - 0.5 * bend * move)).sum(axis=1)
     return (axes @ move[..., None])[..., 0], gain, reach.max(axis=1, initial=0)
+
+
+def _damped_step(gradient: Array, hessian: Array, radius: Array) -> tuple[Array, Array, Array]:
+    """Levenberg's step, at a tenth of the cost. Upward curvature is left to `_best_step`."""
+    from scipy.linalg.lapack import dposv
+
+    damping = np.abs(gradient).max(axis=1) / radius
+    curvature = damping[:, None, None] * np.eye(gradient.shape[1]) - hessian
+    _, steps, failed = map(np.array, zip(*map(dposv, curvature, gradient), strict=True))
+    steps /= np.maximum(np.abs(steps).max(axis=1) / radius, 1)[:, None]
+    gain = np.vecdot(steps, gradient + (hessian @ steps[..., None])[..., 0] / 2)
+    length, rest = np.abs(steps).max(axis=1), failed != 0
+    steps[rest], gain[rest], length[rest] = _best_step(gradient[rest], hessian[rest], radius[rest])
+    return steps, gain, length
 
 
 def _secant_update(hessian: Array, step: Array, change: Array) -> Array:

@@ -179,11 +179,15 @@ class AccuracyFit(AtDefaultPoint, Fit[Design, AccuracyOptions]):
 
     def freedom(self, df: float | None = None, studies: float | None = None) -> Freedom:
         """The fit as a whole has that of its point with the fewest studies."""
-        if df is None and (spreads := self.spreads).columns:
-            cells = (dict(zip(spreads.columns, own[0], strict=True)) for own in spreads.members)
-            settings = map(self.layout.at, cells)
-            df, studies = min((each.df, each.study_count) for each in settings)
+        if df is None and self.spreads.columns:
+            df, studies = self._least_freedom
         return super().freedom(df, studies)
+
+    @cached_property
+    def _least_freedom(self) -> tuple[int, int]:
+        columns = self.spreads.columns
+        cells = (dict(zip(columns, own[0], strict=True)) for own in self.spreads.members)
+        return min((each.df, each.study_count) for each in map(self.layout.at, cells))
 
     @cached_property
     def wald_points(self) -> tuple[OperatingPoint, ...]:

@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 
 DEPENDENCES = (0.0, 0.25, 0.5)
 RATES = (*MARGINS, "prevalence")
+PERFECT = "perfect reference"
 _PRIOR_POINTS = 4_000
 _NEAR_FLOOR = 0.05
 
@@ -107,12 +108,7 @@ class LatentClassFit(AtDefaultPoint, BayesFit):
 
     def comparison(self) -> pd.DataFrame:
         """The index test's sensitivity and specificity in each of those. They are fitted once."""
-        rows = [
-            {"assumption": label, **estimate_columns({m: getattr(fit, m) for m in MARGINS})}
-            | {"converged": fit.converged}
-            for label, fit in self._alternatives.items()
-        ]
-        return pd.DataFrame(rows)
+        return compared_fits(self._alternatives)
 
     def reference_accuracy(self) -> pd.DataFrame:
         """Each belief that is not fixed, beside its posterior.
@@ -165,7 +161,7 @@ class LatentClassFit(AtDefaultPoint, BayesFit):
 
     @cached_property
     def _alternatives(self) -> dict[str, Any]:
-        own, found = self.dependence_range, {"perfect reference": self.perfect}
+        own, found = self.dependence_range, {PERFECT: self.perfect}
         every = {*((value, value) for value in DEPENDENCES), own}
         for ends in sorted(every, key=lambda ends: (ends[0] < ends[1], ends)):
             found[dependence_text(ends)] = self if ends == own else self.refit(dependence=ends[0])
@@ -221,3 +217,12 @@ class LatentClassFit(AtDefaultPoint, BayesFit):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return object.__new__, (type(self),), self.__getstate__()
+
+
+def compared_fits(fits: Mapping[str, Any]) -> pd.DataFrame:
+    rows = [
+        {"assumption": label, **estimate_columns({m: getattr(fit, m) for m in MARGINS})}
+        | {"converged": fit.converged}
+        for label, fit in fits.items()
+    ]
+    return pd.DataFrame(rows)

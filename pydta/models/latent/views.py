@@ -1,6 +1,6 @@
 """The summary, the report and the tables of a latent class fit."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from pydta.measures.moments import MARGINS
 from pydta.measures.point import MEASURES
 from pydta.models.bayesian import views as bayes
 from pydta.models.latent.beliefs import Belief, dependence_text
-from pydta.models.latent.fit import RATES, LatentClassFit
+from pydta.models.latent.fit import PERFECT, RATES, LatentClassFit, compared_fits
 from pydta.models.latent.model import DEPENDENCE_PRIOR
 from pydta.models.views import PlainViews, interval_heading, likelihood_phrase
 from pydta.report.data import data_text
@@ -28,13 +28,17 @@ _TYPICAL = "The index test's accuracy in the typical study"
 class LatentClassViews(PlainViews[LatentClassFit]):
     def summary(self) -> Document:
         fit = self.result
+        # A range of dependence is already in the intervals, and each fixed one takes another fit.
+        low, high = fit.dependence_range
+        shown = {PERFECT: fit.perfect} if low < high else fit.alternatives()
         return Document(
-            fit.model_title, [Section("", [_opening(fit)]), *_results(fit), *_notes(fit)]
+            fit.model_title,
+            [Section("", [_opening(fit)]), *_results(fit, shown), *_notes(fit, shown)],
         )
 
     def report(self, prevalence: Sequence[float] = (), by: str | None = None) -> Document:
         fit = self.result
-        main, others, beliefs = _results(fit)
+        main, others, beliefs = _results(fit, fit.alternatives())
         sroc = figure(
             fit.plot.sroc, "The studies as observed, and accuracy against the true state."
         )
@@ -55,7 +59,7 @@ class LatentClassViews(PlainViews[LatentClassFit]):
             replace(main, blocks=[*main.blocks, sroc]),
             replace(others, blocks=[*others.blocks, compared]),
             beliefs,
-            *_notes(fit),
+            *_notes(fit, fit.alternatives()),
             Section("Methods", [_method(fit)]),
             Section("The studies", [long_table(frame, caption, keys)], appendix=True),
         ]
@@ -114,10 +118,11 @@ def _opening(fit: LatentClassFit) -> str:
     )
 
 
-def _results(fit: LatentClassFit) -> list[Section]:
+def _results(fit: LatentClassFit, shown: Mapping[str, Any]) -> list[Section]:
     names = MEASURES | {"prevalence": "Prevalence in the typical study"}
     main = pd.DataFrame({"Measure": names, interval_heading(fit): _main(fit)})
-    compared, margins = fit.comparison(), {name: name.title() for name in MARGINS}
+    compared = compared_fits(shown)
+    margins = {name: name.title() for name in MARGINS}
     beside = pd.DataFrame(
         {
             "Assumption": [
@@ -129,6 +134,8 @@ def _results(fit: LatentClassFit) -> list[Section]:
     beside = beside.assign(**with_limits(compared, margins))
     keys = {heading: f"comparison.{{row}}.{name}" for name, heading in margins.items()}
     caption = "Accuracy under other assumptions. Dependence, 0 to 1, is how the tests err together."
+    if len(shown) == 1:
+        caption = "The report and comparison() also have fixed degrees of dependence."
     return [
         Section("Accuracy against the true state", [Table(main, keys="{row}", title=_TYPICAL)]),
         Section("Under other assumptions", [Table(beside, caption, keys)]),
@@ -167,8 +174,8 @@ def _influence(fit: LatentClassFit) -> list[Block]:
     ]
 
 
-def _notes(fit: LatentClassFit) -> list[Section]:
-    others = (k for k, each in fit.alternatives().items() if each is not fit and not each.converged)
+def _notes(fit: LatentClassFit, shown: Mapping[str, Any]) -> list[Section]:
+    others = (k for k, each in shown.items() if each is not fit and not each.converged)
     doubts = [fill('The sampler has not converged for "{label}".', label=each) for each in others]
     return notes_section([*fit.notes, *doubts])
 

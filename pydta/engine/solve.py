@@ -8,14 +8,7 @@ import numpy as np
 from pydta.arrays import Array
 from pydta.engine.integration import GRID, SAMPLING, Integration
 from pydta.engine.likelihood import MixedLikelihood
-from pydta.engine.optimise import (
-    MANY_PARAMETERS,
-    Optima,
-    central_hessian,
-    evaluate,
-    maximise,
-    with_hessian,
-)
+from pydta.engine.optimise import Optima, central_hessian, evaluate, maximise, with_hessian
 from pydta.engine.predictors import Linear
 
 _LEAST_INFORMATION = 1e-7
@@ -157,10 +150,9 @@ def _refine(
         if done.any():
             # The exact Hessian gives the standard errors, and shows a boundary that should be left.
             ended = moved.take(done)
-            final = _under_last(likelihood, rules[: index + 1], ended)
-            # A parameter that runs off would take one costly Hessian after another, for no gain.
-            costly = q > 2 and ended.params.shape[1] > MANY_PARAMETERS
-            settled.append(continued(final, ended, None, 1e-5 if costly else 1e-9))
+            settled.append(
+                continued(_under_last(likelihood, rules[: index + 1], ended), ended, None)
+            )
         if done.all():
             break
         reach = 0.5 + 3 * float(np.nan_to_num(change, posinf=1e9).max())

@@ -57,12 +57,28 @@ def plan(fit: Any) -> Plan:
             yield from (Reference(name, v, "exact") for v in found[name]["printed"].values())
         values = found.get("JAGS", {}).get("printed", {})
         if isinstance(fit, AccuracyFit):
-            yield from references({"JAGS": "monte_carlo"}, answers)
+            for each in references({"JAGS": "monte_carlo"}, answers):
+                yield replace(each, values=_with_finite_errors(each.values))
         else:
             yield Reference("JAGS", values, "monte_carlo")
         yield Reference("posterior", found.get("posterior", {}), "quadrature")
 
     return Plan(calls, judge, data, (_NOTE,), printed)
+
+
+def _with_finite_errors(values: Any, path: tuple[str, ...] = ()) -> Any:
+    """HSROC's accuracy and threshold divide by an SD that a half-normal prior lets reach zero.
+
+    Their posterior variance is then infinite, so no two samples of it need agree.
+    """
+    if not isinstance(values, Mapping):
+        return values
+    unbounded = path[-2:] in (("hsroc", "accuracy"), ("hsroc", "threshold"))
+    return {
+        name: _with_finite_errors(value, (*path, name))
+        for name, value in values.items()
+        if not (unbounded and name == "se")
+    }
 
 
 def _effective(fit: BayesFit) -> float:

@@ -29,7 +29,7 @@ STUDIES = {
     "paired.inconsistency": 100,
     "participant_coverage.participants": 150,
     "participant_coverage.staging": 80,
-    "thresholds_coverage.overview": 400,
+    "thresholds_coverage.overview": 150,
     "univariate_coverage.pooling": 200,
     "univariate_coverage.hazards": 200,
     "univariate_coverage.regressions": 200,

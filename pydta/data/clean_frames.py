@@ -46,7 +46,7 @@ def from_clean_frame(frame: pd.DataFrame) -> StudyRows | None:
         return None
     counts = np.array(flat).reshape(-1, 4)
     if label is None:
-        labels = tuple(f"Study {row}" for row in range(1, len(index) + 1))
+        labels = _numbered(len(index))
     else:
         labels = tuple(map(as_text, cells[:, label].tolist()))
     if year is not None:
@@ -55,18 +55,33 @@ def from_clean_frame(frame: pd.DataFrame) -> StudyRows | None:
             return None
         labels = tuple(map(author_and_year, labels, map(str, years)))
     people = counts.sum(axis=1)
-    doubtful = (not text or text[0] == "#" or names.is_total(text) for text in labels)
-    if not people.all() or any(doubtful):
+    if not people.all() or _doubtful(labels):
         return None
     for name in others:
-        texts = {cell for cell in cells[:, header.index(name)].tolist() if isinstance(cell, str)}
-        if not is_clean(texts) or holds_judgements(texts) or any("/" in text for text in texts):
+        column = cells[:, header.index(name)].tolist()
+        if _need_parsing(frozenset(cell for cell in column if isinstance(cell, str))):
             return None
     kept = frame.copy(deep=not _COPY_ON_WRITE) if others else _NO_COVARIATES
     name = "study" if label is None or year is None else header[label]
     rows = np.arange(1, len(index) + 1)
     account = Account.opening(_SOURCE, roles, rows, people, labels)
     return StudyRows(labels, counts, (), _SOURCE, kept, others, name, tuple(rows.tolist()), account)
+
+
+# The frames of a simulation or a bootstrap share their headings and labels.
+@lru_cache(maxsize=64)
+def _numbered(count: int) -> tuple[str, ...]:
+    return tuple(f"Study {row}" for row in range(1, count + 1))
+
+
+@lru_cache(maxsize=64)
+def _doubtful(labels: tuple[str, ...]) -> bool:
+    return any(not text or text[0] == "#" or names.is_total(text) for text in labels)
+
+
+@lru_cache(maxsize=64)
+def _need_parsing(texts: frozenset[str]) -> bool:
+    return not is_clean(texts) or holds_judgements(texts) or any("/" in text for text in texts)
 
 
 @lru_cache(maxsize=64)

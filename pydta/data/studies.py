@@ -61,7 +61,7 @@ class Studies:
 
     def __post_init__(self) -> None:
         # Only compat.mada makes fractional counts; every reader refuses them.
-        is_whole = not np.any(np.mod(self.counts, 1))
+        is_whole = np.asarray(self.counts).dtype.kind == "i" or not np.any(np.mod(self.counts, 1))
         object.__setattr__(self, "counts", frozen(self.counts, np.int64 if is_whole else float))
 
     def __reduce__(self) -> tuple[Any, ...]:

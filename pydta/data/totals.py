@@ -7,6 +7,7 @@ adds up as one; where its numbers alone say so, the user is asked.
 import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -108,6 +109,7 @@ def _levels(grouping: Grouping, among: Iterable[int]) -> Iterable[list[int]]:
     return levels.values()
 
 
+@lru_cache(maxsize=4096)
 def _stem(label: str) -> str:
     """What "Ames 2001", "Ames 2001 (adults)" and "Ames, overall" share."""
     first = re.match(r"[^\W\d_]{2,}", label)

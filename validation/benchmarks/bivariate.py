@@ -127,10 +127,12 @@ def _in_bulk(frame: pd.DataFrame) -> Iterator[Row]:
     laplace = partial(each, nagq=1, ci="wald")
     arrays = partial(laplace, lambda: counts)
     frames = partial(laplace, lambda: list(map(_labelled, counts)))
+    plain = partial(laplace, lambda: [pd.DataFrame(own, columns=_CELLS) for own in counts[:4000]])
     default = partial(each, lambda: counts[:2000], 1)
     job = f"`fit_many`, {{}}, {len(frame)} studies; a fit".format
     one, two = ("lme4 in a loop", loop), ("lme4 in a loop on two cores", lambda: loop() / 2)
     yield Race(job("Laplace, Wald, an array"), arrays, *one, 200, 1)
+    yield Race(job("Laplace, Wald, 4,000 plain DataFrames"), plain, *two, 200, 1)
     yield Race(job("Laplace, Wald, DataFrames with author and year"), frames, *two, 200, 1)
     yield Race(job("default, an array"), default, *two, turns=1)
 

@@ -1,6 +1,10 @@
 import os
 from pathlib import Path
 
+# Set before NumPy loads. With a worker on every core, BLAS threads only wait for each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 import matplotlib
 import pytest
 from hypothesis import HealthCheck, settings

@@ -58,6 +58,8 @@ class _LazyGroup(click.Group):
         return super().parse_args(ctx, args)
 
     def main(self, *args: Any, **options: Any) -> Any:
+        # The matrices are small, and on a busy machine BLAS threads mostly wait for each other.
+        os.environ.setdefault("OMP_NUM_THREADS", "1")
         # A console or a redirect that lacks a letter gets a stand-in for it.
         codecs.register_error(_STAND_INS, _stand_in)
         for stream in (sys.stdout, sys.stderr):

@@ -52,6 +52,8 @@ CELLS = pydta.simulate_staging(
     0.7 * np.eye(3) + 0.1, sd=0.7, studies=8, sizes=30, stages=["T1", "T2", "T3"], seed=3
 )
 CELLS["year"] = pd.factorize(CELLS["study"])[0]
+SITES = pydta.simulate_staging(0.7 * np.eye(3) + 0.1, sd=0.7, studies=12, sizes=30, seed=3)
+SITES["site"] = np.where(pd.factorize(SITES["study"])[0] < 6, "a", "b")
 WIDE = CELLS.assign(cell=CELLS["truth"].astype(str) + "_" + CELLS["result"].astype(str))
 WIDE = WIDE.pivot(index="study", columns="cell", values="n").reset_index()
 QUICK = {"nagq": 1, "ci": "wald"}
@@ -122,7 +124,9 @@ MODELS = {
     ),
     "ipd": (
         {"data": PEOPLE, **QUICK},
-        PARTICIPANTS | COVARIANCE | LINK | NODES | LAPLACE | INTERVALS,
+        PARTICIPANTS | COVARIANCE | LINK | NODES | LAPLACE | INTERVALS | {
+            "variance_by": [changes(True, likelihood, mods="~ setting"), refused("setting")],
+        },
     ),
     "bayes": (
         {"data": TABLES, "burn_in": 50, "draws": 50, "chains": 2},
@@ -166,6 +170,7 @@ MODELS = {
         {"data": CELLS, **QUICK},
         NODES | INTERVALS | {
             "mods": changes("~ year", likelihood),
+            "variance_by": [changes(True, likelihood, data=SITES, mods="~ site"), refused("site")],
             "study": changes("a", data=CELLS.drop(columns="year").rename(columns={"study": "a"})),
             "truth": changes("a", data=CELLS.rename(columns={"truth": "a"})),
             "result": changes("a", data=CELLS.rename(columns={"result": "a"})),
@@ -187,6 +192,7 @@ MODELS = {
         {"data": CURVES, **QUICK, "random": "location"},
         NODES | INTERVALS | {
             "mods": changes("~ assay"),
+            "variance_by": [changes(True, likelihood, mods="~ assay"), refused("assay")],
             "threshold": changes("dose", data=CURVES.assign(dose=CURVES["threshold"] + 9)),
             "direction": [changes("lower", **MARKED), refused("lower")],
             "rule": [changes(">"), refused("<")],

@@ -73,6 +73,7 @@ def errors(found: Limits, slow: Limits) -> Iterator[tuple[str, float, float, flo
 @np.errstate(all="ignore")
 def main(data: str, folder: str, model: str = "bivariate", every: str = "1") -> None:
     rows, spent, searched = [], [], "bivariate" if model == "hsroc" else model
+    Path(folder).mkdir(parents=True, exist_ok=True)
     for name, table in list(tables(Path(data)))[:: int(every)]:
         counts, kept = table[CELLS].dropna(), Path(folder) / f"{searched}-{name}.json"
         try:

@@ -71,6 +71,8 @@ def _with_finite_errors(values: Any, path: tuple[str, ...] = ()) -> Any:
 
     Their posterior variance is then infinite, so no two samples of it need agree.
     """
+    if isinstance(values, list):
+        return [_with_finite_errors(each, path) for each in values]
     if not isinstance(values, Mapping):
         return values
     unbounded = path[-2:] in (("hsroc", "accuracy"), ("hsroc", "threshold"))

@@ -1,6 +1,7 @@
 """A document as a Word file, with real tables."""
 
 import io
+import math
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -29,6 +30,8 @@ _ROOM_FOR_CAPTION = Cm(3.5)
 _WORD_VERSION = "15"
 _SHORT_PARAGRAPH = 400
 _NOTE_POINTS, _MOST_ROWS_KEPT_TOGETHER = 7.5, 14
+# Word cuts off a row that is kept whole and is taller than its page.
+_MOST_LINES_KEPT_TOGETHER = 30
 _DARK, _PALE = (
     {"val": "single", "sz": s, "color": c} for s, c in (("8", "000000"), ("2", "BBBBBB"))
 )
@@ -130,7 +133,10 @@ class _Writer:
                 for item in block.items:
                     self.file.add_paragraph(in_xml(item), "List Bullet")
             case Code():
-                font = self.file.add_paragraph().add_run(in_xml(block.text)).font
+                paragraph = self.file.add_paragraph()
+                short = block.text.count("\n") < _MOST_LINES_KEPT_TOGETHER
+                paragraph.paragraph_format.keep_together = short or None
+                font = paragraph.add_run(in_xml(block.text)).font
                 font.name, font.size = "Courier New", Pt(_TABLE_POINTS)
             case _:
                 paragraph = self.file.add_paragraph(in_xml(block))
@@ -170,12 +176,16 @@ class _Writer:
             column.width = Pt(width)
         for index, texts in enumerate(rows):
             row = made.add_row()
+            shown = ["\n".join(lines_of(text)) if broken else text for text in texts]
+            # Only where it is needed: LibreOffice can lose the rest of a table of such rows.
+            if 1 < _height(shown, widths, points) <= _MOST_LINES_KEPT_TOGETHER:
+                _child(row._tr.get_or_add_trPr(), "cantSplit")
             if index == 0:
                 _child(row._tr.get_or_add_trPr(), "tblHeader")
-            for cell, text in zip(row.cells, texts, strict=True):
+            for cell, text in zip(row.cells, shown, strict=True):
                 paragraph = cell.paragraphs[0]
                 paragraph._p.style = style
-                run = paragraph.add_run(in_xml("\n".join(lines_of(text)) if broken else text))
+                run = paragraph.add_run(in_xml(text))
                 if index == 0:
                     run.bold = True
                 # A short table stays on one page, with its note.
@@ -192,7 +202,6 @@ class _Writer:
             style.base_style, style.font.size = self.file.styles["Normal"], Pt(points)
             style.paragraph_format.space_before = style.paragraph_format.space_after = Pt(1.5)
             style.paragraph_format.line_spacing = 1
-            # LibreOffice can lose the rest of a table whose rows are themselves kept whole.
             style.paragraph_format.keep_together = True
         return str(self.file.styles[name].style_id)
 
@@ -210,6 +219,17 @@ def _layout(table: Table, room: float) -> tuple[list[float], float, bool]:
     points = float(np.clip(np.floor(2 * fitting + 1e-9) / 2, _LEAST_POINTS, _TABLE_POINTS))
     each = _CHARACTER * min(_AIR * points, fitting)
     return (each * widths + _PADDING).tolist(), points, broken
+
+
+def _height(texts: Sequence[str], widths: Sequence[float], points: float) -> int:
+    """About how many lines a row takes. It errs towards too many."""
+    return max(
+        sum(
+            math.ceil(len(line) * _CHARACTER * points / (width - _PADDING))
+            for line in text.split("\n")
+        )
+        for text, width in zip(texts, widths, strict=True)
+    )
 
 
 def _child(parent: Any, name: str, **attributes: str) -> Any:

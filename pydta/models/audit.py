@@ -70,6 +70,7 @@ def with_audit_trail(document: Document, result: Result) -> Document:
     if "data_sha256" in trail:
         trail.setdefault("file", "None; the data were given in memory.")
     facts = [(label, trail[name]) for name, label in _FACTS.items() if name in trail]
+    facts.insert(1, ("Software", f"pydta {pydta.__version__}"))
     blocks: list[Block] = [
         Table(pd.DataFrame(facts, columns=["Item", "Value"]), "When and from what it was made.")
     ]

@@ -136,7 +136,7 @@ def limits_section() -> Section:
 
 
 def signatures() -> Table:
-    blank = dict.fromkeys(("Name", "Signature", "Date"), "_" * 36)
+    blank = dict.fromkeys(("Name", "Signature", "Date"), "_" * 24)
     rows = ({"Role": role, **blank} for role in ("Author", "Reviewer"))
     return replace(table(rows, "Sign-off."), note=DISCLAIMER)
 

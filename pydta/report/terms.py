@@ -19,15 +19,22 @@ def term_words(name: str) -> str:
     """
     if found := re.fullmatch(r"sd\((.+)\)", name):
         return f"SD of {term_words(found[1])}"
-    if found := re.fullmatch(r"cor\((.+?), (.+)\)", name):
-        return f"correlation of {term_words(found[1])} and {term_words(found[2])}"
+    # A comma within brackets is in a list of levels.
+    if found := re.fullmatch(r"cor\(((?:[^[]|\[[^]]*\])+?), (.+)\)", name):
+        (first, _, at), second = term_words(found[1]).partition(": "), term_words(found[2])
+        is_shared = not at or second.endswith(f": {at}")
+        return f"correlation of {first if is_shared else f'{first}: {at}'} and {second}"
     own, colon, term = name.partition(":")
     own, bracket, level = own.partition("[")
     words = " ".join((_WORDS | _GROUPS).get(word, word) for word in own.split("_"))
     if found := re.fullmatch(r"(within|across)\((.+)\)", term):
         term = f"{found[2]}, {_EFFECTS[found[1]]}"
-    term = re.sub(r"\[([^][]*)\](?=$|:|,)", r" = \1", term)
-    return f"{words}{f' ({level[:-1]})' if bracket else ''}{': ' * bool(colon)}{term}"
+    return f"{words}{f' ({level[:-1]})' if bracket else ''}{': ' * bool(colon)}{level_words(term)}"
+
+
+def level_words(term: str) -> str:
+    """ "site[b]" as "site = b"."""
+    return re.sub(r"\[([^][]*)\](?=$|:|,)", r" = \1", term)
 
 
 def term_heading(name: str) -> str:

@@ -31,6 +31,12 @@ def brackets_hold(level: float, is_posterior: bool = False) -> str:
     return fill(" Brackets hold {level} {kind} intervals.", level=f"{100 * level:g}%", kind=kind)
 
 
+def results_at(place: str) -> str:
+    """For a report that has the accuracy at one set of the covariates' values."""
+    text = " Results are at {at} only; the appendix has each covariate's coefficients."
+    return fill(text if place else "", at=place)
+
+
 def within_sentence(heading: str) -> str:
     """ "Age group" loses its capital, and "PET" does not."""
     return heading[:1].lower() + heading[1:] if heading.split(" ")[0].istitle() else heading

@@ -1,10 +1,13 @@
 """Reports in Word, and numbers as journals print them."""
 
 import docx
+import pandas as pd
 import pytest
 
 import pydta
+from pydta.document.blocks import Document, Section, Table
 from pydta.document.numbers import fill
+from pydta.document.word import write_word
 from pydta.measures.estimate import Estimate
 
 NAMES = ["<w:br/>&amp;", '{ HYPERLINK "x" }', "a\x0bb $x$", "=1+1"]
@@ -75,3 +78,14 @@ def test_percentages_are_for_proportions_only(fit):
     text = fit.summary(percent=True)
     assert f"{100 * fit.sensitivity.estimate:.1f}% ({100 * fit.sensitivity.lower:.1f}% to" in text
     assert str(fit.lr_negative) in text and str(fit.sensitivity) not in text
+
+
+def test_a_row_that_wraps_stays_on_one_page_unless_no_page_holds_it(tmp_path):
+    frame = pd.DataFrame({"Study": list("ABC"), "Text": ["word " * n for n in (1, 80, 3000)]})
+    write_word(Document("Title", [Section("", [Table(frame)])]), tmp_path / "rows.docx")
+    (table,) = docx.Document(tmp_path / "rows.docx").tables
+    assert ["cantSplit" in row._tr.xml for row in table.rows[1:]] == [False, True, False]
+
+
+def test_the_audit_trail_names_the_version(word):
+    assert f"pydta {pydta.__version__}" in cells(word)

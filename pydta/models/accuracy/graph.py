@@ -90,7 +90,7 @@ class Network:
         parts = (", ".join(labels[self.component == part]) for part in np.unique(self.component))
         return [
             f"The network is disconnected: no study links these groups of tests: {'; '.join(parts)}"
-            ". Comparisons across them, and the ranking, set different studies side by side, so "
+            ". Comparisons across them, and any ranking, set different studies side by side, so "
             "they may reflect those studies and not the tests."
         ]
 

@@ -13,6 +13,12 @@ from pydta.report.words import in_words
 
 _WIDE = 4.0
 
+_OF_ARMS = (
+    " A study effect is shared by all of a study's tests, and an arm effect belongs to one. The "
+    "variances and correlations under Model are of the two added together, so they need not lie "
+    "on the boundary."
+)
+
 
 def estimation_notes(estimation: Estimation, points: Sequence[OperatingPoint]) -> list[str]:
     notes = _boundary_notes(estimation)
@@ -66,6 +72,7 @@ def _is_worse_than_chance(point: OperatingPoint) -> bool:
 
 def _plain(effect: str) -> str:
     """A random effect's name in words, such as "sensitivity:test[CT]" for its coefficient's."""
+    effect = re.sub(r"(.+):within\((.+)\)", r"the within-study effect of \2 on \1", effect)
     return re.sub(
         r"\b[a-z]+_sens\b", "sensitivity", re.sub(r"\b[a-z]+_spec\b", "specificity", effect)
     )
@@ -104,7 +111,7 @@ def _boundary_notes(estimation: Estimation) -> list[str]:
             )
     if not found:
         return []
-    added = "" if model.arm is None else " The table is for the sum of study and arm effects."
+    added = _OF_ARMS * (model.arm is not None)
     return [
         f"The estimate lies on a boundary: between studies, {', and '.join(found)}. That is "
         "common with few studies, and does not show that the truth is there. The standard errors "

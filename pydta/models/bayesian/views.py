@@ -137,5 +137,5 @@ def estimation_text(fit: BayesFit) -> str:
     return (
         f"{sampling_text(fit)} Joint regions are ellipses on the link scale that hold that share "
         "of the draws. Each study's observed sensitivity and specificity have Wilson intervals "
-        "(Wilson 1927)."
+        "(Wilson 1927). I² is for binomial data (Zhou and Dendukuri 2014)."
     )

@@ -17,7 +17,7 @@ from pydta.models.classical.univariate_fit import UnivariateFit
 from pydta.models.result import Views
 from pydta.models.single_study.named import records_table
 from pydta.report.data import data_text
-from pydta.report.methods import paragraph
+from pydta.report.methods import interval_meaning, paragraph
 from pydta.report.words import brackets_hold, counted
 
 _CORRECTED = " was added to "
@@ -138,12 +138,15 @@ def _methods(fit: UnivariateFit) -> str:
         if settings["weighting"] == "size":
             random += " and each study's variance taken at the mean rates"
     else:
-        text = f"{name} was pooled on the logit scale by the binomial likelihood, uncorrected."
+        text = (
+            f"{name} was pooled by logistic regression, with the binomial likelihood and no "
+            "continuity correction."
+        )
         nodes = fit.optimizer.nodes if fit.optimizer else 1
         rule = f"adaptive quadrature on {nodes} nodes" if nodes > 1 else "Laplace's approximation"
-        random = f"normal logits, fitted by maximum likelihood with {rule}"
+        random = f"normally distributed logits, and was fitted by maximum likelihood with {rule}"
     if fit.ci == "informed" and (sample := fit.informed_sample):
-        fitted = f" The random effects used {random}." if fit.estimation.parts else ""
+        fitted = f" The random-effects model used {random}." if fit.estimation.parts else ""
         return (
             f"{text}{fitted} The typical study has the informed interval: equal-tailed limits of "
             f"the posterior, widened if need be to hold the estimate. {prior_text(sample)}"
@@ -151,4 +154,7 @@ def _methods(fit: UnivariateFit) -> str:
     if not fit.random.se > 0:
         return f"{text} No between-study variance was estimated; the notes say why."
     kind = INTERVAL_NAMES[fit.ci]
-    return f"{text} The random effects used {random}, and have the {kind} interval."
+    return (
+        f"{text} The random-effects model used {random}. Its estimate has the "
+        f"{100 * fit.level:g}% {kind} interval{interval_meaning(fit.ci)}"
+    )

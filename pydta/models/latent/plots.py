@@ -20,9 +20,13 @@ class LatentClassPlots(PriorPlots[LatentClassFit]):
         with style.panel(ax) as ax:
             sroc.sroc(fit, labels=labels, prediction=False, ax=ax)
             at = 1 - fit.perfect.specificity.estimate, fit.perfect.sensitivity.estimate
-            ax.plot(*at, marker="X", color=style.ORANGE, ms=7, zorder=6, gid="perfect")
-            place: style.Look = {"textcoords": "offset points", "color": style.ORANGE}
-            ax.annotate("If the reference is perfect", at, (7, -10), zorder=7, **place)
+            (mark,) = ax.plot(*at, "X", color=style.ORANGE, ms=7, zorder=6, gid="perfect")
+            # In the key, since beside its mark the name would cover the studies.
+            old = ax.get_legend()
+            assert old
+            names = (text.get_text() for text in old.get_texts())
+            key = dict(zip(names, old.legend_handles, strict=True))
+            style.legend_in_corner(ax, key | {"If the reference is perfect": mark}, width=48)
             ax.set_title(
                 "Studies against the reference; summary against the truth", size=style.SIZE
             )

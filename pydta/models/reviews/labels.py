@@ -8,13 +8,14 @@ from typing import TypeVar
 from pydta.choices import CovariateValues
 from pydta.data.cells import as_text, fold
 from pydta.data.groups import group_name, heading_of
-from pydta.data.names import listing
+from pydta.data.names import is_year, listing
 from pydta.data.studies import Studies
 from pydta.data.table import split_condition
 from pydta.errors import InputError
 from pydta.report.words import SIGNS, within_sentence
 
 T = TypeVar("T")
+_IN_TIME = {"<": "was before", ">": "was after"}
 EVERY_STUDY = "All studies"
 _NEEDS_COLUMN = re.compile(r"(?i)[\W\d]+|yes|no|true|false|low|high|unclear|not stated")
 
@@ -75,7 +76,8 @@ class Labels:
             choice if isinstance(choice, Iterable) and not isinstance(choice, str) else [choice]
         )
         words = " or ".join(self.value(name, as_text(value)) for value in values)
-        return f"{self.noun(name)} {SIGNS[sign]} {words}"
+        verb = (_IN_TIME if is_year(name) else {}).get(sign, SIGNS[sign])
+        return f"{self.noun(name)} {verb} {words}"
 
 
 def for_groups(

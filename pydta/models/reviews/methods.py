@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain
 
+import numpy as np
+
 from pydta.data.quadas import tool_of
 from pydta.inference.informed.wording import prior_text
 from pydta.inference.methods import INTERVAL_NAMES
@@ -126,12 +128,12 @@ def _models(review: Review) -> Iterator[str]:
 
 def _other_priors(review: Review, said: Collection[str]) -> Iterator[str]:
     """What the informed analyses assumed, where no group's own sentences have said it."""
-    informed = [each for _, each in review.analyses() if each.is_informed]
+    informed = review.informed_analyses()
     samples = (each.fit.informed_sample for each in informed if isinstance(each.fit, Fit))
     # The comparisons have the longest, which includes the others.
     texts = sorted((prior_text(sample) for sample in samples if sample), key=len)
     if texts and not any(sentence.startswith(texts[-1][:30]) for sentence in said):
-        yield "The intervals marked § are equal-tailed limits of a posterior."
+        yield "The intervals and tests marked § are from a posterior, with equal-tailed limits."
         yield texts[-1]
     elif texts:
         known = " ".join(said)
@@ -192,6 +194,8 @@ def _further(review: Review) -> Iterator[str]:
     words = left_out_words(review)
     if rules := list(dict.fromkeys(words[name] for group in groups for name in group.without)):
         yield f"Sensitivity analyses left out the studies {'; and those '.join(rules)}."
+        if not all(np.isnan(split.p) for group in groups for split in group.without.values()):
+            yield "The studies left out were tested against the others by meta-regression."
     if any(non_evaluable(group.main.studies).any() for group in groups):
         yield "Non-evaluable results were left out of the main analysis."
     if counted := [group for group in groups if group.errors]:

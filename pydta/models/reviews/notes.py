@@ -22,7 +22,7 @@ _UNNEEDED = (
     "Rows with the same study",
 )
 _INFORMED = (
-    "A few studies cannot show how much studies differ, so the intervals marked § also draw on how "
+    "A few studies cannot show how much studies differ, so the results marked § also draw on how "
     "much they differed in earlier Cochrane reviews."
 )
 _OF_MODELS = ("The estimate lies on a boundary", "The variance of")
@@ -61,7 +61,7 @@ def review_notes(review: Review) -> tuple[str, ...]:
         notes = getattr(each.whole.fit, "notes", ())
         kept = tuple(note for note in notes if not note.startswith(_OF_MODELS))
         add(f"Comparison of tests{place}", (each.whole.problem, *kept))
-    informed = [_INFORMED] * any(analysis.is_informed for _, analysis in review.analyses())
+    informed = [_INFORMED] * bool(review.informed_analyses())
     return (
         *review.studies.notes,
         *informed,

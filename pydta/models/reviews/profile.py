@@ -13,10 +13,10 @@ from pydta.models.reviews.result import Review
 from pydta.models.reviews.rows import Row
 
 _OUTCOMES = {"sensitivity": ("FN", "missed"), "specificity": ("FP", "false positives")}
-_NOTE = (
-    "The judgements are the authors'; the figures after each inform it. A study is at high risk, "
-    "or of high concern, if any domain is, and at low if all are. PI, prediction interval."
-)
+_RATED = "The judgements are the authors'; the figures after each inform it."
+_UNRATED = "No domain has been judged; these are the figures that would inform each judgement."
+_QUADAS = " A study is at high risk, or of high concern, if any domain is, and at low if all are."
+_TERMS = " CI, confidence interval; PI, prediction interval."
 
 
 def profile_table(review: Review) -> Table:
@@ -37,7 +37,8 @@ def profile_table(review: Review) -> Table:
         lines.append(line | {"Certainty": tables.certainty(row.cells["certainty"])})
     notes = [f"{mark} {reason.rstrip('.')}." for reason, mark in reasons.items()]
     caption = "GRADE evidence profile, with sensitivity and specificity rated apart."
-    return tables.table(lines, caption, note=" ".join([_NOTE, *notes]))
+    note = (_RATED if review.is_rated else _UNRATED) + _QUADAS * bool(review.quadas) + _TERMS
+    return tables.table(lines, caption, note=" ".join([note, *notes]))
 
 
 def _figures(review: Review, row: Row, key: str) -> Iterator[str]:

@@ -183,6 +183,13 @@ class Review(Savable):
                 if analysis is not each.whole:
                     yield place + " against ".join(map(group_name, pair)), analysis
 
+    def informed_analyses(self) -> list[Analysis]:
+        """Those that draw on earlier reviews and have a number in the tables."""
+        splits = [s for g in self.groups for s in (*g.subgroups.values(), *g.without.values())]
+        unseen = {split.regression for split in splits if np.isnan(split.p)}
+        unseen -= {row.analysis for row in self.rows("subgroups")}
+        return [each for _, each in self.analyses() if each.is_informed and each not in unseen]
+
     def version(self, source: str = "") -> Version:
         """What a later review needs, to say what has changed."""
         found = [

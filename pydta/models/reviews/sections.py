@@ -95,7 +95,9 @@ def changes(review: Review) -> list[Section]:
             lines.append({"Group": tables.label(name), "Version": "Before"} | was)
             lines.append({"Group": "", "Version": "Now"} | has)
     caption = "The findings that have changed."
-    blocks.append(tables.table(lines, caption) if lines else "No finding has changed.")
+    note = "Of two certainties, the first is for sensitivity and the second for specificity."
+    note *= any(";" in line.get("Certainty", "") for line in lines)
+    blocks.append(tables.table(lines, caption, note=note) if lines else "No finding has changed.")
     return [Section("Changes since the previous version", blocks)]
 
 

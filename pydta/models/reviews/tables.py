@@ -33,11 +33,11 @@ _MARKS = {
     kinds.EXACT: "* One study, with its exact limits.",
     kinds.NO_CORRELATION: "† Sensitivity and specificity pooled without their correlation.",
     kinds.NO_MODEL: "‡ No study is left, or no model could be fitted.",
-    "informed": "§ The intervals draw on the variation between studies in earlier reviews.",
+    "informed": "§ Draws on the variation between studies in earlier reviews.",
     "common": "¶ A common effect, which takes every study to have the same accuracy.",
     kinds.LISTED: "# Not pooled.",
 }
-_UNTESTED = " There is no test with too few studies, or a rate of 0 or 1."
+_UNTESTED = " A dash in its place means too few studies to test, or a rate of 0 or 1."
 _RATIOS = {"lr_positive": "Positive LR", "lr_negative": "Negative LR"}
 _CIRCLES = {"High": "⊕⊕⊕⊕", "Moderate": "⊕⊕⊕○", "Low": "⊕⊕○○", "Very low": "⊕○○○"}
 
@@ -193,7 +193,7 @@ def subgroups_table(review: Review) -> Table:
         line["Subgroup"] = label(review.labels.column(column)) if first else ""
         line["Level"] = label(review.labels.value(column, row.cells["level"]))
         line |= _size(row, key) | _rates(review, row, key)
-        lines.append(line | {"p": _number(row, key, "p") if first else ""})
+        lines.append(line | {"p": _split_p(row, key) if first else ""})
     note = "p tests that sensitivity and specificity are the same at every level."
     note += _UNTESTED * any(line["p"] == NONE for line in lines)
     return table(lines, "Accuracy in subgroups, by meta-regression.", rows, note)
@@ -206,7 +206,7 @@ def sensitivity_table(review: Review) -> Table:
         line = _start(review, rows, index)
         line["Analysis"] = label(f"Without those {words[name]}" if name else "All studies")
         line |= _size(row, key) | _rates(review, row, key)
-        p = {"p": _number(row, key, "p") if name else ""}
+        p = {"p": _split_p(row, key) if name else ""}
         lines.append(line | ({} if row.analysis.curves else p))
     note = "p tests that the studies left out have the sensitivity and specificity of the others."
     note += _UNTESTED * any(line.get("p") == NONE for line in lines)
@@ -326,7 +326,7 @@ def table(
     lines: Sequence[Mapping[str, str]], caption: str, rows: Sequence[Row] = (), note: str = ""
 ) -> Table:
     """The note begins with the meaning of each mark that these rows have."""
-    used = {mark for row in rows for mark in _mark(row.analysis)}
+    used = {mark for row in rows for mark in _mark(row.analysis) + _p_mark(row)}
     marks = [text for text in _MARKS.values() if text[0] in used]
     header = list(dict.fromkeys(name for line in lines for name in line))
     cells = [[line.get(name, "") for name in header] for line in lines]
@@ -352,6 +352,16 @@ def _number(row: Row, key: str, name: str, spec: str = "") -> str:
 def _mark(analysis: Analysis) -> str:
     names = analysis.model, "informed" * analysis.is_informed, "common" * analysis.is_common
     return "".join(_MARKS[name][0] for name in names if name in _MARKS)
+
+
+def _split_p(row: Row, key: str) -> str:
+    return _number(row, key, "p") + _p_mark(row)
+
+
+def _p_mark(row: Row) -> str:
+    """A test has a model of its own, which may be informed where the row's summary is not."""
+    is_informed = row.split and row.split.regression.is_informed and not np.isnan(row.split.p)
+    return _MARKS["informed"][0] * bool(is_informed)
 
 
 def _level(review: Review) -> str:

@@ -27,6 +27,10 @@ _METHODS = {
     "logit": "DeLong, logit scale",
     "bootstrap": "bootstrap",
 }
+_WIDENED = (
+    "Since it was chosen on these data, each interval at the cut-off was widened, by a rule of "
+    "pydta's own, to span that of a table in which a few correct results are wrong."
+)
 _INTERVALS = {
     "score": "score interval, in a form that is pydta's own",
     "wald": "Wald interval, with DeLong's variance",
@@ -88,7 +92,8 @@ def _methods(curve: Roc) -> str:
     text = paragraph(
         "The ROC curve is the empirical one. Its area is the probability that a subject with the "
         "condition has a more positive value than one without, with ties counted as one half. The "
-        f"area has the {_INTERVALS[ci]}. The cut-off is set by {curve.cutoff().rule}."
+        f"area has the {_INTERVALS[ci]}. The cut-off is set by {curve.cutoff().rule}.",
+        _WIDENED * bool(curve.cutoff().table.settings.get("chosen")),
     )
     return fill("{text}", text=text)
 

@@ -72,7 +72,7 @@ class StagingPlots(Plots[StagingFit]):
             ax.set(xlabel="Probability", ylabel="True stage", title=_TITLES[kind])
             style.legend(ax, [(_OUTCOMES[n][0], Patch(color=_OUTCOMES[n][1])) for n in names])
             weights = zip(self.fit.stages, self.fit.weights(prevalence), strict=True)
-            mix = ", ".join(f"{stage} {in_figure(f'{weight:.2f}')}" for stage, weight in weights)
+            mix = ", ".join(f"{stage}: {in_figure(f'{weight:.2f}')}" for stage, weight in weights)
             style.footnote(ax, [f"Overall is at the prevalence {mix}.", self._place])
         return ax
 

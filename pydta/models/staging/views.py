@@ -15,9 +15,10 @@ from pydta.models.spreads_text import spreads_text
 from pydta.models.staging.fit import StagingFit
 from pydta.models.staging.point import KINDS
 from pydta.models.views import PlainViews, likelihood_phrase
-from pydta.report.methods import SOFTWARE
+from pydta.report.methods import SOFTWARE, interval_meaning
 from pydta.report.parts import titled, wide_keys
-from pydta.report.words import brackets_hold
+from pydta.report.terms import level_words
+from pydta.report.words import brackets_hold, in_words, results_at
 
 _OUTCOMES = {
     "under": "Understaged",
@@ -52,17 +53,19 @@ class StagingViews(PlainViews[StagingFit]):
         heatmap = _figure(plot.heatmap, "The probability of each result, given the true stage.")
         bars = _figure(plot.accuracy, "Under-, correct and overstaging in a typical study.")
         studies = _figure(plot.studies, "The observed results of each study, by true stage.")
-        given = "For a typical study, at " + _weights(fit)
+        given = "For a typical study" + _at(fit) + ", at " + _weights(fit)
         stages = _cells(fit, fit.predictive_values(), given, "predictive_values")
         prediction = _cells(
-            fit, fit.prediction(), new + " of each result in a new study", "prediction"
+            fit, fit.prediction(), new + " of each result in a new study" + _at(fit), "prediction"
         )
         spread = pd.DataFrame(
-            {"Logit": fit.cov_re.index, "SD": np.sqrt(np.diag(fit.cov_re))}, fit.cov_re.index
+            {"Logit": list(map(_worded, fit.cov_re.index)), "SD": np.sqrt(np.diag(fit.cov_re))},
+            fit.cov_re.index,
         )
+        logits = _coefficients(fit, "Logits, named as result|true stage")
         model: list[Block] = [
             _headline(fit),
-            _coefficients(fit, "Logits, named as result|true stage"),
+            replace(logits, frame=logits.frame.assign(Term=list(map(_worded, fit.params.index)))),
             Table(spread, "Between-study standard deviations", "sd.{row}"),
             Table(
                 fit.integration.rename(columns=str.capitalize),
@@ -137,9 +140,24 @@ def _figure(plot: Callable[[], Any], caption: str) -> Figure:
     return Figure(lambda: figure_of(plot()), caption)
 
 
+def _at(fit: StagingFit) -> str:
+    """Completes a caption, since a table is read apart from the sentence that says so."""
+    return fill(", with {at}" if fit.values else "", at=fit.label)
+
+
+def _worded(term: str) -> str:
+    logit, colon, covariate = term.partition(":")
+    return f"{logit}{': ' * bool(colon)}{level_words(covariate)}"
+
+
 def _matrices(fit: StagingFit) -> list[Block]:
+    def caption(kind: str, text: str) -> str:
+        return f"For {text}" + (
+            ", of all studies" * bool(fit.values) if kind == "pooled" else _at(fit)
+        )
+
     tables = (
-        _cells(fit, fit.intervals(kind), f"For {text}", "intervals", index * fit.typical.size)
+        _cells(fit, fit.intervals(kind), caption(kind, text), "intervals", index * fit.typical.size)
         for index, (kind, text) in enumerate(KINDS.items())
     )
     return titled(tables, "The probability of each result")
@@ -151,7 +169,7 @@ def _finding(fit: StagingFit) -> str:
         study_count=len(fit.tables),
         participants=fit.tables.counts.sum(),
     )
-    text += fill(" Estimates are at {at}." if fit.values else "", at=fit.label)
+    text += results_at(fit.label)
     if fit.tables.scale.matched:
         *_, (name, overall) = fit.outcomes().items()
         text += fill(
@@ -228,7 +246,7 @@ def _weights(fit: StagingFit) -> str:
     for index, (stage, share) in enumerate(fit.prevalence.items()):
         digits = f"{share:.3f}"
         numbers = numbers_in(share, join("prevalence", stage), digits)
-        text = text + Text.of(f"{', ' if index else ''}{stage} {digits}", numbers)
+        text = text + Text.of(f"{', ' if index else ''}{stage}: {digits}", numbers)
     return text + ")"
 
 
@@ -251,8 +269,8 @@ def _accuracy(fit: StagingFit) -> list[Section]:
         title = "The probability of each outcome"
         return Table(pd.DataFrame(rows, dtype=object), caption, title=title)
 
-    blocks = [table(fit, "For a typical study; overall at " + _weights(fit), "accuracy.typical")]
-    return [Section("Under- and overstaging", blocks)]
+    caption = "For a typical study" + _at(fit) + "; overall at " + _weights(fit)
+    return [Section("Under- and overstaging", [table(fit, caption, "accuracy.typical")])]
 
 
 def _cuts(fit: StagingFit) -> list[Block]:
@@ -267,7 +285,7 @@ def _cuts(fit: StagingFit) -> list[Block]:
             rows.append(
                 {"Diseased from": cut.stage, "Positive from": cut.result, "Model": model, **margins}
             )
-    caption = "The typical study's matrix, weighted by " + _weights(fit)
+    caption = "The typical study's matrix" + _at(fit) + ", weighted by " + _weights(fit)
     caption += ", beside a separate bivariate fit of each cut."
     if not fit.tables.scale.graded.all():
         caption += " A result that is no stage counts as wrong."
@@ -280,14 +298,15 @@ def _method(fit: StagingFit) -> str:
         "Within each study and true stage the test results were multinomial. Their logits against "
         "the stage's baseline result {across} (Bipat et al. 2007), and were "
         "estimated {method} with {df_model} parameters and no continuity "
-        "correction.{shared} {spreads}The typical study has random effects of zero. "
+        "correction.{terms}{shared} {spreads}The typical study has random effects of zero. "
         "The mean over studies integrates over them, and the pooled counts use no model. "
         "{intervals} {software}",
         across="were normal across studies"
         if fit.estimation.varies
         else "were common to all studies",
         intervals=f"The model's estimates have {100 * fit.level:g}% "
-        f"{INTERVAL_NAMES[fit.settings['ci']]} intervals.",
+        f"{INTERVAL_NAMES[fit.settings['ci']]} intervals{interval_meaning(fit.settings['ci'])}",
+        terms=f" Each logit depended on {in_words(map(str, fit.values))}." if fit.values else "",
         software=SOFTWARE,
         spreads=spreads_text(fit.layout.spreads, "logits"),
         df_model=fit.df_model,

@@ -31,10 +31,10 @@ from pydta.models.views import (
 )
 from pydta.report.clinical import findings_table, predictive_table
 from pydta.report.data import data_text
-from pydta.report.methods import paragraph
+from pydta.report.methods import interval_meaning, paragraph
 from pydta.report.parts import figure, long_table, wide_keys, with_limits
 from pydta.report.terms import term_heading, with_words
-from pydta.report.words import brackets_hold, in_words
+from pydta.report.words import brackets_hold, in_words, results_at
 
 _ROWS = MEASURES | {
     "prediction_sensitivity": "Sensitivity in a new study",
@@ -188,7 +188,7 @@ def _finding(fit: ThresholdFit) -> str:
         "with the disease and {healthy:,} without, at thresholds from {lowest:g} to {highest:g}.",
         **_sizes(fit),
     )
-    text += fill(" Results are at {at}." if fit.curve.values else "", at=fit.curve.label)
+    text += results_at(fit.curve.label)
     rates = "sensitivity in the typical study was {sensitivity} and specificity {specificity}."
     for key, point in _points(fit).items():
         start = fill(" At a threshold of {given}, ", given=f"{point.threshold:g}")
@@ -281,6 +281,7 @@ def _results(fit: ThresholdFit, detailed: bool) -> list[Section]:
         )
         place = fill(", at a threshold of {given}", given=f"{point.threshold:g}")
         place = fill(", at that threshold") if key == "optimal" else place
+        place += _at(fit)
         blocks: list[Block] = [_listed(fit, rows, f"Accuracy in the typical study{place}", caption)]
         if not sections and fit.options["ci"] != "wald" and not point.inference.is_posterior:
             blocks.append(_wald_line(fit, point, key))
@@ -297,6 +298,11 @@ def _results(fit: ThresholdFit, detailed: bool) -> list[Section]:
     if fit.layout.markers is not None:
         sections.append(Section("The studies' own ROC curves", _areas(fit)))
     return sections
+
+
+def _at(fit: ThresholdFit) -> str:
+    """Completes a caption, since a table is read apart from the sentence that says so."""
+    return fill(", for {at}" if fit.curve.values else "", at=fit.curve.label)
 
 
 def _wald_line(fit: ThresholdFit, point: ThresholdPoint, key: str) -> str:
@@ -321,8 +327,8 @@ def _across(fit: ThresholdFit, detailed: bool) -> list[Block]:
         areas["partial_auc"] = "Mean sensitivity over the observed thresholds", fit.partial_auc
     keys = {heading: f"accuracy.{{row}}.{heading.lower()}" for heading in frame}
     return [
-        Table(frame, "Accuracy along the curve.", keys),
-        _listed(fit, areas, "The area under the summary curve"),
+        Table(frame, "Accuracy along the curve" + _at(fit) + ".", keys),
+        _listed(fit, areas, "The area under the summary curve" + _at(fit)),
     ]
 
 
@@ -411,8 +417,9 @@ def model_text(fit: ThresholdFit) -> str:
         f"{_DISTRIBUTIONS[settings['distribution']]} distribution (after {source}). The {varied} "
         f"of those distributions {across}. {terms}{spreads_text(design.spreads, 'locations')}"
         f"The model was fitted by {likelihood_phrase(fit)}. Results describe the typical study, "
-        f"with {100 * fit.level:g}% {INTERVAL_NAMES[settings['ci']]} intervals. "
-        f"{tails}Accuracy at a chosen threshold takes that threshold as fixed."
+        f"with {100 * fit.level:g}% {INTERVAL_NAMES[settings['ci']]} intervals"
+        f"{interval_meaning(settings['ci'])} {tails}"
+        "Accuracy at a chosen threshold takes that threshold as fixed."
         + _REPAIRED * any(note.startswith("Changed FN or TN") for note in fit.notes)
         + _PRESPECIFIED * (settings["prespecified"] is not True and design.markers is None)
         + "".join(

@@ -81,6 +81,14 @@ def inconsistency(
     return InconsistencyTest(statistic, free.size - consistent.size, p, mcse, used)
 
 
+def is_testable(fit: AccuracyFit, network: Network) -> bool:
+    try:
+        _models(fit, network)
+    except FitError:
+        return False
+    return True
+
+
 def _models(fit: AccuracyFit, network: Network) -> tuple[Model, Model]:
     """Bivariate binomial models with an effect of each design, and of each test in each design.
 

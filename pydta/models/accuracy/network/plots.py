@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from pydta.arrays import Array
 from pydta.measures.estimate import estimates_in
 from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.accuracy.network.pairs import between
@@ -41,9 +42,8 @@ def network(fit: AccuracyFit, ax: Axes | None = None) -> Axes:
             ends, width = place[list(pair)], 0.5 + 4.5 * counts[pair] / thickest
             ax.plot(*ends.T, color=style.GREY, lw=width, alpha=0.6, zorder=1, gid="comparison")
             if len(edges) <= _MOST_NUMBERED_LINES:
-                # Off the middle, where diameters cross.
                 box = {"facecolor": "white", "edgecolor": "none", "pad": 1.5}
-                x, y = np.array([0.58, 0.42]) @ ends
+                x, y = _clearest(ends, [place[list(other)] for other in edges if other != pair])
                 ax.text(x, y, str(counts[pair]), ha="center", va="center", bbox=box)
         colours = [style.colour(part) for part in graph.component]
         ax.scatter(
@@ -68,3 +68,15 @@ def network(fit: AccuracyFit, ax: Axes | None = None) -> Axes:
             key += f" Line widths show the studies that report both tests, up to {thickest}."
         style.footnote(ax, [key, *graph.notes], width=int(19 * side))
     return ax
+
+
+def _clearest(ends: Array, others: list[Array]) -> Array:
+    """The place on a line that is furthest from the others, so its number is plainly its own."""
+    shares = np.linspace(0.2, 0.8, 25)[:, None]
+    places = (1 - shares) * ends[0] + shares * ends[1]
+    # Of places that are equally clear, the most central.
+    room = 1 - np.abs(shares[:, 0] - 0.5)
+    for start, end in others:
+        along = np.clip((places - start) @ (end - start) / np.sum((end - start) ** 2), 0, 1)
+        room = np.minimum(room, np.hypot(*(places - start - along[:, None] * (end - start)).T))
+    return np.asarray(places[room.argmax()])

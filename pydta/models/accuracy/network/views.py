@@ -22,6 +22,8 @@ from pydta.models.accuracy.network.pairs import MOST_TESTS_IN_FULL, between
 from pydta.report.league import league_tables
 from pydta.report.parts import attempt, figure, wide_keys, with_limits
 
+_FROM_ALL = "Differences between each test and the most studied one, from all studies."
+
 
 def sections(fit: AccuracyFit, report: bool = False) -> list[Section]:
     if Network.of_many(fit) is None:
@@ -66,7 +68,7 @@ def comparison_sections(fit: AccuracyFit) -> list[Section]:
     caption = f"League table of the differences between tests, with {100 * fit.level:g}% intervals."
     own: list[Block] = [
         *league_tables([network.labels[test] for test in order], difference, caption),
-        figure(differences, "Differences between each test and the most studied one.", fit=fit),
+        figure(differences, _FROM_ALL, fit=fit),
     ]
     # The table of accuracy has each test's studies.
     alone = len(fit.layout.levels) == 1
@@ -162,7 +164,12 @@ def _ranking_table(fit: AccuracyFit) -> Table:
         "Ranking: medians and limits. The Youden index weighs both errors equally. A test with few "
         "studies can come first by chance, so read the limits and the counts."
     )
-    return Table(frame, caption, keys)
+    note = (
+        "A test that beats a others in both sensitivity and specificity, and loses to b in both, "
+        "has the superiority index (2a + 1)/(2b + 1). P(best), the share of draws in which a test "
+        "has the highest Youden index."
+    )
+    return Table(frame, caption, keys, note)
 
 
 def _inconsistency_text(fit: AccuracyFit) -> str:

@@ -44,7 +44,8 @@ def _stating_values(plot: Any) -> Any:
             return ax
         shared = {k: v for k, v in fit.point.values.items() if k not in fit.layout.levels}
         with style.panel(ax):
-            if (old := ax.get_legend()) and len(points) > 1:
+            is_keyed = set(fit.layout.levels) <= set(fit.studies.covariates)
+            if (old := ax.get_legend()) and len(points) > 1 and not is_keyed:
                 texts = (text.get_text().replace(r"\$", "$") for text in old.get_texts())
                 key = list(zip(texts, old.legend_handles, strict=True))
                 for index, point in enumerate(points):

@@ -1,5 +1,6 @@
 """What participant-level fits add to a review's report and tables."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -88,7 +89,9 @@ class ParticipantViews(AccuracyViews[ParticipantFit]):
             by_margin = [
                 ", ".join(
                     dict.fromkeys(
-                        c.term for c in design.columns[2:] if c.margin == m and c.kind in kinds
+                        _covariate(c.term)
+                        for c in design.columns[2:]
+                        if c.margin == m and c.kind in kinds
                     )
                 )
                 for m in (0, 1)
@@ -105,7 +108,7 @@ class ParticipantViews(AccuracyViews[ParticipantFit]):
             text += f" The model had study-level covariates ({outer})."
             text = f"{text} {spreads_text(design.spreads, 'intercepts')}".rstrip()
         if design.slopes:
-            varying = ", ".join(dict.fromkeys(column.term for column in design.slopes))
+            varying = ", ".join(dict.fromkeys(_covariate(column.term) for column in design.slopes))
             text += f" The within-study effect of {varying} varied at random between studies."
             if design.slopes_apart:
                 text += " Each term's slopes were independent of the other random effects."
@@ -119,9 +122,15 @@ class ParticipantViews(AccuracyViews[ParticipantFit]):
                 " In each study and group, offsets allowed for the shares of right and of wrong "
                 "results that were complete, as in a two-phase sample (Breslow and Cain 1988)."
             )
-        if fit.point.values:
-            text += f" Summaries are at {point_name(fit.point)}, unless stated."
+        # Each level of a category has a summary.
+        if held := point_name(fit.point, design.levels):
+            text += f" Summaries are at {held}, unless stated."
         return text
+
+
+def _covariate(term: str) -> str:
+    """Without the level that one of a category's columns stands for."""
+    return re.sub(r"\[[^][]*\](?=$|:)", "", term)
 
 
 def own_sections(fit: ParticipantFit, worded: bool = False) -> list[Section]:

@@ -27,11 +27,21 @@ def diagnostics(fit: AccuracyFit, *, ax: style.Panels | None = None) -> Figure:
     with style.panels(ax, [2.7] * 2, [2.3] * 2) as axes:
         _goodness_of_fit(axes[0], frame)
         _normality(axes[1], frame)
-        unnamed = _influence(axes[2], frame, 4 * fit.df_model / fit.layout.study_count)
-        unnamed += _outliers(axes[3], frame)
+        # Cook's distance is a whole study's, and a residual is one table's.
+        first = ~pd.Series(fit.layout.tables.group[: len(frame)]).duplicated()
+        unnamed = _influence(axes[2], frame[first], 4 * fit.df_model / fit.layout.study_count)
+        unnamed += _outliers(axes[3], frame if first.all() else _with_tests(fit, frame))
         if unnamed:
             style.footnote(axes[2], ["Not every flagged study has room for its name."])
     return style.figure_of(axes[0])
+
+
+def _with_tests(fit: AccuracyFit, frame: pd.DataFrame) -> pd.DataFrame:
+    member, tests = groups.coloured_groups(fit)
+    if len(tests) == 1:
+        return frame
+    pairs = zip(frame["study"], member, strict=True)
+    return frame.assign(study=[f"{name}, {tests[i]}" if i >= 0 else name for name, i in pairs])
 
 
 def _goodness_of_fit(ax: Axes, frame: pd.DataFrame) -> None:

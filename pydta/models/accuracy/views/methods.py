@@ -12,10 +12,12 @@ from pydta.inference.informed.wording import prior_text
 from pydta.inference.methods import INTERVAL_NAMES, PROFILED
 from pydta.measures.correction import add_correction
 from pydta.models.accuracy.fit import AccuracyFit
+from pydta.models.accuracy.network.methods import network_text
 from pydta.models.accuracy.views.summary import estimation_phrase
 from pydta.models.registry import fitted_model
 from pydta.models.spreads_text import categories_text
 from pydta.report.data import data_text, threshold_text
+from pydta.report.methods import ADJUSTED_LIMITS, ADJUSTED_SOURCE
 from pydta.report.words import in_words, within_sentence
 
 _COVARIANCES = {
@@ -42,6 +44,7 @@ def methods(fit: AccuracyFit, terms: str) -> str:
         thresholds,
         terms,
         *estimation,
+        network_text(fit),
         f"The analysis used pydta {__version__}.",
     )
     return " ".join(filter(None, parts))
@@ -196,10 +199,7 @@ def interval_phrase(fit: AccuracyFit) -> str:
     if fit.ci in ("wald", "t"):
         text += ", formed on the link scale for proportions and the log scale for ratios"
     if fit.ci == "adjusted":
-        text += (
-            ": likelihood-ratio limits, whose critical value allows for the number of studies as "
-            "Student's t does in the normal linear model"
-        )
+        text += f": {ADJUSTED_LIMITS}"
     if fit.ci in PROFILED and fit.estimation.unrestricted is not fit.estimation:
         text += ", from the full likelihood"
     if fit.ci == "bootstrap":
@@ -212,10 +212,7 @@ def interval_sentence(fit: AccuracyFit) -> str:
     """With the prior, if any number drew on it."""
     text = interval_phrase(fit) + "."
     if fit.ci == "adjusted":
-        text += (
-            " That adjustment of the profile interval (Hardy and Thompson 1996) is pydta's own, "
-            "and rests on simulation."
-        )
+        text += f" {ADJUSTED_SOURCE}"
     supplied = any(point.curve_is_informed for point in fit.points)
     if supplied:
         text += (
@@ -230,7 +227,6 @@ def interval_sentence(fit: AccuracyFit) -> str:
 
 def interval_text(fit: AccuracyFit) -> str:
     text = interval_sentence(fit)
-    text += " Each study's own sensitivity and specificity have Wilson intervals (Wilson 1927)."
     if fit.ci == "informed":
         text += " Tests, prediction intervals and joint regions use the same posterior."
     elif any(p.exact == (None, None) and p.study_count >= 3 for p in fit.points):
@@ -238,10 +234,11 @@ def interval_text(fit: AccuracyFit) -> str:
             text += " Tests, prediction intervals and joint regions use the same likelihood ratio."
         else:
             text += " Joint regions for k studies use the 2·F(2, k − 2) quantile."
+    text += " Each study's own sensitivity and specificity have Wilson intervals (Wilson 1927)."
     if any(not point.why_no_curve() for point in fit.points):
         text += (
-            " The summary ROC curve is Rutter and Gatsonis's, drawn over the observed false "
-            "positive rates; its area is taken over the whole range from 0 to 1."
+            " The summary ROC curve is the hierarchical one (Rutter and Gatsonis 2001), drawn over "
+            "the observed false positive rates; its area is taken over the whole range from 0 to 1."
         )
     if any(point.heterogeneity.i2_bivariate.defined for point in fit.points):
         text += " I² is for binomial data (Zhou and Dendukuri 2014)."

@@ -79,6 +79,18 @@ def at(point: OperatingPoint) -> str:
     return fill(", at {at}" if point.values else "", at=point_name(point))
 
 
+def by_studies(fit: AccuracyFit) -> list[tuple[OperatingPoint, str]]:
+    """A point for each set of studies that has a summary, with the words that name the set.
+
+    A test of whole tables is at no value of a number, or of a participant's category.
+    """
+    own = [name for name in fit.layout.levels if name in fit.studies.covariates]
+    found: dict[str, OperatingPoint] = {}
+    for point in fit.points:
+        found.setdefault(point_name(point, [k for k in point.values if k not in own]), point)
+    return [(point, fill(", at {at}" if name else "", at=name)) for name, point in found.items()]
+
+
 def for_each_point(
     fit: AccuracyFit, build: Callable[[OperatingPoint], Sequence[Block]]
 ) -> list[Block]:

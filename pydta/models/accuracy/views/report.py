@@ -34,7 +34,7 @@ from pydta.models.accuracy.views.clinical import clinical_section
 from pydta.models.accuracy.views.parts import (
     FEWEST_FOR_PATTERNS,
     at,
-    for_each_point,
+    by_studies,
     forest_figures,
     quality_figures,
     revman_keys,
@@ -46,7 +46,7 @@ from pydta.models.classical.funnel_plot import funnel
 from pydta.models.classical.threshold import threshold_effect
 from pydta.report.parts import MOST_ROWS, attempt, figure, long_table, titled, with_limits
 from pydta.report.terms import with_words
-from pydta.report.words import brackets_hold, counted
+from pydta.report.words import brackets_hold, counted, in_words
 
 MOST_LEFT_OUT = 100
 MOST_TESTS_A_PLOT = 4
@@ -209,10 +209,12 @@ def coverage_sections(fit: AccuracyFit) -> list[Section]:
             "Measure": found["measure"].str.capitalize(),
             "Coverage (Monte Carlo error)": [f"{share:.1%} ({se:.1%})" for share, se in shares],
         }
+        failed = found["failed"][0]
+        failed = f"{failed} could not be fitted" if failed else "all could be fitted"
         caption = (
             f"How often a {100 * fit.point.level:g}% interval held the truth{at(fit.point)}, in "
             f"{COVERAGE_REPLICATES} reviews simulated from this fit at its own sample sizes; "
-            f"{found['failed'][0]} could not be fitted. If studies truly vary more than was "
+            f"{failed}. If studies truly vary more than was "
             "estimated, coverage is lower."
         )
         return [Table(pd.DataFrame(frame), caption)]
@@ -261,7 +263,7 @@ def quality_sections(fit: AccuracyFit) -> list[Section]:
 
 
 def heterogeneity_section(fit: AccuracyFit, whole_tables: bool) -> Section:
-    def threshold(point: OperatingPoint) -> list[Block]:
+    def threshold(point: OperatingPoint, place: str) -> list[Block]:
         test = threshold_effect(studies_at(fit, point), pool=True)
         text = (
             "Threshold effect{at}: Spearman's correlation of sensitivity with the false positive "
@@ -269,7 +271,7 @@ def heterogeneity_section(fit: AccuracyFit, whole_tables: bool) -> Section:
         )
         values = {"correlation": test.correlation, "p": test.p, "studies": len(test.studies)}
         key = f"{fit_summary.key_of(fit, point)}.threshold_effect"
-        return [fill(text, key, at=at(point), **values)]
+        return [fill(text, key, at=place, **values)]
 
     def of_whole_tables() -> list[Block]:
         test = threshold_effect(fit.studies, pool=True)
@@ -286,9 +288,9 @@ def heterogeneity_section(fit: AccuracyFit, whole_tables: bool) -> Section:
         tests = attempt("Threshold effect", of_whole_tables)
         caption = "Bivariate boxplot of the whole tables."
     else:
-        tests = for_each_point(
-            fit, lambda p: attempt(f"Threshold effect{at(p)}", partial(threshold, p))
-        )
+        tests = []
+        for point, place in by_studies(fit):
+            tests += attempt(f"Threshold effect{place}", partial(threshold, point, place))
         caption = "Bivariate boxplot. Studies beyond the fence are unusual."
     short = fit_summary.heterogeneity_section(fit)
     plots = [figure(fit.plot.boxplot, caption)] if len(fit.studies) >= FEWEST_FOR_PATTERNS else []
@@ -381,15 +383,18 @@ def _for_refits(fit: AccuracyFit) -> tuple[AccuracyFit, str]:
 
 
 def small_study_section(fit: AccuracyFit) -> Section:
-    def build(point: OperatingPoint) -> list[Block]:
+    too_few: list[str] = []
+
+    def build(point: OperatingPoint, place: str) -> list[Block]:
         if len(studies := studies_at(fit, point)) < FEWEST_FOR_PATTERNS:
-            return [f"Not assessed{at(point)}: a funnel plot needs {FEWEST_FOR_PATTERNS} studies."]
+            too_few.append(place)
+            return []
         test = deeks(studies, pool=True, level=point.level)
         caption = fill(
             "Deeks' funnel plot{at}: ln DOR regressed on 1/√ESS, weighted by the effective sample "
             "size ESS (Deeks 2005). Slope {slope}, p = {p}.",
             f"{fit_summary.key_of(fit, point)}.deeks",
-            at=at(point),
+            at=place,
             slope=test.slope,
             p=test.p,
         )
@@ -397,7 +402,14 @@ def small_study_section(fit: AccuracyFit) -> Section:
         plot = figure(partial(funnel, test), caption)
         return [plot, Bullets(notes)] if notes else [plot]
 
-    blocks = for_each_point(fit, lambda p: attempt(f"Deeks' test{at(p)}", partial(build, p)))
+    blocks: list[Block] = []
+    for point, place in by_studies(fit):
+        blocks += attempt(f"Deeks' test{place}", partial(build, point, place))
+    if too_few:
+        where = in_words(place.removeprefix(", ") for place in too_few)
+        template = "Not assessed{where}: a funnel plot needs {fewest} studies."
+        where = f" {where}" if blocks else ""
+        blocks.append(fill(template, where=where, fewest=str(FEWEST_FOR_PATTERNS)))
     return Section("Small-study effects", blocks)
 
 

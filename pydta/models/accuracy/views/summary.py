@@ -183,6 +183,7 @@ def _covariate_tables(fit: AccuracyFit) -> list[Block]:
     if fit.layout.levels:
         counts = fit.level_counts().assign(level=lambda frame: frame["level"].map(level_name))
         keys = {name.capitalize(): f"level_counts.{{row}}.{name}" for name in _EVIDENCE}
+        counts["participants"] = cells(fill("{_:,}", _=n) for n in counts["participants"])
         blocks.append(Table(counts.rename(columns=str.capitalize), keys=keys))
     if len(tests := _covariate_tests(fit)):
         caption = "The test that each covariate has no effect in any term of the model"

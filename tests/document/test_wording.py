@@ -1,0 +1,248 @@
+"""A report's words are true of what it prints, and explain all of it."""
+
+from itertools import combinations
+
+import docx
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+
+import pydta
+from pydta.document.blocks import Bullets, Document, Figure, Section, Table
+from pydta.document.pages import numbered
+from pydta.document.word import write_word
+from pydta.models.accuracy.views.report import heterogeneity_section, small_study_section
+from pydta.models.accuracy.views.summary import comparison_sections
+from pydta.models.reviews.labels import Labels
+from pydta.parity.display import signatures
+from pydta.report.methods import ADJUSTED_SOURCE, methods
+from pydta.report.references import citations
+from pydta.report.terms import term_words
+from pydta.simulation.participants import simulate_participants
+from pydta.simulation.thresholds import simulate_thresholds
+
+QUICK = {"nagq": 1, "ci": "wald"}
+ROLES = {"study": "study", "truth": "truth", "result": "result", **QUICK}
+
+
+def blocks(result, kind):
+    sections = numbered(result.views().report()).sections
+    return [block for section in sections for block in section.blocks if isinstance(block, kind)]
+
+
+def prose(result):
+    return " ".join([*blocks(result, str), *(i for b in blocks(result, Bullets) for i in b.items)])
+
+
+def table(result, words):
+    return next(each for each in blocks(result, Table) if words in each.caption)
+
+
+def coeliac(**where):
+    return pydta.example("coeliac").where(**where)
+
+
+def test_an_informed_fit_that_prints_nothing_is_not_mentioned():
+    whole = pydta.review(coeliac(test="IgA-EMA", age_group="Adults"), without={"year<": 2000})
+    (split,) = whole.groups[0].without.values()
+    assert split.regression.is_informed and np.isnan(split.p)
+    assert "§" not in prose(whole) and "prior" not in prose(whole)
+    assert "tested against the others" not in prose(whole)
+    assert "in which year was before 2000" in prose(whole)
+
+
+def test_an_informed_test_is_marked_where_the_summaries_are_not():
+    rows = pydta.example("pet").to_frame().assign(odd=np.arange(43) // 3 == 10)
+    whole = pydta.review(rows.assign(odd=np.where(rows["odd"], "y", "n")), without={"odd": "y"})
+    found = table(whole, "left out")
+    assert [cell for row in found.rows for cell in row if "§" in cell] == [found.rows[1][-1]]
+    assert found.note.startswith("§") and "tests marked §" in prose(whole)
+    assert "tested against the others by meta-regression" in prose(whole)
+
+
+def test_only_a_year_is_before():
+    studies = pydta.read(pydta.example("pet").to_frame().assign(age=50))
+    assert Labels.of({}).condition("age<", 60, studies) == "age was below 60"
+
+
+def test_the_evidence_profile_claims_no_judgement_that_was_not_made(tmp_path):
+    studies = pydta.example("pet").take(range(6))
+    before = pydta.review(studies, **QUICK)
+    note = table(before, "GRADE").note
+    assert "authors" not in note and "high risk" not in note
+    before.save(tmp_path / "before.pydta")
+    grade = {"All studies": {"specificity": {"imprecision": -1}}}
+    rated = pydta.review(studies, grade=grade, previous=tmp_path / "before.pydta", **QUICK)
+    assert "authors" in table(rated, "evidence profile").note
+    changed = table(rated, "have changed")
+    assert (
+        changed.rows[1][-1] == "Not rated; Moderate" and "first is for sensitivity" in changed.note
+    )
+
+
+def network_of(designs, **options):
+    rng, rows = np.random.default_rng(3), []
+    for study, tests in enumerate(designs):
+        for test in tests:
+            tp, fp = (
+                rng.binomial(80, rng.uniform(0.6, 0.9)),
+                rng.binomial(90, rng.uniform(0.1, 0.3)),
+            )
+            rows.append((f"S{study}", test, tp, fp, 80 - tp, 90 - fp))
+    frame = pd.DataFrame(rows, columns=["study", "test", "TP", "FP", "FN", "TN"])
+    return pydta.bivariate(frame, "~ test", paired="study", **QUICK | options)
+
+
+def test_the_methods_of_a_network_describe_what_it_prints():
+    fit = network_of(["AB", "BC", "AC"] * 3)
+    text = methods(fit)
+    assert "ranked by Youden's index" in text and "multivariate normal" in text
+    assert "design-by-test" in text and fit.inconsistency(19).df
+    assert "For direct evidence" in text and len(fit.direct_fits) == 3
+    assert "(2a + 1)/(2b + 1)" in table(fit, "Ranking").note
+
+
+def test_the_methods_of_a_network_leave_out_what_could_not_be_done():
+    fit = network_of(["AB", "AC"] * 2)
+    with pytest.raises(pydta.FitError):
+        fit.inconsistency()
+    assert "ranked" in methods(fit)
+    assert "inconsistency" not in methods(fit) and "direct evidence" not in methods(fit)
+    assert "ranked" not in methods(network_of(["AB"] * 4))
+
+
+def test_the_methods_give_the_prior_of_a_direct_fit_that_has_one():
+    fit = network_of(["AB"] * 12 + ["AC"] * 12 + ["BC"] * 3, ci="auto")
+    assert [fit.ci, *sorted(each.ci for each in fit.direct_fits.values())] == [
+        *["adjusted"] * 3,
+        "informed",
+    ]
+    assert "Of those 3 fits, 1 had informed intervals" in methods(fit)
+    assert "The prior for heterogeneity" in methods(fit)
+
+
+def test_no_two_numbers_of_a_network_plot_touch():
+    ax = network_of([*combinations("ABCDE", 2)] * 2).plot.network()
+    places = [text.get_position() for text in ax.texts if text.get_text() == "2"]
+    assert len(places) == 10
+    assert min(np.hypot(*np.subtract(a, b)) for a, b in combinations(places, 2)) > 0.25
+    plt.close("all")
+
+
+def test_influence_is_of_studies_and_an_outlier_names_its_test():
+    fit = pydta.bivariate(coeliac(test=["IgA-tTG", "IgA-EMA"]), "~ test", paired="study", **QUICK)
+    *_, influence, outliers = fit.plot.diagnostics().axes
+    marks = (each for each in influence.collections if each.get_gid() in ("studies", "flagged"))
+    assert sum(len(each.get_offsets()) for each in marks) == fit.layout.study_count
+    names = [" ".join(text.get_text().split()) for text in outliers.texts]
+    assert names and all(name.endswith((", IgA-tTG", ", IgA-EMA")) for name in names)
+    plt.close("all")
+    assert "," in comparison_sections(fit)[0].blocks[0].rows[0][-1]
+
+
+def test_the_note_on_a_boundary_says_what_the_table_of_variances_holds():
+    (note,) = (note for note in network_of(["AB"] * 4).notes if "boundary" in note)
+    assert "an arm effect belongs to one" in note and "of the two added together" in note
+
+
+def test_a_test_of_whole_tables_is_at_no_value_of_a_number():
+    rows = pydta.example("pet").to_frame().assign(size=np.arange(43.0))
+    fit = pydta.bivariate(rows, "~ size", **QUICK)
+    assert small_study_section(fit).blocks[0].caption.startswith("Deeks' funnel plot: ")
+    assert heterogeneity_section(fit, False).blocks[1].startswith("Threshold effect: ")
+
+
+def test_a_category_of_participants_has_one_funnel_plot():
+    fit = pydta.ipd(pydta.example("simulated_ipd"), covariates=["sex"], slopes=False, **ROLES)
+    assert len(fit.points) == 2
+    assert sum(isinstance(block, Figure) for block in small_study_section(fit).blocks) == 1
+
+
+def with_sites(rows):
+    return rows.assign(site=np.array([*"abc"])[pd.factorize(rows["study"])[0] % 3])
+
+
+def test_a_category_of_studies_among_participants_is_named_once():
+    fit = pydta.ipd(with_sites(simulate_participants(9, 80, seed=1)), covariates=["site"], **ROLES)
+    assert "study-level covariates (site)." in methods(fit) and "site = a" not in methods(fit)
+    assert small_study_section(fit).blocks == ["Not assessed: a funnel plot needs 10 studies."]
+    key = [text.get_text() for text in fit.plot.sroc().get_legend().get_texts()]
+    assert not any(text.startswith("Summary at") for text in key)
+    plt.close("all")
+
+
+def test_a_random_slope_on_a_boundary_is_named_in_words():
+    fit = pydta.ipd(pydta.example("simulated_ipd"), covariates=["age"], **ROLES)
+    assert "the within-study effect of age on sensitivity" in " ".join(fit.notes)
+
+
+def test_each_table_of_a_curve_says_which_level_it_is_for():
+    rows = with_sites(simulate_thresholds(9, seed=3))
+    fit = pydta.thresholds(rows, mods="~ site", random="location", **QUICK)
+    main = [each for each in blocks(fit, Table) if not each.caption.startswith("Table A")]
+    assert len(main) == 5 and all("site = a" in each.caption for each in main)
+    assert "at site = a only" in prose(fit)
+
+
+def test_each_table_of_stages_says_which_level_it_is_for():
+    typical = [[0.75, 0.15, 0.08], [0.17, 0.70, 0.17], [0.08, 0.15, 0.75]]
+    rows = with_sites(pydta.simulate_staging(typical, studies=9, sizes=60, seed=1))
+    fit = pydta.staging(rows, "~ site", covariance="zero", ci="wald")
+    for each in blocks(fit, Table):
+        if not each.caption.startswith("Table A"):
+            assert ("of all studies" if "raw" in each.caption else "site = a") in each.caption
+        assert "[" not in "".join(row[0] for row in each.rows)
+    assert "(1: 0.333, 2: 0.333, 3: 0.333)" in table(fit, "each outcome").caption
+    assert "Each logit depended on site." in methods(fit)
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("cor(a:site[x, y], b:site[x, y])", "correlation of a and b: site = x, y"),
+        ("cor(a:site[x], b)", "correlation of a: site = x and b"),
+        ("cor(logit_sens, logit_spec)", "correlation of logit sensitivity and logit specificity"),
+    ],
+)
+def test_a_correlation_in_words(name, words):
+    assert term_words(name) == words
+
+
+@pytest.mark.parametrize(
+    "fit",
+    [
+        lambda ci: pydta.univariate(pydta.example("pet"), "sensitivity", ci=ci),
+        lambda ci: pydta.thresholds(simulate_thresholds(8), random="location", nagq=1, ci=ci),
+        lambda ci: pydta.staging(pydta.example("eus"), covariance="zero", ci=ci),
+    ],
+)
+def test_the_adjusted_interval_is_explained_wherever_it_is_used(fit):
+    assert ADJUSTED_SOURCE in methods(fit("adjusted"))
+    assert ADJUSTED_SOURCE not in methods(fit("wald"))
+
+
+def test_the_summary_curve_has_its_source():
+    text = methods(pydta.bivariate(pydta.example("pet"), **QUICK))
+    assert "Rutter and Gatsonis 2001" in citations(text)
+
+
+def test_the_methods_say_when_a_cut_off_has_widened_intervals():
+    rows = pd.DataFrame({"ill": np.arange(40) % 2, "a": np.arange(40) % 7 + np.arange(40) % 2})
+    assert "was widened" in prose(pydta.roc("ill", "a", rows))
+    assert "widened" not in prose(pydta.roc("ill", "a", rows, cutoff=3))
+
+
+def test_a_posterior_has_the_source_of_its_i2_and_no_name_over_its_studies():
+    studies, short = pydta.example("pet").take(range(5)), {"draws": 100, "burn_in": 100}
+    assert "Zhou and Dendukuri 2014" in citations(methods(pydta.bayes(studies, **short)))
+    beliefs = {"reference_sensitivity": 0.9, "reference_specificity": 1}
+    ax = pydta.latent_class(studies, **beliefs, **short).plot.sroc()
+    assert ax.get_legend().get_texts()[-1].get_text() == "If the reference is perfect"
+    assert not any("perfect" in text.get_text() for text in ax.texts)
+    plt.close("all")
+
+
+def test_a_line_to_sign_on_fits_its_cell(tmp_path):
+    write_word(Document("Title", [Section("", [signatures()])]), tmp_path / "signed.docx")
+    assert "cantSplit" not in docx.Document(tmp_path / "signed.docx").element.xml

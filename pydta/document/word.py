@@ -29,7 +29,7 @@ _AIR = 1.25
 _ROOM_FOR_CAPTION = Cm(3.5)
 _WORD_VERSION = "15"
 _SHORT_PARAGRAPH = 400
-_NOTE_POINTS, _MOST_ROWS_KEPT_TOGETHER = 7.5, 14
+_NOTE_POINTS, _MOST_ROWS_KEPT_TOGETHER = 7.5, 16
 # Word cuts off a row that is kept whole and is taller than its page.
 _MOST_LINES_KEPT_TOGETHER = 30
 _DARK, _PALE = (
@@ -147,6 +147,7 @@ class _Writer:
         figure.save(image := io.BytesIO(), format="png")
         paragraph = self.file.add_paragraph()
         paragraph.paragraph_format.keep_with_next = True
+        paragraph.paragraph_format.space_after, paragraph.paragraph_format.line_spacing = Pt(2), 1
         picture = paragraph.add_run().add_picture(image)
         width, height = picture.width, picture.height
         scale = min(1, self.width / width, (self.height - _ROOM_FOR_CAPTION) / height)

@@ -1,6 +1,7 @@
 """A report's words are true of what it prints, and explain all of it."""
 
-from itertools import combinations
+import re
+from itertools import combinations, groupby
 
 import docx
 import matplotlib.pyplot as plt
@@ -10,9 +11,15 @@ import pytest
 
 import pydta
 from pydta.document.blocks import Bullets, Document, Figure, Section, Table
+from pydta.document.html import to_page
 from pydta.document.pages import numbered
 from pydta.document.word import write_word
-from pydta.models.accuracy.views.report import heterogeneity_section, small_study_section
+from pydta.models.accuracy.views.report import (
+    heterogeneity_section,
+    quality_sections,
+    residual_blocks,
+    small_study_section,
+)
 from pydta.models.accuracy.views.summary import comparison_sections
 from pydta.models.reviews.labels import Labels
 from pydta.parity.display import signatures
@@ -246,3 +253,47 @@ def test_a_posterior_has_the_source_of_its_i2_and_no_name_over_its_studies():
 def test_a_line_to_sign_on_fits_its_cell(tmp_path):
     write_word(Document("Title", [Section("", [signatures()])]), tmp_path / "signed.docx")
     assert "cantSplit" not in docx.Document(tmp_path / "signed.docx").element.xml
+
+
+def test_the_appendices_of_subgroups_say_what_they_count():
+    studies = coeliac(test="IgA-EMA", age_group=["Adults", "Children"])
+    fit = pydta.bivariate(studies, "~ age_group", **QUICK)
+    text = prose(fit)
+    assert "Chose the" not in text and "We selected those" in text
+    assert "Continuity correction" not in text and "For this plot and its test, 0.5" in text
+    assert "reference levels" in table(fit, "Empirical Bayes").note
+    assert any(f.caption.endswith("every level are counted.") for f in blocks(fit, Figure))
+    assert "all could be fitted" in table(fit, "How often").caption
+
+
+def test_a_flagged_study_has_its_tests_together():
+    fit = pydta.bivariate(coeliac(test=["IgA-tTG", "IgA-EMA"]), "~ test", paired="study", **QUICK)
+    fit = fit.subset(np.argsort(fit.studies.column("test").to_numpy(), kind="stable"))
+    found = residual_blocks(fit)[-1]
+    names = [row[0] for row in found.rows]
+    assert len(names) > len(set(names)) == len(list(groupby(names)))
+    assert "whole study" in found.note
+
+
+def test_diagnostics_are_worked_out_once_and_cannot_be_changed(monkeypatch):
+    fit = pydta.bivariate(pydta.example("pet"), **QUICK)
+    first = fit.diagnostics()
+    first["cooks_distance"] = 0
+    monkeypatch.delattr("pydta.models.accuracy.diagnostics.diagnostics")
+    assert fit.diagnostics()["cooks_distance"].min() > 0
+
+
+@pytest.mark.parametrize(("low", "high", "said"), [("low", "high", False), (1, 2, True)])
+def test_numbered_judgements_are_explained_only_if_there_are_any(low, high, said):
+    rows = pydta.example("pet").to_frame()[:4].assign(rob_PS=[low, high] * 2)
+    (section,) = quality_sections(pydta.bivariate(rows, **QUICK))
+    assert ("MetaDTA" in section.blocks[-1].note) == said
+
+
+def test_a_short_table_is_printed_on_one_page(tmp_path):
+    tables = [Table(pd.DataFrame({"n": range(rows)})) for rows in (15, 16)]
+    document = Document("Title", [Section("", tables)])
+    assert re.findall('<div class="(table.*?)"', to_page(document)) == ["table brief", "table"]
+    write_word(document, tmp_path / "short.docx")
+    made = docx.Document(tmp_path / "short.docx").tables
+    assert ["keepNext" in each.rows[-2]._tr.xml for each in made] == [True, False]

@@ -234,7 +234,9 @@ class AccuracyFit(AtDefaultPoint, Fit[Design, AccuracyOptions]):
 
     def diagnostics(self) -> pd.DataFrame:
         """Random effects, standardised and deviance residuals, and Cook's distance."""
-        return diagnostics.diagnostics(self)
+        if (key := ("diagnostics",)) not in self._results:
+            self._results[key] = diagnostics.diagnostics(self)
+        return self._results[key].copy()
 
     def weights(self) -> pd.DataFrame:
         """Each study's percentage weight in each coefficient, and overall."""

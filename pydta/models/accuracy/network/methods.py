@@ -7,6 +7,7 @@ from pydta.models.accuracy.graph import Network
 from pydta.models.accuracy.network.direct import FEWEST_STUDIES
 from pydta.models.accuracy.network.inconsistency import EXCEEDANCES, REPLICATES, is_testable
 from pydta.models.accuracy.network.ranking import DRAWS
+from pydta.report.methods import interval_meaning
 from pydta.report.words import in_words
 
 
@@ -53,7 +54,8 @@ def _direct(fit: AccuracyFit) -> str:
     # The default interval depends on the number of studies, which is smaller for a pair.
     if others := [each for each in fits if each.ci != fit.ci]:
         kinds = in_words(dict.fromkeys(INTERVAL_NAMES[each.ci] for each in others))
-        text += f" Of those {len(fits)} fits, {len(others)} had {kinds} intervals."
+        text += f" Of those {len(fits)} fits, {len(others)} had {kinds} intervals"
+        text += interval_meaning(others[0].ci)
     informed = (each.informed_sample for each in others if each.ci == "informed")
     if sample := next(informed, None):
         text += f" Those are equal-tailed limits of a posterior. {prior_text(sample)}"

@@ -165,9 +165,9 @@ def _ranking_table(fit: AccuracyFit) -> Table:
         "studies can come first by chance, so read the limits and the counts."
     )
     note = (
-        "A test that beats a others in both sensitivity and specificity, and loses to b in both, "
-        "has the superiority index (2a + 1)/(2b + 1). P(best), the share of draws in which a test "
-        "has the highest Youden index."
+        "The superiority index is (2a + 1)/(2b + 1), where a counts the tests that are worse in "
+        "both sensitivity and specificity, and b those that are better in both. P(best), the share "
+        "of draws in which a test has the highest Youden index."
     )
     return Table(frame, caption, keys, note)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from pydta.data.cells import as_text
 from pydta.data.formula.terms import level_name
 from pydta.data.groups import heading_of
 from pydta.data.names import CELLS, is_year
@@ -65,7 +66,8 @@ def report(
     findings = [
         Section("", [opening(fit)]),
         accuracy_section(fit),
-        *notes_section(fit.notes),
+        # The methods say which rows were chosen.
+        *notes_section([note for note in fit.notes if not note.startswith("Chose the ")]),
         *network.comparison_sections(fit),
         *network.sections(fit, report=True),
         *views.covariate_sections(),
@@ -255,6 +257,8 @@ def quality_sections(fit: AccuracyFit) -> list[Section]:
         counts = quadas_summary(fit.studies).rename(columns=str.capitalize)
         caption = "The number of tables at each judgement."
         note = "Judgements given as numbers are read as MetaDTA's: 1 low, 2 high and 3 unclear."
+        given = fit.studies.covariates[list(quadas_columns(fit.studies))]
+        note *= bool(given.map(as_text).isin(["1", "2", "3"]).any(axis=None))
         return [*quality_figures(fit.studies), Table(counts, caption, note=note)]
 
     if not quadas_columns(fit.studies):
@@ -324,14 +328,17 @@ def residual_blocks(fit: AccuracyFit) -> list[Block]:
     for place, (name, values) in enumerate(_categories(fit).items(), 1):
         if len(values) == len(flagged):
             flagged.insert(place, name, values, allow_duplicates=True)
-    flagged = flagged[frame["outlier"] | frame["influential"]]
+    study = pd.Series(fit.layout.tables.group[: len(frame)])
+    chosen = study[frame["outlier"] | frame["influential"]]
+    flagged = flagged.loc[chosen.sort_values(kind="stable").index]
+    note = "Cook's distance is that of the whole study." * bool(study.duplicated().any())
     keys = {heading: f"diagnostics.{{row}}.{name}" for name, heading in names.items()}
     limit = number(4 * fit.df_model / fit.layout.study_count)
     rule = f"a standardised residual beyond ±2 or a Cook's distance above {limit}"
     plot = figure(fit.plot.diagnostics, "Model checks. Dotted lines mark equality and the limits.")
     return [
         *([plot] if len(fit.studies) >= FEWEST_FOR_PATTERNS else []),
-        long_table(flagged, f"Studies with {rule}.", keys)
+        replace(long_table(flagged, f"Studies with {rule}.", keys), note=note)
         if len(flagged)
         else f"No study has {rule}.",
     ]
@@ -348,7 +355,13 @@ def shrinkage_blocks(fit: AccuracyFit) -> list[Block]:
         )
     caption = "Empirical Bayes estimates, with limits that take the model's parameters as known."
     keys = {heading: f"empirical_bayes.{{row}}.{name}" for name, heading in _MARGINS.items()}
-    return [long_table(frame, caption, keys | {"Weight (%)": "weights.{row}"})]
+    table = long_table(frame, caption, keys | {"Weight (%)": "weights.{row}"})
+    note = (
+        "A weight is the study's share of the summed variances of the coefficients. So it depends "
+        "on the covariates' reference levels, origins and units, and is not a weight in any one "
+        "summary."
+    )
+    return [replace(table, note=note * bool(fit.point.values and "Weight (%)" in frame))]
 
 
 def leave_one_out_blocks(fit: AccuracyFit) -> list[Block]:
@@ -372,7 +385,8 @@ def cumulative_blocks(fit: AccuracyFit) -> list[Block]:
     # Fitted now, so that a missing year is reported here and not while the page is drawn.
     quick, remark = _for_refits(fit)
     plot = partial(cumulative_rows, quick, accrual.cumulative(quick, years[0], accrual.rates_only))
-    return [figure(plot, f"The summary as the studies accrued{at(fit.point)}{remark}.")]
+    counts = " The studies of every level are counted." * bool(fit.layout.levels)
+    return [figure(plot, f"The summary as the studies accrued{at(fit.point)}{remark}.{counts}")]
 
 
 def _for_refits(fit: AccuracyFit) -> tuple[AccuracyFit, str]:
@@ -398,7 +412,12 @@ def small_study_section(fit: AccuracyFit) -> Section:
             slope=test.slope,
             p=test.p,
         )
-        notes = [note for note in test.notes if note not in fit.notes]
+        # Beside methods that say that the model had no correction.
+        notes = [
+            note.replace("Continuity correction: ", "For this plot and its test, ")
+            for note in test.notes
+            if note not in fit.notes
+        ]
         plot = figure(partial(funnel, test), caption)
         return [plot, Bullets(notes)] if notes else [plot]
 

@@ -22,7 +22,9 @@ from pydta.models.accuracy.views.report import (
 )
 from pydta.models.accuracy.views.summary import comparison_sections
 from pydta.models.reviews.labels import Labels
+from pydta.parity.checks import FAIL
 from pydta.parity.display import signatures
+from pydta.parity.ends import page
 from pydta.report.methods import ADJUSTED_SOURCE, methods
 from pydta.report.references import citations
 from pydta.report.terms import term_words
@@ -173,7 +175,9 @@ def with_sites(rows):
 def test_a_category_of_studies_among_participants_is_named_once():
     fit = pydta.ipd(with_sites(simulate_participants(9, 80, seed=1)), covariates=["site"], **ROLES)
     assert "study-level covariates (site)." in methods(fit) and "site = a" not in methods(fit)
-    assert small_study_section(fit).blocks == ["Not assessed: a funnel plot needs 10 studies."]
+    assert small_study_section(fit).blocks == [
+        "Not assessed: a funnel plot needs 10 studies at one level."
+    ]
     key = [text.get_text() for text in fit.plot.sroc().get_legend().get_texts()]
     assert not any(text.startswith("Summary at") for text in key)
     plt.close("all")
@@ -297,3 +301,10 @@ def test_a_short_table_is_printed_on_one_page(tmp_path):
     write_word(document, tmp_path / "short.docx")
     made = docx.Document(tmp_path / "short.docx").tables
     assert ["keepNext" in each.rows[-2]._tr.xml for each in made] == [True, False]
+
+
+def test_the_page_of_a_doubted_reference_reads_back():
+    beliefs = {"reference_sensitivity": (0.8, 0.95), "reference_specificity": 1}
+    fit = pydta.latent_class(pydta.example("pet").take(range(5)), **beliefs, draws=100, burn_in=100)
+    assert "doubt about the reference" in prose(fit)
+    assert not [check.reason for check in page.to_page(fit).checks if check.verdict == FAIL]

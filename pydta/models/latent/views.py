@@ -158,8 +158,8 @@ def _influence(fit: LatentClassFit) -> list[Block]:
     keys = {k: f"reference_accuracy.{{row}}{v}" for k, v in zip(frame, parts, strict=True)}
     rates = ("Believed from", "to", "Posterior")
     shares = fill(
-        "Doubt about the reference and the dependence makes up {sensitivity:.0%} of the posterior "
-        "variance of sensitivity, and {specificity:.0%} of that of specificity.",
+        "The share of the posterior variance that comes from doubt about the reference and the "
+        "dependence is {sensitivity:.0%} for sensitivity and {specificity:.0%} for specificity.",
         "reference_share",
         **fit.reference_share(),
     )

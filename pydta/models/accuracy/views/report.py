@@ -426,7 +426,8 @@ def small_study_section(fit: AccuracyFit) -> Section:
         blocks += attempt(f"Deeks' test{place}", partial(build, point, place))
     if too_few:
         where = in_words(place.removeprefix(", ") for place in too_few)
-        template = "Not assessed{where}: a funnel plot needs {fewest} studies."
+        template = "Not assessed{where}: a funnel plot needs {fewest} studies"
+        template += " at one level." if too_few[0] else "."
         where = f" {where}" if blocks else ""
         blocks.append(fill(template, where=where, fewest=str(FEWEST_FOR_PATTERNS)))
     return Section("Small-study effects", blocks)

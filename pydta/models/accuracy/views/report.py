@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from pydta.data.cells import as_text
 from pydta.data.formula.terms import level_name
 from pydta.data.groups import heading_of
 from pydta.data.names import CELLS, is_year
@@ -34,7 +35,7 @@ from pydta.models.accuracy.views.clinical import clinical_section
 from pydta.models.accuracy.views.parts import (
     FEWEST_FOR_PATTERNS,
     at,
-    for_each_point,
+    by_studies,
     forest_figures,
     quality_figures,
     revman_keys,
@@ -46,7 +47,7 @@ from pydta.models.classical.funnel_plot import funnel
 from pydta.models.classical.threshold import threshold_effect
 from pydta.report.parts import MOST_ROWS, attempt, figure, long_table, titled, with_limits
 from pydta.report.terms import with_words
-from pydta.report.words import brackets_hold, counted
+from pydta.report.words import brackets_hold, counted, in_words
 
 MOST_LEFT_OUT = 100
 MOST_TESTS_A_PLOT = 4
@@ -65,7 +66,8 @@ def report(
     findings = [
         Section("", [opening(fit)]),
         accuracy_section(fit),
-        *notes_section(fit.notes),
+        # The methods say which rows were chosen.
+        *notes_section([note for note in fit.notes if not note.startswith("Chose the ")]),
         *network.comparison_sections(fit),
         *network.sections(fit, report=True),
         *views.covariate_sections(),
@@ -209,10 +211,12 @@ def coverage_sections(fit: AccuracyFit) -> list[Section]:
             "Measure": found["measure"].str.capitalize(),
             "Coverage (Monte Carlo error)": [f"{share:.1%} ({se:.1%})" for share, se in shares],
         }
+        failed = found["failed"][0]
+        failed = f"{failed} could not be fitted" if failed else "all could be fitted"
         caption = (
             f"How often a {100 * fit.point.level:g}% interval held the truth{at(fit.point)}, in "
             f"{COVERAGE_REPLICATES} reviews simulated from this fit at its own sample sizes; "
-            f"{found['failed'][0]} could not be fitted. If studies truly vary more than was "
+            f"{failed}. If studies truly vary more than was "
             "estimated, coverage is lower."
         )
         return [Table(pd.DataFrame(frame), caption)]
@@ -253,6 +257,8 @@ def quality_sections(fit: AccuracyFit) -> list[Section]:
         counts = quadas_summary(fit.studies).rename(columns=str.capitalize)
         caption = "The number of tables at each judgement."
         note = "Judgements given as numbers are read as MetaDTA's: 1 low, 2 high and 3 unclear."
+        given = fit.studies.covariates[list(quadas_columns(fit.studies))]
+        note *= bool(given.map(as_text).isin(["1", "2", "3"]).any(axis=None))
         return [*quality_figures(fit.studies), Table(counts, caption, note=note)]
 
     if not quadas_columns(fit.studies):
@@ -261,7 +267,7 @@ def quality_sections(fit: AccuracyFit) -> list[Section]:
 
 
 def heterogeneity_section(fit: AccuracyFit, whole_tables: bool) -> Section:
-    def threshold(point: OperatingPoint) -> list[Block]:
+    def threshold(point: OperatingPoint, place: str) -> list[Block]:
         test = threshold_effect(studies_at(fit, point), pool=True)
         text = (
             "Threshold effect{at}: Spearman's correlation of sensitivity with the false positive "
@@ -269,7 +275,7 @@ def heterogeneity_section(fit: AccuracyFit, whole_tables: bool) -> Section:
         )
         values = {"correlation": test.correlation, "p": test.p, "studies": len(test.studies)}
         key = f"{fit_summary.key_of(fit, point)}.threshold_effect"
-        return [fill(text, key, at=at(point), **values)]
+        return [fill(text, key, at=place, **values)]
 
     def of_whole_tables() -> list[Block]:
         test = threshold_effect(fit.studies, pool=True)
@@ -286,9 +292,9 @@ def heterogeneity_section(fit: AccuracyFit, whole_tables: bool) -> Section:
         tests = attempt("Threshold effect", of_whole_tables)
         caption = "Bivariate boxplot of the whole tables."
     else:
-        tests = for_each_point(
-            fit, lambda p: attempt(f"Threshold effect{at(p)}", partial(threshold, p))
-        )
+        tests = []
+        for point, place in by_studies(fit):
+            tests += attempt(f"Threshold effect{place}", partial(threshold, point, place))
         caption = "Bivariate boxplot. Studies beyond the fence are unusual."
     short = fit_summary.heterogeneity_section(fit)
     plots = [figure(fit.plot.boxplot, caption)] if len(fit.studies) >= FEWEST_FOR_PATTERNS else []
@@ -322,14 +328,17 @@ def residual_blocks(fit: AccuracyFit) -> list[Block]:
     for place, (name, values) in enumerate(_categories(fit).items(), 1):
         if len(values) == len(flagged):
             flagged.insert(place, name, values, allow_duplicates=True)
-    flagged = flagged[frame["outlier"] | frame["influential"]]
+    study = pd.Series(fit.layout.tables.group[: len(frame)])
+    chosen = study[frame["outlier"] | frame["influential"]]
+    flagged = flagged.loc[chosen.sort_values(kind="stable").index]
+    note = "Cook's distance is that of the whole study." * bool(study.duplicated().any())
     keys = {heading: f"diagnostics.{{row}}.{name}" for name, heading in names.items()}
     limit = number(4 * fit.df_model / fit.layout.study_count)
     rule = f"a standardised residual beyond ±2 or a Cook's distance above {limit}"
     plot = figure(fit.plot.diagnostics, "Model checks. Dotted lines mark equality and the limits.")
     return [
         *([plot] if len(fit.studies) >= FEWEST_FOR_PATTERNS else []),
-        long_table(flagged, f"Studies with {rule}.", keys)
+        replace(long_table(flagged, f"Studies with {rule}.", keys), note=note)
         if len(flagged)
         else f"No study has {rule}.",
     ]
@@ -346,7 +355,13 @@ def shrinkage_blocks(fit: AccuracyFit) -> list[Block]:
         )
     caption = "Empirical Bayes estimates, with limits that take the model's parameters as known."
     keys = {heading: f"empirical_bayes.{{row}}.{name}" for name, heading in _MARGINS.items()}
-    return [long_table(frame, caption, keys | {"Weight (%)": "weights.{row}"})]
+    table = long_table(frame, caption, keys | {"Weight (%)": "weights.{row}"})
+    note = (
+        "A weight is the study's share of the summed variances of the coefficients. So it depends "
+        "on the covariates' reference levels, origins and units, and is not a weight in any one "
+        "summary."
+    )
+    return [replace(table, note=note * bool(fit.point.values and "Weight (%)" in frame))]
 
 
 def leave_one_out_blocks(fit: AccuracyFit) -> list[Block]:
@@ -370,7 +385,8 @@ def cumulative_blocks(fit: AccuracyFit) -> list[Block]:
     # Fitted now, so that a missing year is reported here and not while the page is drawn.
     quick, remark = _for_refits(fit)
     plot = partial(cumulative_rows, quick, accrual.cumulative(quick, years[0], accrual.rates_only))
-    return [figure(plot, f"The summary as the studies accrued{at(fit.point)}{remark}.")]
+    counts = " The studies of every level are counted." * bool(fit.layout.levels)
+    return [figure(plot, f"The summary as the studies accrued{at(fit.point)}{remark}.{counts}")]
 
 
 def _for_refits(fit: AccuracyFit) -> tuple[AccuracyFit, str]:
@@ -381,23 +397,39 @@ def _for_refits(fit: AccuracyFit) -> tuple[AccuracyFit, str]:
 
 
 def small_study_section(fit: AccuracyFit) -> Section:
-    def build(point: OperatingPoint) -> list[Block]:
+    too_few: list[str] = []
+
+    def build(point: OperatingPoint, place: str) -> list[Block]:
         if len(studies := studies_at(fit, point)) < FEWEST_FOR_PATTERNS:
-            return [f"Not assessed{at(point)}: a funnel plot needs {FEWEST_FOR_PATTERNS} studies."]
+            too_few.append(place)
+            return []
         test = deeks(studies, pool=True, level=point.level)
         caption = fill(
             "Deeks' funnel plot{at}: ln DOR regressed on 1/√ESS, weighted by the effective sample "
             "size ESS (Deeks 2005). Slope {slope}, p = {p}.",
             f"{fit_summary.key_of(fit, point)}.deeks",
-            at=at(point),
+            at=place,
             slope=test.slope,
             p=test.p,
         )
-        notes = [note for note in test.notes if note not in fit.notes]
+        # Beside methods that say that the model had no correction.
+        notes = [
+            note.replace("Continuity correction: ", "For this plot and its test, ")
+            for note in test.notes
+            if note not in fit.notes
+        ]
         plot = figure(partial(funnel, test), caption)
         return [plot, Bullets(notes)] if notes else [plot]
 
-    blocks = for_each_point(fit, lambda p: attempt(f"Deeks' test{at(p)}", partial(build, p)))
+    blocks: list[Block] = []
+    for point, place in by_studies(fit):
+        blocks += attempt(f"Deeks' test{place}", partial(build, point, place))
+    if too_few:
+        where = in_words(place.removeprefix(", ") for place in too_few)
+        template = "Not assessed{where}: a funnel plot needs {fewest} studies"
+        template += " at one level." if too_few[0] else "."
+        where = f" {where}" if blocks else ""
+        blocks.append(fill(template, where=where, fewest=str(FEWEST_FOR_PATTERNS)))
     return Section("Small-study effects", blocks)
 
 

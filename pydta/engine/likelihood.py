@@ -112,9 +112,9 @@ class MixedLikelihood:
             value += found.reshape(-1, len(params)).sum(axis=0)
         return value
 
-    def posterior(self, params: Array, guess: Array | None = None) -> Posterior:
+    def posterior(self, params: Array) -> Posterior:
         """Details for the first data set, at one vector of parameters."""
-        guess = (self.first_modes() if guess is None else guess)[:, :1]
+        guess = self.first_modes()[:, :1]
         with np.errstate(all="ignore"):
             parts = list(self._integrals(params[None], np.zeros(1, dtype=int), guess))
         q = len(parts[0][1])
@@ -132,6 +132,20 @@ class MixedLikelihood:
         real = self.layout.real
         by_row[:, self.layout.rows[real]] = eta[real], variance[real]
         return Posterior(value, mode, spread, *by_row)
+
+    def row_scores(self, params: Array) -> Array:
+        """Each row's part of the first data set's gradient. A group's rows sum to its score."""
+        first, guess = np.zeros(1, dtype=int), self.first_modes()[:, :1]
+        integrals = [integral for *_, integral in self._integrals(params[None], first, guess)]
+        d_offset = np.concatenate([each.d_offset.ravel() for each in integrals])
+        d_loadings = np.hstack([e.d_loadings.reshape(len(e.d_loadings), -1) for e in integrals])
+        real, scores = self.layout.real, np.zeros((self._rows, len(params)))
+        for index, step in enumerate(1e-5 * np.eye(len(params))):
+            moved = self.predictor.predict(np.stack([params - step, params + step]))
+            offset, loadings = (np.diff(each)[..., 0] / 2e-5 for each in moved)
+            by_cell = d_offset * offset + (d_loadings * loadings).sum(axis=0)
+            scores[self.layout.rows[real], index] = by_cell[real]
+        return scores
 
     def information(self, params: Array) -> Array:
         """Fisher's, about the fixed effects of each data set, with the random effects at zero."""

@@ -48,9 +48,9 @@ class NestedLikelihood(MixedLikelihood):
         params[:, self.fixed :] /= np.sqrt(2)
         return params, eta
 
-    def posterior(self, params: Array, guess: Array | None = None) -> Posterior:
+    def posterior(self, params: Array) -> Posterior:
         """`mode` and `spread` are of the groups' effects. `eta` has the arms' too."""
-        arms, first, own = super().posterior(params, guess), self.nesting.first, self.nesting.own
+        arms, first, own = super().posterior(params), self.nesting.first, self.nesting.own
         return arms._replace(
             value=self.nesting.total(arms.value),
             mode=arms.mode[first, own:],

@@ -146,11 +146,8 @@ def _shrunken(fit: AccuracyFit) -> _Shrunken:
 def _cooks_distance(fit: AccuracyFit) -> Array:
     """2 gᵀ C g, from each study's score g for all the parameters; no refit."""
     estimation = fit.estimation
-    likelihood, params = estimation.part.integrated, estimation.params
-    guess = likelihood.first_modes()
-    scores = np.zeros((estimation.model.group.max() + 1, len(params)))
-    for index, step in enumerate(_STEP * np.eye(len(params))):
-        up, down = (likelihood.posterior(params + s, guess).value for s in (step, -step))
-        scores[:, index] = (up - down) / (2 * _STEP)
+    group, params = estimation.model.group, estimation.params
+    scores = np.zeros((group.max() + 1, len(params)))
+    np.add.at(scores, group, estimation.part.integrated.row_scores(params))
     distance = 2 * np.einsum("ia,ab,ib->i", scores, estimation.cov, scores)
     return distance[fit.layout.tables.group[: len(fit.studies)]]

@@ -95,17 +95,19 @@ def repeat_notes(rows: Pooled, explained: Collection[str], curve: str = "") -> t
     columns = rows.columns
     adjusted = {name for given in explained for name in matching(given, list(columns))}
     tests = [name for name in columns if names_a_test(name, columns[name])]
+    # A curve's thresholds are not pooled. The caller has said which column holds them.
+    others = [name for name in tests if not is_threshold(name) and name != curve]
+    mixed = {name: columns[name] for name in others} if curve else columns
     if not repeated:
         hidden = study_column(columns, rows.sizes) if alike else None
         if alike and (curve or hidden is None):
             _check_unnamed_repeats(rows, [t for t in tests if curve or t not in adjusted], hidden)
         if hidden is None:
-            return mixture_notes(columns, adjusted)
+            return mixture_notes(mixed, adjusted)
         study, labels = hidden, list(map(as_text, columns[hidden]))
         folded = list(map(fold, labels))
     if curve:
-        # The caller has said which column holds the thresholds.
-        tests = [name for name in tests if not is_threshold(name) and name != curve]
+        tests = others
     elif not tests and not adjusted and alike:
         tests = [n for n in columns if _parts_the_same_people(columns[n], folded, rows.sizes)]
     varying = []
@@ -122,7 +124,7 @@ def repeat_notes(rows: Pooled, explained: Collection[str], curve: str = "") -> t
             rows, folded, [n for n in columns if n not in {*tests, *adjusted}]
         )
     if curve:
-        return mixture_notes({name: columns[name] for name in tests}, adjusted)
+        return mixture_notes(mixed, adjusted)
     spelling = dict(zip(folded, labels, strict=True))
     again = listing((spelling[label] for label, n in Counter(folded).items() if n > 1), 5)
     what = "Study labels repeat" if study == "study" else f"Studies repeat in column {study!r}"

@@ -99,6 +99,8 @@ def test_different_thresholds_in_different_studies_are_said():
     note = "Rows that differ in 'cutoff' are pooled: '5', '10'."
     assert note in str(pydta.reitsma(frame, ci="wald").summary())
     assert pooling_notes(read(frame), explained=["cutoff"]) == ()
+    curve = pydta.thresholds(frame.assign(cutoff=[7, 6, 12, 9, 5]), ci="wald", prespecified=True)
+    assert not [note for note in curve.notes if "are pooled" in note]
 
 
 def test_a_review_that_cannot_be_read_keeps_its_row():

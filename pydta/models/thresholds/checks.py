@@ -32,8 +32,8 @@ def random_effects(tables: ThresholdTables, asked: str | None) -> tuple[str, lis
     if asked is not None or several >= FEWEST_FOR_SCALES:
         return asked or "location-scale", []
     return "location", [
-        f"Only {several} of the studies report several thresholds, so locations vary between "
-        f"studies but scales do not. Random scales are the default from {FEWEST_FOR_SCALES}."
+        f"Fewer than {FEWEST_FOR_SCALES} studies report several thresholds, so locations vary "
+        "between studies but scales do not."
     ]
 
 

@@ -18,6 +18,7 @@ from pydta.models.accuracy.views.report import (
     heterogeneity_section,
     quality_sections,
     residual_blocks,
+    shrinkage_blocks,
     small_study_section,
 )
 from pydta.models.accuracy.views.summary import comparison_sections
@@ -265,9 +266,21 @@ def test_the_appendices_of_subgroups_say_what_they_count():
     text = prose(fit)
     assert "Chose the" not in text and "We selected those" in text
     assert "Continuity correction" not in text and "For this plot and its test, 0.5" in text
-    assert "reference levels" in table(fit, "Empirical Bayes").note
     assert any(f.caption.endswith("every level are counted.") for f in blocks(fit, Figure))
     assert "all could be fitted" in table(fit, "How often").caption
+
+
+def test_the_table_of_shrunken_studies_does_not_depend_on_a_covariate_s_origin():
+    rows = pydta.example("pet").to_frame()[:12]
+    near, far = (
+        pydta.bivariate(rows.assign(age=np.arange(12.0) + origin), "~ age", **QUICK)
+        for origin in (-5.5, 60)
+    )
+    assert np.abs(near.weights()["overall"] - far.weights()["overall"]).max() > 5
+    first, second = (shrinkage_blocks(fit)[0] for fit in (near, far))
+    assert first.header == ["Study", "Age", "Sensitivity", "Specificity"]
+    assert [row[2:] for row in first.rows] == [row[2:] for row in second.rows]
+    assert shrinkage_blocks(pydta.bivariate(rows, **QUICK))[0].header[-1] == "Weight (%)"
 
 
 def test_a_flagged_study_has_its_tests_together():

@@ -348,20 +348,14 @@ def shrinkage_blocks(fit: AccuracyFit) -> list[Block]:
     shrunken = fit.empirical_bayes()
     frame = pd.DataFrame({"Study": shrunken["study"], **_categories(fit)})
     frame = frame.assign(**with_limits(shrunken, _MARGINS))
-    weights = fit.weights()["overall"]
-    if len(weights) == len(frame):
+    # With covariates, a share of the coefficients' variances changes with their origins and units.
+    if not fit.point.values and len(weights := fit.weights()["overall"]) == len(frame):
         frame["Weight (%)"] = cells(
             ["n/a" if pd.isna(w) else fill("{overall:.1f}", overall=w) for w in weights]
         )
     caption = "Empirical Bayes estimates, with limits that take the model's parameters as known."
     keys = {heading: f"empirical_bayes.{{row}}.{name}" for name, heading in _MARGINS.items()}
-    table = long_table(frame, caption, keys | {"Weight (%)": "weights.{row}"})
-    note = (
-        "A weight is the study's share of the summed variances of the coefficients. So it depends "
-        "on the covariates' reference levels, origins and units, and is not a weight in any one "
-        "summary."
-    )
-    return [replace(table, note=note * bool(fit.point.values and "Weight (%)" in frame))]
+    return [long_table(frame, caption, keys | {"Weight (%)": "weights.{row}"})]
 
 
 def leave_one_out_blocks(fit: AccuracyFit) -> list[Block]:

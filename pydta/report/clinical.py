@@ -11,8 +11,8 @@ from pydta.measures.clinical import Point, complement
 from pydta.measures.estimate import Estimate
 
 
-def findings_table(point: Point, prevalences: Sequence[float], key: str, about: str) -> Table:
-    found = point.per_1000(prevalences).astype(dict.fromkeys(("estimate", "lower", "upper"), float))
+def findings_table(per_1000: pd.DataFrame, key: str, about: str) -> Table:
+    found = per_1000.astype(dict.fromkeys(("estimate", "lower", "upper"), float))
     columns: dict[str, list[str]] = {}
     for prevalence, part in found.groupby("prevalence", sort=False):
         rows = part.to_dict("index").items()

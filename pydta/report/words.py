@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from pydta.document.numbers import fill
 
+ALSO_DRAW = "which also draw on the variation between studies in earlier reviews"
 SIGNS = {"=": "was", "!=": "was not", "<": "was below", ">": "was above"}
 SIGNS |= {"<=": "was at most", ">=": "was at least"}
 
@@ -26,14 +27,18 @@ def counted(count: int, one: str, many: str = "") -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
-def brackets_hold(level: float, is_posterior: bool = False) -> str:
-    kind = "credible" if is_posterior else "confidence"
-    return fill(" Brackets hold {level} {kind} intervals.", level=f"{100 * level:g}%", kind=kind)
+def brackets_hold(level: float, is_posterior: bool = False, is_informed: bool = False) -> str:
+    kind = "credible intervals" if is_posterior else "confidence intervals"
+    if is_informed:
+        kind = f"informed intervals, {ALSO_DRAW}"
+    return fill(" Brackets hold {level} {kind}.", level=f"{100 * level:g}%", kind=kind)
 
 
-def results_at(place: str) -> str:
-    """For a report that has the accuracy at one set of the covariates' values."""
+def results_at(place: str, has_levels: bool) -> str:
+    """For a report whose details are at one set of the covariates' values."""
     text = " Results are at {at} only; the appendix has each covariate's coefficients."
+    if has_levels:
+        text = " Every level's accuracy is tabulated; the other results are at {at}."
     return fill(text if place else "", at=place)
 
 

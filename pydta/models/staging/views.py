@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pydta.data.model_frame import categorical_levels
 from pydta.document.blocks import Block, Document, Figure, Section, Table, notes_section
 from pydta.document.numbers import Text, fill, join, numbers_in
 from pydta.inference.methods import INTERVAL_NAMES
@@ -15,6 +16,7 @@ from pydta.models.spreads_text import spreads_text
 from pydta.models.staging.fit import StagingFit
 from pydta.models.staging.point import KINDS
 from pydta.models.views import PlainViews, likelihood_phrase
+from pydta.report.levels import Level, levels_among
 from pydta.report.methods import SOFTWARE, interval_meaning
 from pydta.report.parts import titled, wide_keys
 from pydta.report.terms import level_words
@@ -26,6 +28,7 @@ _OUTCOMES = {
     "over": "Overstaged",
     "unstaged": "No stage",
 }
+_MISSTAGING = "Under- and overstaging"
 _MOST_STUDIES_DRAWN = 100
 _SHARED = (
     " Each study had correlated tendencies to each kind of error, which acted at every stage, and "
@@ -72,11 +75,12 @@ class StagingViews(PlainViews[StagingFit]):
                 "Integration, with the error of the log-likelihood",
             ),
         ]
+        listed = "typical" if levels_of(fit) and not fit.tables.scale.matched else ""
         drawn = [studies] * (len(fit.tables) <= _MOST_STUDIES_DRAWN)
         sections = [
             Section("", [_finding(fit)]),
-            *(replace(section, blocks=[*section.blocks, bars]) for section in _accuracy(fit)),
-            Section("The results at each true stage", [heatmap, *_matrices(fit)]),
+            _main_section(fit, bars),
+            Section("The results at each true stage", [heatmap, *_matrices(fit, listed)]),
             Section("Sensitivity and specificity", _cuts(fit)),
             Section(
                 "The true stage after each result",
@@ -88,7 +92,7 @@ class StagingViews(PlainViews[StagingFit]):
             Section("The studies", [*drawn, _counts(fit)], appendix=True),
             Section("Model", model, appendix=True),
         ]
-        return Document(fit.model_title, sections)
+        return Document(fit.model_title, [section for section in sections if section.blocks])
 
     def methods(self) -> str:
         return _method(self.result)
@@ -102,6 +106,8 @@ class StagingViews(PlainViews[StagingFit]):
         found = {name: getattr(fit, name) for name in names.split()}
         if fit.tables.scale.matched:
             found["accuracy"] = {kind: fit.outcomes(kind) for kind in KINDS}
+        if levels := levels_of(fit):
+            found["levels"] = [{"values": each.values, **_evidence(fit, each)} for each in levels]
         return found | {
             "study_count": len(fit.tables),
             "intervals": fit.tidy(),
@@ -150,7 +156,37 @@ def _worded(term: str) -> str:
     return f"{logit}{': ' * bool(colon)}{level_words(covariate)}"
 
 
-def _matrices(fit: StagingFit) -> list[Block]:
+def levels_of(fit: StagingFit) -> list[Level]:
+    columns = {name: fit.tables.covariates[name] for name in fit.values}
+    return levels_among(categorical_levels([fit.layout.coding], columns), columns, fit.values)
+
+
+def _evidence(fit: StagingFit, level: Level) -> dict[str, int]:
+    counts = fit.tables.counts[level.studies]
+    return {"studies": len(counts), "participants": int(counts.sum())}
+
+
+def _main_section(fit: StagingFit, bars: Figure) -> Section:
+    """Each level's under- and overstaging; or its matrix, if the results are not the stages."""
+    tables: list[Block] = []
+    for index, level in enumerate(levels_of(fit)):
+        key, evidence = join("levels", index), _evidence(fit, level)
+        unit = "study" if evidence["studies"] == 1 else "studies"
+        size = fill(
+            f", from {{studies:,}} {unit} of {{participants:,}} participants", key, **evidence
+        )
+        point, key = (fit, "") if level.is_main else (fit.at(level.values), key)
+        if fit.tables.scale.matched:
+            tables.append(_outcomes(point, key, size))
+        else:
+            caption = "For a typical study" + _at(point) + size
+            tables.append(_cells(point, point.intervals(), caption, join(key, "intervals")))
+    if not fit.tables.scale.matched:
+        return Section("Each level", titled(tables, "The probability of each result"))
+    return Section(_MISSTAGING, [*(tables or [_outcomes(fit)]), bars])
+
+
+def _matrices(fit: StagingFit, without: str = "") -> list[Block]:
     def caption(kind: str, text: str) -> str:
         return f"For {text}" + (
             ", of all studies" * bool(fit.values) if kind == "pooled" else _at(fit)
@@ -159,6 +195,7 @@ def _matrices(fit: StagingFit) -> list[Block]:
     tables = (
         _cells(fit, fit.intervals(kind), caption(kind, text), "intervals", index * fit.typical.size)
         for index, (kind, text) in enumerate(KINDS.items())
+        if kind != without
     )
     return titled(tables, "The probability of each result")
 
@@ -169,7 +206,7 @@ def _finding(fit: StagingFit) -> str:
         study_count=len(fit.tables),
         participants=fit.tables.counts.sum(),
     )
-    text += results_at(fit.label)
+    text += results_at(fit.label, bool(levels_of(fit)))
     if fit.tables.scale.matched:
         *_, (name, overall) = fit.outcomes().items()
         text += fill(
@@ -251,26 +288,25 @@ def _weights(fit: StagingFit) -> str:
 
 
 def _accuracy(fit: StagingFit) -> list[Section]:
-    if not fit.tables.scale.matched:
-        return []
+    return [Section(_MISSTAGING, [_outcomes(fit)])] if fit.tables.scale.matched else []
 
-    def table(point: StagingFit, caption: str, key: str) -> Table:
-        rows = [
-            {
-                "True stage": stage,
-                **{
-                    # The lowest stage cannot be understaged, nor the highest overstaged.
-                    _OUTCOMES[k]: _shown(v, join(key, stage, k)) if v.upper != 0 else "–"
-                    for k, v in outcomes.items()
-                },
-            }
-            for stage, outcomes in point.outcomes().items()
-        ]
-        title = "The probability of each outcome"
-        return Table(pd.DataFrame(rows, dtype=object), caption, title=title)
 
-    caption = "For a typical study" + _at(fit) + "; overall at " + _weights(fit)
-    return [Section("Under- and overstaging", [table(fit, caption, "accuracy.typical")])]
+def _outcomes(fit: StagingFit, key: str = "", size: str = "") -> Table:
+    rows = [
+        {
+            "True stage": stage,
+            **{
+                # The lowest stage cannot be understaged, nor the highest overstaged.
+                _OUTCOMES[k]: _shown(v, join(key, "accuracy.typical", stage, k))
+                if v.upper != 0
+                else "–"
+                for k, v in outcomes.items()
+            },
+        }
+        for stage, outcomes in fit.outcomes().items()
+    ]
+    caption = "For a typical study" + _at(fit) + size + "; overall at " + _weights(fit)
+    return Table(pd.DataFrame(rows, dtype=object), caption, title="The probability of each outcome")
 
 
 def _cuts(fit: StagingFit) -> list[Block]:

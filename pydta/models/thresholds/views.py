@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations
 from typing import Any
@@ -9,10 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pydta.data.groups import heading_of
+from pydta.data.groups import group_name, heading_of
+from pydta.data.model_frame import values_label
 from pydta.document.blocks import Block, Document, Figure, Section, Table, notes_section
-from pydta.document.numbers import cells, fill, join
+from pydta.document.numbers import Text, cells, fill, join, numbers_in
 from pydta.engine.covariance import SINGULAR
+from pydta.errors import PydtaError
 from pydta.inference.methods import INTERVAL_NAMES
 from pydta.measures.estimate import Estimate, estimate_columns, estimates_frame
 from pydta.measures.moments import MARGINS
@@ -31,6 +34,7 @@ from pydta.models.views import (
 )
 from pydta.report.clinical import findings_table, predictive_table
 from pydta.report.data import data_text
+from pydta.report.levels import Level, levels_among
 from pydta.report.methods import interval_meaning, paragraph
 from pydta.report.parts import figure, long_table, wide_keys, with_limits
 from pydta.report.terms import term_heading, with_words
@@ -42,6 +46,8 @@ _ROWS = MEASURES | {
     "averaged_sensitivity": "Mean sensitivity over studies",
     "averaged_specificity": "Mean specificity over studies",
 }
+_OF_EACH_LEVEL = {"sensitivity": "Sensitivity", "specificity": "Specificity"}
+_OF_EACH_LEVEL |= {"lr_positive": "Positive LR", "lr_negative": "Negative LR"}
 _PARTS = ("estimate", "lower", "upper")
 _FITTED_KEYS = "fitted.{row}.{column}"
 _FINDINGS_KEYS = dict.fromkeys(("prevalence", "studies", "participants"), "{row}.{column}")
@@ -102,6 +108,7 @@ class ThresholdViews(PlainViews[ThresholdFit]):
             data.insert(0, figure(plot.studies, "Observed against fitted accuracy in each study."))
         sections = [
             Section("", [_finding(fit)]),
+            *_level_sections(fit),
             Section("The summary curve", figures),
             *_results(fit, detailed=True),
             *notes_section(fit.notes),
@@ -127,6 +134,8 @@ class ThresholdViews(PlainViews[ThresholdFit]):
             "coefficients": fit.coefficients().set_index("term"),
             **_between(fit),
         }
+        if levels := levels_of(fit):
+            found["levels"] = [{"values": each.values, **_evidence(fit, each)} for each in levels]
         if _has_curve(fit):
             choice = fit.reported_choice
             own = {"rule": choice.rule, "threshold": choice.threshold, "at_edge": choice.at_edge}
@@ -151,7 +160,7 @@ class ThresholdViews(PlainViews[ThresholdFit]):
         )
         accuracy, between = fit.accuracy(), fit.cov_re.reset_index(names="effect")
         prevalence = prevalence or _prevalences(fit)
-        findings = pd.concat([_findings(p, key, prevalence) for key, p in points.items()])
+        findings = pd.concat([_findings(fit, p, key, prevalence) for key, p in points.items()])
         found = {
             "estimates": Table(estimates_frame(main).set_axis(list(main)), keys="{row}.{column}"),
             "points": Table(
@@ -188,7 +197,7 @@ def _finding(fit: ThresholdFit) -> str:
         "with the disease and {healthy:,} without, at thresholds from {lowest:g} to {highest:g}.",
         **_sizes(fit),
     )
-    text += results_at(fit.curve.label)
+    text += results_at(fit.curve.label, bool(fit.layout.levels))
     rates = "sensitivity in the typical study was {sensitivity} and specificity {specificity}."
     for key, point in _points(fit).items():
         start = fill(" At a threshold of {given}, ", given=f"{point.threshold:g}")
@@ -238,7 +247,7 @@ def _point_content(fit: ThresholdFit, point: ThresholdPoint) -> dict[str, object
         **_measures(point),
     }
     if fit.reported_prevalence:
-        rows = point.per_1000(fit.reported_prevalence).to_dict("records")
+        rows = _per_1000(fit, point, fit.reported_prevalence).to_dict("records")
         found["per_1000"] = [{"count": {p: row.pop(p) for p in _PARTS}} | row for row in rows]
         values = point.predictive_values(fit.reported_prevalence)
         found["predictive_values"] = _nested(values, "prevalence", ("ppv", "npv"))
@@ -286,18 +295,92 @@ def _results(fit: ThresholdFit, detailed: bool) -> list[Section]:
         if not sections and fit.options["ci"] != "wald" and not point.inference.is_posterior:
             blocks.append(_wald_line(fit, point, key))
         if detailed or fit.reported_prevalence:
-            about = f" ({100 * fit.level:g}% {'CrI' if point.inference.is_posterior else 'CI'})"
+            about = _intervals(fit)
             about += place + ", and at the studies' median prevalence" * (
                 not fit.reported_prevalence
             )
-            tables = findings_table, predictive_table
-            blocks += [table(point, _prevalences(fit), key, about) for table in tables]
+            blocks.append(findings_table(_per_1000(fit, point, _prevalences(fit)), key, about))
+            blocks.append(predictive_table(point, _prevalences(fit), key, about))
         sections.append(Section(heading, blocks))
     if _has_curve(fit):
         sections.append(Section("Across thresholds", _across(fit, detailed)))
     if fit.layout.markers is not None:
         sections.append(Section("The studies' own ROC curves", _areas(fit)))
     return sections
+
+
+def levels_of(fit: ThresholdFit) -> list[Level]:
+    return levels_among(fit.layout.levels, fit.layout.columns, fit.curve.values)
+
+
+def _evidence(fit: ThresholdFit, level: Level) -> dict[str, int]:
+    sizes = fit.layout.tables.totals[:, fit.layout.tables.first[level.studies]]
+    return {"studies": sizes.shape[1], "participants": int(sizes.sum())}
+
+
+def _level_sections(fit: ThresholdFit) -> list[Section]:
+    categories, rows = fit.layout.levels, []
+    for index, level in enumerate(levels_of(fit)):
+        key = join("levels", index)
+        start = {heading_of(n): fill("{x}", x=group_name(level.values[n])) for n in categories}
+        size = fill("{studies:,} ({participants:,})", key, **_evidence(fit, level))
+        for line in _level_lines(fit, level, "" if level.is_main else key):
+            rows.append([*start.items(), ("Studies (participants)", size), *line.items()])
+            start, size = dict.fromkeys(start, fill("")), fill("")
+    if not rows:
+        return []
+    frame = pd.DataFrame([[cell for _, cell in row] for row in rows], dtype=object)
+    held = values_label({k: v for k, v in fit.curve.values.items() if k not in categories})
+    caption = fill(
+        "Accuracy in the typical study of each level{about}{held}.",
+        about=_intervals(fit),
+        held=f", at {held}" * bool(held),
+    )
+    note = "LR, likelihood ratio."
+    if _has_curve(fit):
+        note += " AUC, area under the summary curve. A threshold beside an AUC is the level's own"
+        note += f", with {fit.reported_choice.rule}."
+    return [
+        Section(
+            "Each level",
+            [Table(frame.set_axis([n for n, _ in rows[0]], axis=1), caption, note=note)],
+        )
+    ]
+
+
+def _level_lines(fit: ThresholdFit, level: Level, key: str) -> list[dict[str, str]]:
+    """At the level's own best threshold, then at those that were asked for."""
+
+    def cell(value: Estimate, *path: object) -> str:
+        return (
+            Text.of(text := str(value), numbers_in(value, join(key, *path), text))
+            if value.defined
+            else "–"
+        )
+
+    def rates(point: ThresholdPoint, *path: object) -> dict[str, str]:
+        return {name: cell(getattr(point, n), *path, n) for n, name in _OF_EACH_LEVEL.items()}
+
+    curve, lines = fit.curve if level.is_main else fit.given(level.values), []
+    if _has_curve(fit):
+        line = dict.fromkeys(("Threshold", *_OF_EACH_LEVEL.values()), "–")
+        # A rule that one level meets may be out of another's reach.
+        with suppress(PydtaError):
+            best = curve.meeting(fit.reported_aim)
+            line = {"Threshold": cell(best.threshold, "optimal.threshold")} | rates(
+                best.point, "optimal"
+            )
+        lines.append(line | {"AUC": cell(curve.auc, "auc")})
+    for index, asked in enumerate(fit.reported_points):
+        given = f"{asked.threshold:g}" + " (extrapolated)" * asked.extrapolated
+        point = asked if level.is_main else curve.at(asked.threshold)
+        line = {"Threshold": fill("{given}", given=given)} | rates(point, "points", index)
+        lines.append(line | ({"AUC": ""} if _has_curve(fit) else {}))
+    return lines
+
+
+def _intervals(fit: ThresholdFit) -> str:
+    return f" ({100 * fit.level:g}% {'CrI' if fit.curve.inference.is_posterior else 'CI'})"
 
 
 def _at(fit: ThresholdFit) -> str:
@@ -332,8 +415,22 @@ def _across(fit: ThresholdFit, detailed: bool) -> list[Block]:
     ]
 
 
-def _findings(point: ThresholdPoint, key: str, prevalence: Sequence[float]) -> pd.DataFrame:
-    frame = point.per_1000(prevalence)
+def _per_1000(
+    fit: ThresholdFit, point: ThresholdPoint, prevalence: Sequence[float]
+) -> pd.DataFrame:
+    """With the studies and participants of the level that is reported."""
+    frame, counted = point.per_1000(prevalence), fit.layout.tables
+    for level in (each for each in levels_of(fit) if each.is_main):
+        sizes = counted.totals[:, counted.first[level.studies]].repeat(2, axis=0)
+        frame["studies"] = np.resize((sizes > 0).sum(axis=1), len(frame))
+        frame["participants"] = np.resize(sizes.sum(axis=1), len(frame)).astype(int)
+    return frame
+
+
+def _findings(
+    fit: ThresholdFit, point: ThresholdPoint, key: str, prevalence: Sequence[float]
+) -> pd.DataFrame:
+    frame = _per_1000(fit, point, prevalence)
     frame.insert(0, "point", f"Threshold {point.threshold:g}")
     return frame.set_axis([join(key, "per_1000", row) for row in frame.index])
 

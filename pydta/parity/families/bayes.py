@@ -1,6 +1,7 @@
 """A Bayesian fit against JAGS, and its diagnostics against the package posterior."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -8,11 +9,15 @@ import numpy as np
 import pandas as pd
 
 from pydta.data.formula.terms import level_name
+from pydta.errors import PydtaError
 from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.bayesian.fit import BayesFit
 from pydta.models.bayesian.priors import LEARNED, Priors
 from pydta.models.latent.model import DEPENDENCE_PRIOR
 from pydta.models.registry import fitted_model
+from pydta.models.thresholds.curve import ThresholdCurve
+from pydta.models.thresholds.fit import ThresholdFit
+from pydta.models.thresholds.views import levels_of
 from pydta.parity import informed
 from pydta.parity.accuracy import in_detail, references, what_is_shown
 from pydta.parity.calls import Answer, RCall
@@ -132,11 +137,20 @@ def _thresholds(fit: Any) -> Asked:
     shown |= {"coefficients": list(fit.params.index), "effects": list(fit.cov_re.index)}
     shown["covariates"] = design.covariates_at(fit.curve.values)[0]
     shown["thresholds"] = [point.threshold for point in fit.reported_points]
-    shown |= point_level(design.spreads, fit.curve.values)
+    shown |= {**point_level(design.spreads, fit.curve.values), **thresholds.categories_of(fit)}
     shown["youden"] = fit.reported_aim[:2] == ("weight", 0.5)
-    chosen = 0.0 if design.scale.is_ordinal else fit.reported_choice.threshold.estimate
-    call = RCall("thresholds_jags:fit_jags", {"spec": spec, "shown": shown}, {"chosen": chosen})
+    curves = [fit.curve, *(fit.given(level.values) for level in levels_of(fit))]
+    hints = {"chosen": [_chosen(fit, curve) for curve in curves]}
+    call = RCall("thresholds_jags:fit_jags", {"spec": spec, "shown": shown}, hints)
     return call, spec["tables"], {}
+
+
+def _chosen(fit: ThresholdFit, curve: ThresholdCurve) -> float:
+    """A level that cannot meet the rule prints no accuracy, so any threshold serves."""
+    with suppress(PydtaError):
+        if not fit.layout.scale.is_ordinal:
+            return curve.meeting(fit.reported_aim).threshold.estimate
+    return fit.commonest_threshold
 
 
 def _latent_class(fit: Any) -> Asked:

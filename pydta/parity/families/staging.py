@@ -12,11 +12,12 @@ from pydta.inference.methods import PROFILED
 from pydta.models.result import Result
 from pydta.models.staging.covariance import pieces_in
 from pydta.models.staging.fit import StagingFit
+from pydta.models.staging.views import levels_of
 from pydta.parity import staged
 from pydta.parity.calls import Answer, RArguments, RCall, RList
 from pydta.parity.checks import Check, Plan, Reference, compare, not_run
 from pydta.parity.dispatch import model_of
-from pydta.parity.spreads import point_level, study_levels
+from pydta.parity.spreads import point_level, reported_levels, study_levels
 
 _DIRECT, _LAPLACE, _SAMPLED = "direct integration", "direct Laplace", "Monte Carlo integration"
 _CUTS, _POOLED, _COUNTS = "direct bivariate fits", "pooled counts in R", "study counts in R"
@@ -81,6 +82,7 @@ def view_of(fit: Any) -> RArguments:
         "level": fit.settings["level"],
         "ci": fit.settings["ci"],
         **point_level(fit.layout.spreads, fit.values),
+        **reported_levels(fit.layout.spreads, levels_of(fit), lambda at: fit.at(at).design_row),
     }
 
 

@@ -9,11 +9,12 @@ import pandas as pd
 from pydta.measures.prevalence import observed_prevalence
 from pydta.models.result import Result
 from pydta.models.thresholds.fit import UNPLACED_SE, ThresholdFit
+from pydta.models.thresholds.views import levels_of
 from pydta.parity import staged
 from pydta.parity.calls import Answer, RArguments, RCall, RList
 from pydta.parity.checks import Check, Plan, Reference, compare, not_run
 from pydta.parity.dispatch import model_of
-from pydta.parity.spreads import point_level, study_levels
+from pydta.parity.spreads import point_level, reported_levels, study_levels
 
 _LAPLACE, _QUADRATURE, _AREAS = "direct Laplace", "direct Gauss-Hermite", "pROC areas"
 _DETAILED = "report's numbers in R"
@@ -83,6 +84,11 @@ def plan(fit: Any) -> Plan:
     return Plan(calls, judge, spec["tables"], (_NOTE,), references, (_DETAILED,))
 
 
+def categories_of(fit: ThresholdFit) -> RArguments:
+    design = fit.layout
+    return reported_levels(design.spreads, levels_of(fit), lambda at: design.covariates_at(at)[0])
+
+
 def _shown(fit: ThresholdFit, detailed: bool) -> RArguments:
     """Which numbers the fit prints, as `r/thresholds_measures.R` takes it. It holds no result."""
     aim = fit.reported_aim
@@ -99,6 +105,7 @@ def _shown(fit: ThresholdFit, detailed: bool) -> RArguments:
         "value": aim.value,
         "detailed": detailed,
         **point_level(fit.layout.spreads, fit.curve.values),
+        **categories_of(fit),
     } | ({"effective": fit.settings["replicates"]} if fit.settings["ci"] == "bootstrap" else {})
 
 

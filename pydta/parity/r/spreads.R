@@ -24,3 +24,8 @@ columns_by_block <- function(Z, leading, block, count) {
   own <- seq_len(leading)
   do.call(cbind, c(lapply(seq_len(count), function(b) Z[, own, drop = FALSE] * (block == b)), list(Z[, -own, drop = FALSE])))
 }
+
+# The studies and participants of each level that a report tabulates. `sizes` has each study's people.
+level_evidence <- function(categories, sizes) lapply(categories, function(each) list(studies = length(each$members), participants = sum(sizes[unlist(each$members)])))
+
+other_levels <- function(categories) Filter(function(each) !each$is_main, categories)

@@ -97,7 +97,7 @@ fit_staging <- function(spec, laplace, ours, view = NULL) {
   if (is.null(view)) return(values)
   printed <- function(fit) {
     study <- staging_study(spec, model, view, fit)
-    c(model_numbers(study, fit), estimate_numbers(study, fit), list(new = new_study_numbers(study, fit)))
+    c(model_numbers(study, fit), estimate_numbers(study, fit), list(new = new_study_numbers(study, fit)), level_numbers(spec, model, view, fit))
   }
   loglik <- if (laplace) function(integrals, par) c(laplace_value(integrals, par), laplace_slope(integrals, par)) else quick_loglik
   if (is_profiled(view)) fit$profiles <- staging_profiles(fit, pieces, loglik)
@@ -157,8 +157,9 @@ sample_staging <- function(spec, ours, view = NULL, batches = 20) {
   }, pieces, informations, sums), NULL)
   fit <- from_batches(seq_len(batches))
   study <- staging_study(spec, model, view, fit)
-  replicates <- lapply(seq_len(batches), function(batch) model_numbers(study, from_batches(-batch)))
-  printed <- Map(with_errors, model_numbers(study, fit), lapply(names(replicates[[1]]), function(name) {
+  numbers <- function(fit) c(model_numbers(study, fit), level_numbers(spec, model, view, fit))
+  replicates <- lapply(seq_len(batches), function(batch) numbers(from_batches(-batch)))
+  printed <- Map(with_errors, numbers(fit), lapply(names(replicates[[1]]), function(name) {
     lapply(replicates, `[[`, name)
   }))
   printed$model$coefficients <- lapply(printed$model$coefficients, function(row) row[names(row) != "estimate"])

@@ -117,7 +117,8 @@ fit_jags <- function(spec, view, priors, iterations, effective) {
   fit <- jags_fit(found, problem$back, effective)
   Q <- nrow(problem$logits)
   fit$to_params <- diag(1, fit$p, length(fit$x))
-  study <- staging_study(spec, problem, view, modifyList(fit, list(between = function(x) 0)))
+  typical <- modifyList(fit, list(between = function(x) 0))
+  study <- staging_study(spec, problem, view, typical)
   own <- effects_of(problem, view)
   found$root <- found$root[own, own, , drop = FALSE]
   averaged <- averaged_draws(study, found, fit)
@@ -135,7 +136,7 @@ fit_jags <- function(spec, view, priors, iterations, effective) {
   })
   variation <- variation_numbers(found, fit, view, view$logits)
   main <- if (all(view$side == 2)) setNames(numbers$model$intervals, t(outer(view$results, view$stages, paste, sep = "|"))) else tail(printed$accuracy$typical, 1)[[1]]
-  list(printed = c(printed, list(
+  list(printed = c(printed, level_numbers(spec, problem, view, typical)$others, list(
     params = each_part(printed$coefficients, "estimate"), bse = each_part(printed$coefficients, "se"), cov_re = covariance_numbers(fit, view, view$logits),
     sd = each_part(setNames(variation[sprintf("sd(%s)", view$logits)], view$logits), "estimate"),
     posterior = c(main, printed$coefficients, variation))))

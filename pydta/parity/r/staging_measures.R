@@ -200,6 +200,16 @@ model_numbers <- function(study, fit) {
   numbers
 }
 
+# The main table of each other level: its under- and overstaging, or else its matrix.
+level_numbers <- function(spec, model, view, fit) {
+  levels <- lapply(other_levels(view$categories), function(each) {
+    study <- staging_study(spec, model, modifyList(view, list(at = unlist(each$row), in_level = each$in_level)), fit)
+    share <- share_of(fit, study$typical, study$totals, method_of(spec, study$view), study)
+    if (all(view$side == 2)) matrix_numbers(study, "typical", share)["intervals"] else list(accuracy = list(typical = outcome_numbers(study, share)))
+  })
+  if (length(levels)) list(others = list(levels = levels))
+}
+
 estimate_numbers <- function(study, fit) {
   view <- study$view
   found <- estimate_of(fit)
@@ -262,7 +272,7 @@ count_staging <- function(spec, view) {
   study <- list(spec = spec, view = view, pooled = apply(counts, 2:3, sum))
   study$weights <- colSums(study$pooled) / sum(counts)
   list(printed = list(
-    counted = list(study_count = nrow(counts), participants = sum(counts),
-                   prevalence = setNames(as.list(study$weights), view$stages)),
+    counted = c(list(study_count = nrow(counts), participants = sum(counts), prevalence = setNames(as.list(study$weights), view$stages)),
+                if (length(view$categories)) list(levels = level_evidence(view$categories, rowSums(counts)))),
     pooled = pooled_numbers(study)))
 }

@@ -65,7 +65,7 @@ threshold_problem <- function(spec, priors, scale) {
        likelihood = paste(if (ordinal) "for (j in last_mean:P) { gap[j - last_mean + 1] <- exp(b[j]) }", sprintf(BETWEEN_CUTS, cut, if (ordinal) "1" else "exp(b[log_scale[t]])", ABOVE[[spec$distribution]]$jags)))
 }
 
-# `chosen` is the threshold that pydta chose, at which it reports accuracy as if that were given.
+# `chosen` has the threshold that pydta chose, then each level's. It reports accuracy as if they were given.
 fit_jags <- function(spec, shown, priors, iterations, effective, chosen) {
   scale <- marker_scale(spec)
   problem <- threshold_problem(spec, priors, scale)
@@ -80,7 +80,9 @@ fit_jags <- function(spec, shown, priors, iterations, effective, chosen) {
   beta <- problem$back %*% found$b[means, ] * unit[2 - means %% 2, ] + scale$origin * (means <= 2)
   located <- seq_len(2 * problem$spreads$count)
   found$sd[located, ] <- found$sd[located, ] * unit[2 - located %% 2, ]
-  location <- (rbind(unlist(shown$covariates)) %x% diag(2)) %*% beta
+  chosen <- unlist(chosen)
+  location_at <- function(row) (rbind(unlist(row)) %x% diag(2)) %*% beta
+  location <- location_at(shown$covariates)
   cut_at <- function(position, g) switch(spec$transform, `box-cox` = expm1(others[3, ] * position) / others[3, ],
     ordinal = colSums(exp(others[(g - 1) * (length(scale$levels) - 1) + seq_len(position), , drop = FALSE])), position)
   positive <- function(above) if (spec$direction == "higher") above else 1 - above
@@ -114,20 +116,34 @@ fit_jags <- function(spec, shown, priors, iterations, effective, chosen) {
     sd = inner("sd("), correlation = inner("cor("), points = lapply(unlist(shown$thresholds), point),
     accuracy = lapply(marks, function(threshold) c(list(threshold = threshold), point(threshold)[1:2])))
   posterior <- c(point(shown$commonest)[1:2], coefficients, variation)
-  if (!ordinal) {
+  # The area and the best threshold of the curve at `location`.
+  across <- function(chosen) {
+    if (ordinal) return(list())
     # The mean sensitivity over false positive rates, by the trapezoid rule in their logit.
     t <- seq(-12, 12, by = 0.25)
     heights <- vapply(plogis(t), function(fpr) positive(law$p((location[2, ] + unit[2, ] * law$q(positive(fpr)) - location[1, ]) / unit[1, ])), unit[1, ])
-    posterior$auc <- printed$auc <- estimate(drop(heights %*% prop.table(dlogis(t))))
-    printed$optimal <- point(chosen)
+    own <- list(auc = estimate(drop(heights %*% prop.table(dlogis(t)))), optimal = point(chosen))
     if (!spec$shift && chosen > min(scale$levels) && chosen < max(scale$levels) && shown$youden) {
       grid <- seq(min(scale$levels), max(scale$levels), length.out = 401)
       merit <- vapply(scale$position(grid), function(position) Reduce(`+`, rates(position)), unit[1, ])
       best <- replace(estimate(grid[max.col(merit, "first")]), "se", NULL)
       best$mcse <- lapply(best$mcse, max, diff(grid[1:2]) / 2)
-      printed$optimal$threshold <- best
-      if (best$lower > grid[2] && best$upper < grid[400]) posterior$optimal_threshold <- best
+      own$optimal$threshold <- best
+      if (best$lower > grid[2] && best$upper < grid[400]) own$optimal_threshold <- best
     }
+    own
+  }
+  main <- across(chosen[1])
+  printed <- c(printed, main[names(main) != "optimal_threshold"])
+  posterior <- c(posterior, main[names(main) != "optimal"])
+  if (length(shown$categories)) printed$levels <- level_evidence(shown$categories, rowSums(first[order(first$study), c("TP", "FP", "FN", "TN")]))
+  for (name in names(other_levels(shown$categories))) {
+    location <- location_at(shown$categories[[name]]$row)
+    own <- across(chosen[as.integer(name) + 2])
+    # The draws of a new study are those of the main level.
+    typical <- function(values) values[!startsWith(as.character(names(values)), "prediction_")]
+    own$optimal <- typical(own$optimal)
+    printed$levels[[name]] <- c(printed$levels[[name]], own, list(points = lapply(lapply(unlist(shown$thresholds), point), typical)))
   }
   list(printed = c(printed, list(posterior = posterior)))
 }

@@ -121,7 +121,8 @@ chosen_level <- function(model, shown, fit, method) {
   list(estimate = levels[best], lower = levels[min(rivals)], upper = levels[max(rivals)])
 }
 
-threshold_numbers <- function(model, fit, values, shown) {
+# `brief` gives only what the table of levels has.
+threshold_numbers <- function(model, fit, values, shown, brief = FALSE) {
   shown$covariates <- unlist(shown$covariates)
   whole <- list(ci = shown$ci, level = shown$level, df = max(model$k - ncol(model$X), 1), means = ncol(model$X))
   method <- in_level(whole, model$spreads, max(shown$in_level, 1))
@@ -138,12 +139,15 @@ threshold_numbers <- function(model, fit, values, shown) {
   margins <- function(f, prefix = "") setNames(lapply(1:2, f), paste0(prefix, c("sensitivity", "specificity")))
   rates <- function(threshold, prefix = "", ...) margins(function(margin) estimate(logit_at(threshold, margin), plogis, ...), prefix)
   first <- model$tables[!duplicated(model$tables$study), ]
+  people <- first
+  for (each in shown$categories) if (each$is_main) people <- first[first$study %in% unlist(each$members), ]
 
   point <- function(threshold) {
     ratios <- lapply(list(lr_positive = less(logs(threshold, 1), logs(threshold, 2, FALSE)), lr_negative = less(logs(threshold, 1, FALSE), logs(threshold, 2)),
                           dor = function(X) logit_at(threshold, 1)(X) + logit_at(threshold, 2)(X)), estimate, exp)
     found <- c(rates(threshold), lapply(ratios, of_kind, kind = "ratio"),
                list(wald = rates(threshold, how = replace(method, "ci", "wald"))))
+    if (brief) return(found)
     if (fit$varies) {
       new <- lapply(Filter(length, list(own = fit, wider = fit$wider)), function(each) {
         extended <- with_new_study(each$full, model$q)
@@ -154,9 +158,18 @@ threshold_numbers <- function(model, fit, values, shown) {
       if (shown$detailed) found <- c(found, margins(function(margin) estimate(function(X) qlogis(averaged_share(model, X, shown$covariates, margin, threshold)), plogis), "averaged_"))
     }
     prevalences <- unlist(shown$prevalences)
-    c(found, list(per_1000 = unlist(lapply(prevalences, findings_per_1000, list(people = first), found[1:2]), FALSE),
+    c(found, list(per_1000 = unlist(lapply(prevalences, findings_per_1000, list(people = people), found[1:2]), FALSE),
                   predictive_values = lapply(prevalences, after_testing, ratios[1:2])))
   }
+
+  area <- function(ends) estimate(function(X) qlogis(mean_sensitivity(model, marker(X), ends[1], ends[2])), plogis)
+  main <- list(points = lapply(unlist(shown$thresholds), function(threshold) c(point(threshold), list(threshold = list(estimate = threshold)))))
+  if (length(model$levels) > 1) {
+    main$auc <- area(0:1)
+    best <- if (model$transform == "ordinal") chosen_level(model, shown, fit, method) else chosen_threshold(model, shown, estimate, fit$x)
+    if (is.finite(best$estimate)) main$optimal <- c(point(best$estimate), list(threshold = if (min(model$levels) > 0) of_kind("ratio", best) else best))
+  }
+  if (brief) return(main)
 
   names <- unlist(shown$coefficients)
   effects <- unlist(shown$effects)
@@ -175,8 +188,8 @@ threshold_numbers <- function(model, fit, values, shown) {
     diseased = sum(first$TP + first$FN), healthy = sum(first$FP + first$TN), llf = fit$llf,
     params = as.list(setNames(values$params, names)), coefficients = setNames(lapply(seq_along(names), coefficient), names),
     cov_re = covariances(values$cov_re, effects, pmax(sd, 0.1 * model$units[seq_along(sd)])), sd = as.list(setNames(sd, effects)),
-    correlation = of_kind("correlation", setNames(values$cov_re[linked] / (sd[linked[, 1]] * sd[linked[, 2]]), paste(effects[linked[, 2]], effects[linked[, 1]], sep = ", ")[seq_len(nrow(linked))])),
-    points = lapply(unlist(shown$thresholds), function(threshold) c(point(threshold), list(threshold = list(estimate = threshold)))))
+    correlation = of_kind("correlation", setNames(values$cov_re[linked] / (sd[linked[, 1]] * sd[linked[, 2]]), paste(effects[linked[, 2]], effects[linked[, 1]], sep = ", ")[seq_len(nrow(linked))])))
+  found <- c(found, main)
   if (shown$ci != "bootstrap") found <- c(found, list(bse = as.list(setNames(values$bse, names)), cov_params = covariances(values$cov_params, names, values$bse)))
   # A coefficient about which the counts say nothing has no value to compare.
   known <- names[model$transform != "ordinal" | values$bse <= 30]
@@ -185,12 +198,11 @@ threshold_numbers <- function(model, fit, values, shown) {
   placed <- if (model$transform == "ordinal") placed_levels(model) else model$levels
   marks <- if (length(placed) <= 5) placed else unique(quantile(model$tables$threshold[model$tables$threshold %in% placed], (1:5 - 0.5) / 5, type = 1, names = FALSE))
   found$accuracy <- lapply(marks, function(threshold) c(list(threshold = threshold), rates(threshold)))
-  if (length(model$levels) > 1) {
-    area <- function(ends) estimate(function(X) qlogis(mean_sensitivity(model, marker(X), ends[1], ends[2])), plogis)
-    found$auc <- area(0:1)
-    if (shown$detailed) found$partial_auc <- area(range(share_at(model, marker(cbind(fit$x)), 2, range(placed), FALSE)))
-    best <- if (model$transform == "ordinal") chosen_level(model, shown, fit, method) else chosen_threshold(model, shown, estimate, fit$x)
-    found$optimal <- c(point(best$estimate), list(threshold = if (min(model$levels) > 0) of_kind("ratio", best) else best))
+  if (length(model$levels) > 1 && shown$detailed) found$partial_auc <- area(range(share_at(model, marker(cbind(fit$x)), 2, range(placed), FALSE)))
+  if (length(shown$categories)) {
+    others <- if (shown$detailed) lapply(other_levels(shown$categories), function(each)
+      threshold_numbers(model, fit, values, modifyList(shown, list(covariates = unlist(each$row), in_level = each$in_level)), TRUE))
+    found$levels <- modifyList(level_evidence(shown$categories, rowSums(first[order(first$study), c("TP", "FP", "FN", "TN")])), as.list(others))
   }
   if (shown$detailed) found$fitted <- fitted_tables(model, fit$x)
   criteria <- -2 * fit$llf + length(fit$x) * c(aic = 2, bic = log(sum(model$total > 0)))

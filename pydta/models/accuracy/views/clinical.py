@@ -32,7 +32,7 @@ def clinical_section(fit: AccuracyFit, prevalence: Sequence[float] = ()) -> Sect
         about = f" ({interval_name(point)})" + at(point)
         curves = f"The probability of disease after each result, at any prevalence{at(point)}."
         return [
-            findings_table(point, values, key, about),
+            findings_table(point.per_1000(values), key, about),
             predictive_table(point, values, key, about),
             *_averaged(point, values[0], values[-1], key),
             figure(fit.plot.fagan, f"Fagan's nomogram{at(point)}.", prevalence=middle, **where),

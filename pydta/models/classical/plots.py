@@ -54,7 +54,8 @@ def forest(fit: UnivariateFit, ax: Axes | None = None) -> Axes:
             f"I² = {fit.i2:.0%}, τ² = {number(fit.tau2)}; "
             f"Q = {number(fit.q)} on {fit.df} df, {p_is(fit.q_p)}."
         )
-    scale = Scale(f"{MEASURES[fit.measure]} ({100 * fit.level:g}% CI)", fit.is_ratio, fit.estimate)
+    interval = f"{100 * fit.level:g}% {'interval' if fit.ci == 'informed' else 'CI'}"
+    scale = Scale(f"{MEASURES[fit.measure]} ({interval})", fit.is_ratio, fit.estimate)
     digits = 2 if fit.is_ratio else rows.decimals(fit.headline)
     given = None if ax is None else [ax]
     figure = rows.draw(table, ["Study", *CELLS, "Weight"], [scale], notes, given, digits)

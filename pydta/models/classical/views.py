@@ -75,7 +75,7 @@ def _finding(fit: UnivariateFit) -> str:
         measure=MEASURES[fit.measure].lower(),
         **{effect: fit.headline},
     )
-    text += brackets_hold(fit.level)
+    text += brackets_hold(fit.level, is_informed=fit.ci == "informed" and effect == "random")
     return text if fit.is_ratio else Shares.of(text, text.numbers)
 
 

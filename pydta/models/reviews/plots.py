@@ -20,7 +20,7 @@ from pydta.models.reviews.analysis import EXACT, sizes
 from pydta.models.reviews.group import Group
 from pydta.models.reviews.result import Review
 from pydta.models.reviews.rows import DIRECT
-from pydta.models.reviews.tables import pair_name
+from pydta.models.reviews.tables import interval_name, pair_name
 from pydta.models.thresholds.fit import ThresholdFit
 from pydta.plots import rows, style
 from pydta.plots.differences import differences
@@ -113,7 +113,7 @@ def contrasts(review: Review, indices: Sequence[int], ax: Panels | None = None) 
         cells = [row.cells["evidence"].capitalize(), str(row.cells["studies"])]
         kind = "study" if row.cells["evidence"] == DIRECT else "summary"
         table.append(Row("" if same else name, values, cells, kind, bold=False))
-    return differences(table, ["Tests", "Evidence", "Studies"], _interval(review), ax)
+    return differences(table, ["Tests", "Evidence", "Studies"], interval_name(review), ax)
 
 
 def study_rows(review: Review, group: Group) -> list[Row]:
@@ -146,12 +146,8 @@ def _threshold(review: Review) -> str | None:
     return None if name in review.options["by"] else name
 
 
-def _interval(review: Review) -> str:
-    return f"{100 * review.options['each']['level']:g}% CI"
-
-
 def _scales(review: Review) -> list[Scale]:
-    return [Scale(f"{name.capitalize()} ({_interval(review)})") for name in MARGINS]
+    return [Scale(f"{name.capitalize()} ({interval_name(review)})") for name in MARGINS]
 
 
 def _curves(review: Review, chosen: Sequence[Group], ax: Panels | None) -> Figure:
@@ -179,7 +175,7 @@ def _curves(review: Review, chosen: Sequence[Group], ax: Panels | None) -> Figur
         key = {
             "Studies": Line2D([], [], color=style.GREY, marker="o", ms=3, lw=0.6),
             "Summary curve": Line2D([], [], color=style.BLUE, lw=1.6),
-            f"Threshold, {_interval(review)}": Line2D([], [], color=style.ORANGE, marker="o"),
+            f"Threshold, {interval_name(review)}": Line2D([], [], color=style.ORANGE, marker="o"),
         }
         style.legend_in_corner(axes[len(chosen) - 1], key)
     return style.figure_of(axes[0])

@@ -73,5 +73,6 @@ def _precision(row: Row, key: str, margin: str) -> str:
         return "No interval."
     counts = tables.interval(row.cells[cell], f"{key}.{cell}", ".0f")
     prevalence = f"{100 * row.cells['prevalence']:g}%"
-    text = "CI {limits}; {counts} {errors} per 1000 at {prevalence}."
+    kind = "Informed interval" if row.analysis.is_informed else "CI"
+    text = kind + " {limits}; {counts} {errors} per 1000 at {prevalence}."
     return fill(text, limits=limits, counts=counts, errors=errors, prevalence=prevalence)

@@ -22,7 +22,7 @@ from pydta.models.reviews.rows import DIRECT, INDIRECT
 from pydta.plots.rows import MOST_LABELLED_ROWS, Row
 from pydta.report.league import SIGNED, league_tables
 from pydta.report.parts import attempt, figure
-from pydta.report.words import brackets_hold, counted
+from pydta.report.words import ALSO_DRAW, counted
 
 T = TypeVar("T")
 MOST_GROUPS_DRAWN, MOST_GROUPS_IN_WORDS = 60, 6
@@ -62,7 +62,10 @@ def report_sections(review: Review, prevalence: Sequence[float]) -> list[Section
 def _findings(
     review: Review, prevalence: Sequence[float], drawn: Sequence[Group]
 ) -> Iterator[Block]:
-    yield sections.overview(review) + brackets_hold(review.options["each"]["level"])
+    kinds = tables.intervals(review, review.rows("findings", prevalence))
+    if "§" in kinds:
+        kinds += f", {ALSO_DRAW}"
+    yield sections.overview(review) + tables.label(f" Brackets hold {kinds}.")
     yield from _in_words(review, prevalence)
     yield tables.accuracy_table(review, prevalence)
     if len(drawn) < len(review.groups):
@@ -92,7 +95,8 @@ def _in_words(review: Review, prevalence: Sequence[float]) -> Iterator[str]:
         start = "".join(f"{words}, " for words in place) + "sensitivity"
         text = tables.label(start[0].upper() + start[1:]) + fill(
             " was {sensitivity} and specificity {specificity}, from {studies:,} "
-            + ("study." if row.cells["studies"] == 1 else "studies."),
+            + ("study" if row.cells["studies"] == 1 else "studies")
+            + f"{tables.informed_mark(row)}.",
             key,
             **row.cells,
         )
@@ -116,7 +120,7 @@ def _differences(review: Review) -> Iterator[str]:
             text = fill(
                 "In the {count} that gave both tests{place}, {pair} was "
                 f"{{sensitivity_difference:{SIGNED}}} for sensitivity and "
-                f"{{specificity_difference:{SIGNED}}} for specificity.",
+                f"{{specificity_difference:{SIGNED}}} for specificity{tables.informed_mark(row)}.",
                 f"comparisons.{index}",
                 count=counted(row.cells["studies"], "study", "studies"),
                 place=f" ({review.labels.group(row.values)})" if row.values else "",

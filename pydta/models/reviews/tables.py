@@ -62,7 +62,7 @@ def accuracy_table(review: Review, prevalence: Sequence[float] = (), brief: bool
             ratios = {name: _estimate(each, key, cell) for cell, name in _RATIOS.items()}
             lines.append(start | _rates(review, each, key) | ({} if brief else ratios))
             shown.append(each)
-    caption = "" if brief else f"Summary accuracy, with {_level(review)} confidence intervals."
+    caption = "" if brief else f"Summary accuracy, with {intervals(review, shown)}."
     return table(lines, caption, shown, "" if brief else "LR, likelihood ratio.")
 
 
@@ -70,7 +70,9 @@ def findings_table(review: Review, prevalence: Sequence[float] = ()) -> Table:
     rows, lines = review.rows("findings", prevalence), []
     for index, row in enumerate(rows):
         key, first = f"findings.{index}", _starts(rows, index)
-        line = _start(review, rows, index) | {"Prevalence": _percent(row.cells["prevalence"])}
+        line = _marked_start(review, rows, index) | {
+            "Prevalence": _percent(row.cells["prevalence"])
+        }
         for margin, cells in zip(MARGINS, (("TP", "FN"), ("TN", "FP")), strict=True):
             line |= {OUTCOMES[cell]: _estimate(row, key, cell, ":.0f") for cell in cells}
             rated = certainty(row.cells[f"certainty_{margin}"])
@@ -78,16 +80,16 @@ def findings_table(review: Review, prevalence: Sequence[float] = ()) -> Table:
                 line[f"Certainty ({margin})"] = rated if first else ""
         lines.append(line)
     caption = (
-        f"Summary of findings: the results among 1000 people tested, with {_level(review)} "
-        f"confidence intervals{', and the certainty of the evidence (GRADE)' * review.is_rated}."
+        f"Summary of findings: the results among 1000 people tested, with {intervals(review, rows)}"
+        f"{', and the certainty of the evidence (GRADE)' * review.is_rated}."
     )
-    return table(lines, caption)
+    return table(lines, caption, note=_informed_note(rows))
 
 
 def predictive_table(review: Review, prevalence: Sequence[float] = ()) -> Table:
     rows, names = review.rows("findings", prevalence), {"ppv": "Positive", "npv": "Negative"}
     lines = [
-        _start(review, rows, index)
+        _marked_start(review, rows, index)
         | {"Prevalence": _percent(row.cells["prevalence"])}
         | {
             f"{n} predictive value": _estimate(row, f"findings.{index}", c)
@@ -95,7 +97,8 @@ def predictive_table(review: Review, prevalence: Sequence[float] = ()) -> Table:
         }
         for index, row in enumerate(rows)
     ]
-    return table(lines, f"Predictive values, with {_level(review)} confidence intervals.")
+    caption = f"Predictive values, with {intervals(review, rows)}."
+    return table(lines, caption, note=_informed_note(rows))
 
 
 def other_priors_table(review: Review) -> Table:
@@ -116,7 +119,7 @@ def heterogeneity_table(review: Review) -> Table | None:
         key, start = f"heterogeneity.{index}", naming(review, row.values) | _cutoff(review, row)
         for margin in MARGINS if row.cells["studies"] > 1 else ():
             line = start | {"Measure": margin.capitalize()}
-            mark = _MARKS["informed"][0] * row.analysis.is_informed
+            mark = informed_mark(row)
             line["Range in the studies"] = observed_range(row, key, margin) or NONE
             line[f"{_level(review)} prediction interval"] = (
                 limits + mark if (limits := prediction(row, key, margin)) else NONE
@@ -175,9 +178,9 @@ def comparisons_table(review: Review, indices: Collection[int], caption: str) ->
             line[f"p ({margin[:4]}.)"] = _number(row, key, f"p_{margin}")
         lines.append(line)
     note = (
-        f"Differences are absolute, with {_level(review)} confidence intervals. Direct evidence is "
-        "from the studies that gave both tests. Indirect evidence is from one model of all "
-        "studies, and may reflect differences between them; those with either test are counted."
+        f"Differences are absolute, with {intervals(review, [rows[i] for i in indices])}. Direct "
+        "evidence is from the studies that gave both tests. Indirect evidence is from one model of "
+        "all studies, and may reflect differences between them; those with either test are counted."
     )
     if not any(rows[index].cells["evidence"] == DIRECT for index in indices):
         note += " No study gave both tests."
@@ -368,6 +371,38 @@ def _level(review: Review) -> str:
     return f"{100 * review.options['each']['level']:g}%"
 
 
+def intervals(review: Review, rows: Sequence[Row]) -> str:
+    """What the limits of these rows are."""
+    informed = [row.analysis.is_informed for row in rows]
+    if not any(informed):
+        return f"{_level(review)} confidence intervals"
+    if all(informed):
+        return f"{_level(review)} informed intervals (§)"
+    return f"{_level(review)} confidence intervals, or informed intervals where marked §"
+
+
+def interval_name(review: Review) -> str:
+    """For a heading, under which some intervals may be informed."""
+    is_informed = any(analysis.is_informed for _, analysis in review.analyses())
+    return f"{_level(review)} {'interval' if is_informed else 'CI'}"
+
+
+def informed_mark(row: Row) -> str:
+    return _MARKS["informed"][0] * row.analysis.is_informed
+
+
+def _informed_note(rows: Sequence[Row]) -> str:
+    return _MARKS["informed"] * any(map(informed_mark, rows))
+
+
+def _marked_start(review: Review, rows: Sequence[Row], index: int) -> Line:
+    """A review of one group has no such cell, and its caption has the mark."""
+    line = _start(review, rows, index)
+    for name in list(line)[-1:] if _starts(rows, index) else ():
+        line[name] += informed_mark(rows[index])
+    return line
+
+
 def _percent(prevalence: float) -> str:
     return label(f"{100 * prevalence:g}%")
 
@@ -378,7 +413,7 @@ def _size(row: Row, key: str) -> Line:
 
 
 def _rates(review: Review, row: Row, key: str) -> Line:
-    return {f"{m.capitalize()} ({_level(review)} CI)": _estimate(row, key, m) for m in MARGINS}
+    return {f"{m.capitalize()} ({interval_name(review)})": _estimate(row, key, m) for m in MARGINS}
 
 
 def _cutoff(review: Review, row: Row) -> Line:

@@ -109,7 +109,7 @@ class Facts:
         )
         said = frozenset().union(*map(glossary.of_label, own))
         meant = glossary.of_key(key).union(*map(glossary.of_key, filter(None, words)))
-        near, far = ([plain(text) for text in texts] for texts in labels)
+        near, far = ([plain(text).removesuffix("§") for text in texts] for texts in labels)
         wrong = (
             glossary.contradiction(said, meant)
             or next(filter(None, (_other_name(name, near, far) for name in names)), "")

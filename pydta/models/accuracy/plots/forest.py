@@ -163,7 +163,7 @@ def _first_category(fit: AccuracyFit) -> str | None:
 
 def _scales(fit: AccuracyFit | None, zoom: object = None) -> list[Scale]:
     spans, point = groups.zoom_spans(zoom), fit.point if fit and len(fit.points) == 1 else None
-    interval = groups.interval_name(fit.point) if fit else "95% CI"
+    interval = groups.interval_name(fit.point, with_studies=True) if fit else "95% CI"
     return [
         Scale(
             f"{name.capitalize()} ({interval})",

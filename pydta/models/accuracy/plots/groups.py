@@ -150,7 +150,10 @@ def fit_decimals(fit: AccuracyFit) -> int:
     return rows.decimals(*(value for p in fit.points for value in (p.sensitivity, p.specificity)))
 
 
-def interval_name(point: OperatingPoint) -> str:
+def interval_name(point: OperatingPoint, with_studies: bool = False) -> str:
+    """`with_studies` is for a column that also has the studies' own confidence intervals."""
+    if point.is_informed:
+        return f"{100 * point.level:g}% {'interval' if with_studies else 'informed interval'}"
     return f"{100 * point.level:g}% {'CrI' if point.is_posterior else 'CI'}"
 
 

@@ -24,6 +24,7 @@ from pydta.errors import InputError
 from pydta.files import PathLike, check_not_input, write_text
 from pydta.models.contract import Sourced
 from pydta.report.account import account_sections
+from pydta.report.advice import with_advice_apart
 from pydta.report.references import with_references
 
 if TYPE_CHECKING:
@@ -104,7 +105,8 @@ def write_report(
         if given and name not in views.takes:
             raise InputError(f"{name} does not apply to the report of a {type(result).__name__}.")
     document = with_references(views.report(prevalence, by))
-    document = with_audit_trail(as_percentages(document) if percent else document, result)
+    document = with_advice_apart(as_percentages(document) if percent else document)
+    document = with_audit_trail(document, result)
     if suffix != ".docx":
         from pydta.document.html import to_page
 

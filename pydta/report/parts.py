@@ -11,6 +11,7 @@ from pydta.errors import PydtaError
 from pydta.measures.estimate import Estimate
 
 MOST_ROWS = 1_000
+NOT_AVAILABLE = ": not available. "
 
 
 def attempt(subject: str, build: Callable[[], Sequence[Block]]) -> list[Block]:
@@ -18,7 +19,7 @@ def attempt(subject: str, build: Callable[[], Sequence[Block]]) -> list[Block]:
     try:
         return list(build())
     except PydtaError as error:
-        return [f"{subject}: not available. {error}"]
+        return [f"{subject}{NOT_AVAILABLE}{error}"]
 
 
 def figure(plot: Callable[..., Any], caption: str, **options: object) -> Figure:
@@ -42,7 +43,7 @@ def wide_keys(columns: Iterable[str], row: str) -> dict[str, str]:
 def long_table(frame: pd.DataFrame, caption: str, keys: str | Mapping[str, str] = "") -> Table:
     """A table that is cut, and says so, where a page could not hold it."""
     if len(frame) > MOST_ROWS:
-        caption += f" The first {MOST_ROWS:,} of {len(frame):,} rows; export() writes them all."
+        caption += f" The first {MOST_ROWS:,} of {len(frame):,} rows; the exported tables have all."
     return Table(frame.head(MOST_ROWS), caption, keys)
 
 

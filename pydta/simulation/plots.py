@@ -12,6 +12,7 @@ from matplotlib.ticker import PercentFormatter
 
 from pydta.errors import InputError, check_choice
 from pydta.plots import style
+from pydta.simulation.words import FIELDS
 
 if TYPE_CHECKING:
     from pydta.simulation.result import Simulation
@@ -72,7 +73,7 @@ class SimulationPlots:
     def _labels(self) -> list[str]:
         varied = self.simulation.varied
         return [
-            ", ".join(f"{name} = {scenario.describe()[name]:.4g}" for name in varied)
+            ", ".join(f"{FIELDS[name]} = {scenario.describe()[name]:.4g}" for name in varied)
             for scenario in self.simulation.scenarios
         ]
 

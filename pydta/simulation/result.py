@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from pydta.document.blocks import Block, Document, Figure, Section, Table, notes_section
+from pydta.document.numbers import fill
 from pydta.models.result import Result
+from pydta.report.methods import paragraph
+from pydta.report.words import in_words, within_sentence
 from pydta.simulation.performance import performance, succeeded
 from pydta.simulation.reviews import Scenario
+from pydta.simulation.words import FIELDS
 
 if TYPE_CHECKING:
     from pydta.simulation.plots import SimulationPlots
@@ -21,6 +25,10 @@ _PERCENT = ("coverage", "failure", "boundary")
 _MEANINGS = {"bias": "Bias", "rmse": "Root mean squared error", "coverage": "Coverage"}
 _MEANINGS["width"] = "Mean interval width"
 _NOTE = "rmse, root mean squared error. Coverage and width are those of the intervals."
+_HEADINGS = {"sensitivity": "Sensitivity", "specificity": "Specificity", "fit": "Failed fits"}
+_COLUMNS = (
+    FIELDS | _MEANINGS | {"method": "Method", "failure": "Failed", "boundary": "On a boundary"}
+)
 _SHOWN = {
     "sensitivity": ("bias", "rmse", "coverage", "width"),
     "specificity": ("bias", "rmse", "coverage", "width"),
@@ -101,7 +109,6 @@ class Simulation(Result):
         )
 
     def _report(self) -> Document:
-        summary = self._summary()
         figures: list[Block] = [
             Figure(
                 partial(self.plot.metric, name),
@@ -109,7 +116,44 @@ class Simulation(Result):
             )
             for name in _SHOWN["sensitivity"]
         ]
-        return Document(summary.title, [*summary.sections, Section("Figures", figures)])
+        each = f" in each of {len(self.scenarios):,} scenarios" * (len(self.scenarios) > 1)
+        opening = f"We simulated {self.replicates:,} reviews{each}."
+        sections = [
+            Section("", [f"{opening} Brackets hold Monte Carlo standard errors."]),
+            *(Section(_HEADINGS[name], [_worded(self._table(name))]) for name in _SHOWN),
+            Section("Figures", figures),
+            *notes_section(self.notes),
+            Section("Methods", [self._methods()]),
+        ]
+        return Document("Simulation study", sections)
+
+    def _methods(self) -> str:
+        described = [scenario.describe() for scenario in self.scenarios]
+        names = [str(name) for name in self._fits["method"].unique()]
+        common = [
+            f"{within_sentence(FIELDS[name])} {value:.4g}"
+            for name, value in described[0].items()
+            if name not in self.varied
+        ]
+        varied = [within_sentence(FIELDS[name]) for name in self.varied]
+        listed = {isinstance(n, tuple) for s in self.scenarios for n in (s.diseased, s.healthy)}
+        text = paragraph(
+            "In each simulated review, the studies' true logits of sensitivity and specificity "
+            "were bivariate normal around the typical values, and their counts were binomial.",
+            "Group sizes were log-normal around their medians, with one factor for each study."
+            * (False in listed),
+            "Group sizes that were given study by study were fixed, and are described by their "
+            "median." * (True in listed),
+            f"Every scenario had these values: {'; '.join(common)}." if common else "",
+            f"The scenarios differed in: {'; '.join(varied)}." if varied else "",
+            f"Each had {self.replicates:,} reviews (seed {self.seed}), and the same reviews were "
+            f"analysed by every method: {in_words(names)}.",
+            f"Bias, root mean squared error, and the coverage and width of {100 * self.level:g}% "
+            "intervals are on the probability scale, against the typical values, among the fits "
+            "that succeeded. A fit failed if it stopped with an error, did not converge, or lacked "
+            "an estimate or a limit.",
+        )
+        return fill("{text}", text=text)
 
     def _table(self, target: str) -> Table:
         rows = self._tidy[self._tidy["target"] == target]
@@ -122,3 +166,7 @@ class Simulation(Result):
         if target == "fit":
             title = "The share of fits that failed, and that ended on a boundary"
         return Table(table, title=title, note=_NOTE * (target != "fit"))
+
+
+def _worded(table: Table) -> Table:
+    return replace(table, frame=table.frame.rename(columns=_COLUMNS), note="")

@@ -26,6 +26,8 @@ from pydta.models.reviews.labels import Labels
 from pydta.parity.checks import FAIL
 from pydta.parity.display import signatures
 from pydta.parity.ends import page
+from pydta.parity.ends.finished import read_html
+from pydta.report.advice import HEADING, with_advice_apart, without_advice
 from pydta.report.methods import ADJUSTED_SOURCE, methods
 from pydta.report.references import citations
 from pydta.report.terms import term_words
@@ -33,6 +35,7 @@ from pydta.simulation.participants import simulate_participants
 from pydta.simulation.thresholds import simulate_thresholds
 
 QUICK = {"nagq": 1, "ci": "wald"}
+STAGED = [[0.75, 0.15, 0.08], [0.17, 0.70, 0.17], [0.08, 0.15, 0.75]]
 ROLES = {"study": "study", "truth": "truth", "result": "result", **QUICK}
 
 
@@ -193,17 +196,59 @@ def test_each_table_of_a_curve_says_which_level_it_is_for():
     rows = with_sites(simulate_thresholds(9, seed=3))
     fit = pydta.thresholds(rows, mods="~ site", random="location", **QUICK)
     main = [each for each in blocks(fit, Table) if not each.caption.startswith("Table A")]
-    assert len(main) == 5 and all("site = a" in each.caption for each in main)
-    assert "at site = a only" in prose(fit)
+    assert len(main) == 6 and all("site = a" in each.caption for each in main[1:])
+    assert "the other results are at site = a." in prose(fit)
+
+
+def faults_on_the_page(fit):
+    return [check.reason for check in page.to_page(fit).checks if check.verdict == FAIL]
+
+
+def test_a_curve_s_report_has_every_level_and_counts_its_own_studies():
+    rows = with_sites(simulate_thresholds(10, seed=3))
+    rows["year"] = 2000.0 + pd.factorize(rows["study"])[0]
+    fit = pydta.thresholds(rows, mods="~ site + year", random="location", **QUICK)
+    at = fit.commonest_threshold
+    fit = fit.reported_at([at], values={"site": "b", "year": 2003}, prevalence=[0.1, 0.3])
+    found, people = table(fit, "each level"), rows.drop_duplicates("study").groupby("site")
+    assert found.caption.endswith("at year = 2003.") and len(found.rows) == 6
+    for (site, own), best, asked in zip(people, found.rows[::2], found.rows[1::2], strict=True):
+        curve, size = (
+            fit.given(site=site, year=2003),
+            own[["TP", "FP", "FN", "TN"]].to_numpy().sum(),
+        )
+        assert best[:3] == [site, f"{len(own)} ({size:,})", str(curve.optimal().threshold)]
+        assert (best[3], best[-1]) == (str(curve.optimal().sensitivity), str(curve.auc))
+        assert asked[4] == str(curve.at(at).specificity)
+    own = people.get_group("b")
+    sizes = np.repeat([(own["TP"] + own["FN"]).sum(), (own["FP"] + own["TN"]).sum()], 2).tolist()
+    assert [row[1] for row in table(fit, "per 1000").rows] == [f"{n:,} (3)" for n in sizes]
+    assert fit.views().tables()["per_1000"].frame["participants"].tolist() == sizes * 4
+    assert fit.to_dict()["optimal"]["per_1000"][0]["participants"] == sizes[0]
+    assert not faults_on_the_page(fit)
+
+
+@pytest.mark.parametrize("matched", [True, False])
+def test_a_staging_report_has_every_level(matched):
+    rows = with_sites(pydta.simulate_staging(STAGED, studies=7, sizes=60, seed=1))
+    if not matched:
+        rows["result"] = rows["result"].astype(str).map({"1": "low", "2": "moderate", "3": "high"})
+    fit = pydta.staging(rows, "~ site", covariance="zero", ci="wald").at(site="b")
+    found = [each for each in blocks(fit, Table) if " studies of " in each.caption]
+    for each, (site, own) in zip(found, rows.groupby("site"), strict=True):
+        size = f"from {own['study'].nunique()} studies of {own['n'].sum()} participants"
+        assert f"site = {site}, {size}" in each.caption
+        cell = fit.at(site=site).cell(fit.results[0], fit.stages[0])
+        assert each.rows[0][1 + matched] == f"{cell:.3f}".replace(" to ", "–")
+    assert not faults_on_the_page(fit)
 
 
 def test_each_table_of_stages_says_which_level_it_is_for():
-    typical = [[0.75, 0.15, 0.08], [0.17, 0.70, 0.17], [0.08, 0.15, 0.75]]
-    rows = with_sites(pydta.simulate_staging(typical, studies=9, sizes=60, seed=1))
+    rows = with_sites(pydta.simulate_staging(STAGED, studies=9, sizes=60, seed=1))
     fit = pydta.staging(rows, "~ site", covariance="zero", ci="wald")
     for each in blocks(fit, Table):
         if not each.caption.startswith("Table A"):
-            assert ("of all studies" if "raw" in each.caption else "site = a") in each.caption
+            assert ("of all studies" if "raw" in each.caption else "site = ") in each.caption
         assert "[" not in "".join(row[0] for row in each.rows)
     assert "(1: 0.333, 2: 0.333, 3: 0.333)" in table(fit, "each outcome").caption
     assert "Each logit depended on site." in methods(fit)
@@ -320,4 +365,89 @@ def test_the_page_of_a_doubted_reference_reads_back():
     beliefs = {"reference_sensitivity": (0.8, 0.95), "reference_specificity": 1}
     fit = pydta.latent_class(pydta.example("pet").take(range(5)), **beliefs, draws=100, burn_in=100)
     assert "doubt about the reference" in prose(fit)
-    assert not [check.reason for check in page.to_page(fit).checks if check.verdict == FAIL]
+    assert not faults_on_the_page(fit)
+
+
+def test_informed_intervals_are_not_called_confidence_intervals():
+    studies = pydta.example("pet").take(range(4))
+    for fit in (pydta.bivariate(studies), pydta.univariate(studies, "sensitivity")):
+        assert fit.ci == "informed"
+        assert "95% informed intervals, which also draw" in blocks(fit, str)[0]
+        assert "confidence interval" not in blocks(fit, str)[0]
+        assert not any("% CI" in each.caption for each in blocks(fit, Table))
+    assert "95% confidence intervals" in blocks(pydta.bivariate(studies, **QUICK), str)[0]
+
+
+def test_a_review_marks_what_follows_from_an_informed_summary():
+    rows = pydta.example("pet").to_frame().assign(kind=["few"] * 3 + ["many"] * 40)
+    whole = pydta.review(rows, by="kind", prevalence=[0.1, 0.2])
+    assert [group.main.is_informed for group in whole.groups] == [True, False]
+    opening, few, many, *_ = blocks(whole, str)
+    assert "or informed intervals where marked §" in opening
+    assert "from 3 studies§." in few and "§" not in many
+    for found in (table(whole, "1000 people"), table(whole, "Predictive values")):
+        assert [row[0] for row in found.rows] == ["few§", "", "many", ""]
+        assert found.note.startswith("§") and "marked §" in found.caption
+    assert not faults_on_the_page(whole)
+    alone = table(pydta.review(rows[:3]), "1000 people")
+    assert "informed intervals (§)" in alone.caption and alone.note.startswith("§")
+    assert "§" not in table(pydta.review(rows[3:], **QUICK), "1000 people").caption
+
+
+@pytest.mark.parametrize(
+    ("note", "short"),
+    [
+        ("It is biased; report pydta.bivariate, which is not.", "It is biased."),
+        (
+            "Counted as no stage: X. To rank it, list it in results= (--results).",
+            "Counted as no stage: X.",
+        ),
+        ('With effects="none", it leaves out age.', 'With effects="none", it leaves out age.'),
+        ("Left out 2 rows. At site = a, p=0.2; n=4.", "Left out 2 rows. At site = a, p=0.2; n=4."),
+    ],
+)
+def test_a_note_ends_before_its_advice(note, short):
+    assert without_advice(note) == short
+
+
+def test_advice_in_code_stands_in_an_appendix(tmp_path):
+    fit = pydta.bivariate(pydta.example("pet").take(range(4)))
+    (note,) = (note for note in fit.notes if 'use ci="adjusted"' in note)
+    page_text = read_html(fit.report(tmp_path / "report.html").read_text("utf-8")).text
+    findings, advice = page_text.split(HEADING)[-2:]
+    assert note in advice and 'ci="' not in findings and without_advice(note) in findings
+    plain = Document("Title", [Section("Notes", [Bullets(["Nothing to type."])])])
+    assert with_advice_apart(plain) == plain
+
+
+def test_the_methods_of_one_table_follow_its_settings():
+    usual = methods(pydta.two_by_two(90, 20, 10, 180))
+    assert "(Wilson 1927)" in usual and "score intervals" in usual and "Equivocal" not in usual
+    options = {"interval": "clopper-pearson", "ratio_interval": "wald", "equivocal": (1, 2)}
+    other = pydta.two_by_two(90, 20, 10, 180, prevalence=0.1, **options)
+    for words in ("Clopper and Pearson", "log scale", "prevalence of 10%", "Equivocal"):
+        assert words in methods(other) and methods(other) in prose(other)
+    assert "score intervals" in methods(pydta.two_by_two(90, 0, 10, 180, **options))
+    agreement = pydta.two_by_two(90, 20, 10, 180, reference=False)
+    assert "ratio" not in methods(agreement)
+    assert prose(agreement).startswith("Positive percent agreement was 0.900")
+    assert prose(pydta.two_by_two(0, 20, 0, 180)).startswith("Specificity was 0.900")
+    assert not faults_on_the_page(other)
+
+
+def test_a_simulation_s_report_has_methods_and_no_names_of_fields():
+    study = pydta.simulate({"sd_sens": [0.3, 1]}, "laplace:wald", replicates=5, seed=7)
+    assert "differed in: SD of logit sensitivity." in prose(study) and "seed 7" in prose(study)
+    assert table(study, "estimating sensitivity").header[:2] == [
+        "SD of logit sensitivity",
+        "Method",
+    ]
+    assert "_" not in prose(study) + "".join(h for t in blocks(study, Table) for h in t.header)
+
+
+def test_a_latent_class_report_lists_the_counts():
+    rows = pydta.example("pet").to_frame()[:5].assign(standard=[*"aabbb"])
+    beliefs = {"reference_sensitivity": 0.9, "reference_specificity": 1}
+    fit = pydta.latent_class(rows, reference="standard", **beliefs, draws=100, burn_in=100)
+    listed = rows[["study", "standard", "TP", "FP", "FN", "TN"]].astype(str)
+    assert table(fit, "The counts that were analysed").rows == listed.to_numpy().tolist()

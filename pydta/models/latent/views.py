@@ -6,9 +6,11 @@ from typing import Any
 
 import pandas as pd
 
+from pydta.data.formula.terms import level_name
 from pydta.data.groups import heading_of
+from pydta.data.names import CELLS
 from pydta.document.blocks import Block, Document, Section, Table, notes_section
-from pydta.document.numbers import fill
+from pydta.document.numbers import cells, fill
 from pydta.measures.estimate import estimates_frame, estimates_in
 from pydta.measures.moments import MARGINS
 from pydta.measures.point import MEASURES
@@ -61,7 +63,7 @@ class LatentClassViews(PlainViews[LatentClassFit]):
             beliefs,
             *_notes(fit, fit.alternatives()),
             Section("Methods", [_method(fit)]),
-            Section("The studies", [long_table(frame, caption, keys)], appendix=True),
+            Section("The studies", [_counts(fit), long_table(frame, caption, keys)], appendix=True),
         ]
         return Document(fit.model_title, sections)
 
@@ -90,6 +92,16 @@ class LatentClassViews(PlainViews[LatentClassFit]):
             "reference": Table(fit.reference_accuracy(), keys="reference_accuracy.{row}.{column}"),
             "notes": Table(pd.DataFrame({"note": [_method(fit), *fit.notes]})),
         }
+
+
+def _counts(fit: LatentClassFit) -> Table:
+    frame = pd.DataFrame(fit.studies.counts, columns=list(CELLS))
+    if (column := fit.settings["reference"]) is not None:
+        types = (fill("{name}", name=level_name(each)) for each in fit.studies.column(column))
+        frame.insert(0, "Reference standard", cells(types))
+    frame.insert(0, "Study", fit.studies.labels)
+    caption = "The counts that were analysed. They are true or false by the reference standard."
+    return long_table(frame, caption, {name: f"study_estimates.{{row}}.{name}" for name in CELLS})
 
 
 def _main(fit: LatentClassFit) -> dict[str, Any]:

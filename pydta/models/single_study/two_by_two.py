@@ -19,6 +19,7 @@ from pydta.errors import InputError, check_choice, check_fraction
 from pydta.measures.clinical import Point, complement
 from pydta.measures.estimate import Estimate, estimate_columns
 from pydta.measures.score import difference, proportion, ratio
+from pydta.models.result import Result, Views
 from pydta.models.single_study.named import NamedResult, records_table
 
 if TYPE_CHECKING:
@@ -78,7 +79,8 @@ class _Counted(NamedResult):
             for way, pair in shares.items()
         }
 
-    def _blocks(self, prefix: str = "") -> list[Block]:
+    def _blocks(self, prefix: str = "", in_report: bool = False) -> list[Block]:
+        """A report names the intervals in its methods."""
         reference = self._settings["reference"]
         labels = _LABELS if reference else _AGREEMENT_LABELS
         rows = {"Positive": (self.tp, self.fp), "Negative": (self.fn, self.tn)}
@@ -109,11 +111,18 @@ class _Counted(NamedResult):
             header = [labels.get(name, name) for name in both[0]]
             key, caption = join(prefix, "equivocal"), "Equivocal results, counted in each way."
             blocks.append(records_table(pd.DataFrame(both), header, key, caption))
+        if in_report:
+            return blocks
         methods = f"Intervals: {self._settings['interval'].title()} for proportions"
         if reference:
             kind = "score" if self._settings["ratio_interval"] == "score" else "log-scale Wald"
             methods += f", {kind} for ratios, Newcombe for Youden's index"
         return [*blocks, f"{methods}."]
+
+    def views(self) -> Views[Result]:
+        from pydta.models.single_study.table_views import TableViews
+
+        return TableViews(self)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -168,12 +177,6 @@ class TwoByTwo(_Counted):
         return Figure(
             lambda: self.plot.predictive_values().figure.figure,
             "Predictive values against prevalence.",
-        )
-
-    def _report(self) -> Document:
-        short = self._summary()
-        return Document(
-            short.title, [*short.sections, Section("Other prevalences", [self._figure()])]
         )
 
 

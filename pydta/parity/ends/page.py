@@ -21,6 +21,7 @@ from pydta.parity.ends.facts import Facts
 from pydta.parity.ends.finished import Grid, Page, squeezed
 from pydta.parity.outputs import READERS, built_once, outputs_of
 from pydta.parity.printed import UNCHECKED
+from pydta.report.advice import with_advice_apart
 from pydta.report.references import with_references
 
 PAGE, FIGURE = "page", "figure"
@@ -90,7 +91,8 @@ def _files(
         replace(each, blocks=[block for block in each.blocks if not isinstance(block, Figure)])
         for each in report.sections
     ]
-    whole = with_audit_trail(with_references(Document(report.title, sections)), fit)
+    whole = with_advice_apart(with_references(Document(report.title, sections)))
+    whole = with_audit_trail(whole, fit)
     listed = [block for section in summary.sections for block in section.blocks]
     shapes = [(each.header, len(each.rows)) for each in listed if isinstance(each, Table)]
     frames = [

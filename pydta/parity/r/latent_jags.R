@@ -104,6 +104,7 @@ fit_jags <- function(counts, type, beliefs, dependences, place_prior, reference_
   }, ncol(reference), fit$effective))
   studies <- lapply(1:N, function(i) c(
     lapply(c(sensitivity = i, specificity = N + i, prevalence = 2 * N + i), function(r) estimate(plogis(found$more$eta[r, ]))),
+    setNames(as.list(counts[i, ]), c("TP", "FP", "FN", "TN")),
     list(agreement = estimate(found$more$p[i, ] + found$more$p[3 * N + i, ]), observed_agreement = sum(counts[i, c(1, 4)]) / sum(counts[i, ]))))
   list(printed = c(main, list(
     n_studies = N, comparison = comparison, reference_accuracy = accuracy, study_estimates = studies,

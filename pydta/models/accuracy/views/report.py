@@ -45,7 +45,15 @@ from pydta.models.bayesian.fit import BayesFit
 from pydta.models.classical.deeks import deeks
 from pydta.models.classical.funnel_plot import funnel
 from pydta.models.classical.threshold import threshold_effect
-from pydta.report.parts import MOST_ROWS, attempt, figure, long_table, titled, with_limits
+from pydta.report.parts import (
+    MOST_ROWS,
+    NOT_AVAILABLE,
+    attempt,
+    figure,
+    long_table,
+    titled,
+    with_limits,
+)
 from pydta.report.terms import with_words
 from pydta.report.words import brackets_hold, counted, in_words
 
@@ -109,7 +117,7 @@ def opening(fit: AccuracyFit) -> str:
             at=at(point),
             **{name: getattr(point, name) for name in _MARGINS},
         )
-    return text + brackets_hold(fit.level, fit.point.is_posterior)
+    return text + brackets_hold(fit.level, fit.point.is_posterior, fit.point.is_informed)
 
 
 def _extremes(fit: AccuracyFit) -> str:
@@ -360,10 +368,8 @@ def shrinkage_blocks(fit: AccuracyFit) -> list[Block]:
 
 def leave_one_out_blocks(fit: AccuracyFit) -> list[Block]:
     if fit.layout.study_count > MOST_LEFT_OUT:
-        return [
-            f"The report leaves out one study at a time for up to {MOST_LEFT_OUT} studies; "
-            "leave_one_out() does so for more."
-        ]
+        reason = f"A report has it for up to {MOST_LEFT_OUT} studies; leave_one_out() has no limit."
+        return [f"Leave-one-out analysis{NOT_AVAILABLE}{reason}"]
     quick, remark = _for_refits(fit)
     caption = f"The summary without each study{at(fit.point)}{remark}."
     return [figure(quick.plot.leave_one_out, caption)]
@@ -375,7 +381,7 @@ def cumulative_blocks(fit: AccuracyFit) -> list[Block]:
     if not years:
         return []
     if len(fit.studies) > MOST_ROWS or fit.studies.column(years[0]).nunique() > MOST_LEFT_OUT:
-        return ["The review is too large for a cumulative analysis here; use cumulative()."]
+        return [f"Cumulative analysis{NOT_AVAILABLE}The review is too large; use cumulative()."]
     # Fitted now, so that a missing year is reported here and not while the page is drawn.
     quick, remark = _for_refits(fit)
     plot = partial(cumulative_rows, quick, accrual.cumulative(quick, years[0], accrual.rates_only))
@@ -460,7 +466,7 @@ def data_section(fit: AccuracyFit) -> Section:
         Table(ratios, f"Each study's ratios, with {level} Wald intervals.{corrected}", keys),
     ]
     if len(own) < len(fit.studies):
-        cut = f"The first {len(own):,} of {len(fit.studies):,} rows; export() writes them all."
+        cut = f"The first {len(own):,} of {len(fit.studies):,} rows; the exported tables have all."
         blocks.insert(0, cut)
     return Section("Data", blocks)
 

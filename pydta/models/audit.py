@@ -24,7 +24,7 @@ from pydta.errors import InputError
 from pydta.files import PathLike, check_not_input, write_text
 from pydta.models.contract import Sourced
 from pydta.report.account import account_sections
-from pydta.report.advice import with_advice_apart
+from pydta.report.readers import with_advice_apart, with_covariates_in_words, without_folders
 from pydta.report.references import with_references
 
 if TYPE_CHECKING:
@@ -80,14 +80,17 @@ def with_audit_trail(document: Document, result: Result) -> Document:
             blocks += [label, Code(trail[name])]
     if "data_sha256" in trail and "call" not in trail:
         blocks.append("This kind of result does not keep the call that made it.")
-    return Document(
-        document.title,
-        [
-            *document.sections,
-            *account_sections(result.provenance.accounts),
-            Section("Audit trail", blocks, appendix=True),
-        ],
-    )
+    provenance = result.provenance
+    body = Document(document.title, [*document.sections, *account_sections(provenance.accounts)])
+    files = (each.file for each in provenance.sources if isinstance(each, Origin) and each.file)
+    sections = without_folders(body, files).sections
+    return Document(document.title, [*sections, Section("Audit trail", blocks, appendix=True)])
+
+
+def as_printed(document: Document, result: Result) -> Document:
+    """A report worded for its readers, with the analyst's appendices after it."""
+    document = with_covariates_in_words(document, result.views().covariates())
+    return with_audit_trail(with_advice_apart(document), result)
 
 
 def write_report(
@@ -105,8 +108,7 @@ def write_report(
         if given and name not in views.takes:
             raise InputError(f"{name} does not apply to the report of a {type(result).__name__}.")
     document = with_references(views.report(prevalence, by))
-    document = with_advice_apart(as_percentages(document) if percent else document)
-    document = with_audit_trail(document, result)
+    document = as_printed(as_percentages(document) if percent else document, result)
     if suffix != ".docx":
         from pydta.document.html import to_page
 

@@ -176,6 +176,10 @@ class Views(Generic[R]):
         estimates = Table(frame.set_axis(frame.get("term", frame.index)), keys="{row}.{column}")
         return {"estimates": estimates, "notes": Table(notes)}
 
+    def covariates(self) -> Sequence[str]:
+        """The columns whose names a report prints in words."""
+        return ()
+
     def audit(self) -> Mapping[str, str]:
         """What the audit trail says in place of, or beside, what `provenance` gives."""
         return {}

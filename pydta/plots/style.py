@@ -204,13 +204,15 @@ def _drawn_points(ax: Axes) -> np.ndarray:
     return np.vstack([ax.transData.transform(np.vstack(found)), *names])
 
 
-def footnote(ax: Axes, notes: Iterable[str], width: int = 90, indent: float = 0) -> None:
-    """Sentences under the axes, wrapped to `width` characters, `indent` points from their left."""
+def footnote(
+    ax: Axes, notes: Iterable[str], width: int = 90, indent: float = 0, drop: float = 0
+) -> None:
+    """Sentences under the axes, wrapped to `width` characters, and moved by so many points."""
     text = "\n".join(literal(note, width, None) for note in dict.fromkeys(notes) if note)
     if text:
-        drop = -36 if ax.get_xlabel() else -22
+        drop += 36 if ax.get_xlabel() else 22
         place: Look = {"xycoords": "axes fraction", "textcoords": "offset points"}
-        ax.annotate(text, (0, 0), (indent, drop), va="top", size=SIZE - 0.5, color=GREY, **place)
+        ax.annotate(text, (0, 0), (indent, -drop), va="top", size=SIZE - 0.5, color=GREY, **place)
 
 
 def label_points(ax: Axes, x: Iterable[float], y: Iterable[float], names: Iterable[str]) -> int:

@@ -1,12 +1,16 @@
 """The levels of a fit's study-level categories, each of which a report gives its results for."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pydta.arrays import Array
+from pydta.data.groups import group_name, heading_of
+from pydta.document.blocks import Table
+from pydta.document.numbers import fill
 
 
 class Level(NamedTuple):
@@ -40,3 +44,13 @@ def levels_among(
         )
         for cell in np.unique([*places, chosen], axis=0).tolist()
     ]
+
+
+def with_levels(table: Table, categories: Mapping[str, pd.Series]) -> Table:
+    """A listing of studies, with each row's levels after its name."""
+    frame = table.frame.copy()
+    for place, (name, column) in enumerate(categories.items(), 1):
+        levels = [fill("{x}", x=group_name(value)) for value in column.iloc[: len(frame)]]
+        own = pd.Series(levels, frame.index, dtype=object)
+        frame.insert(place, heading_of(name), own, allow_duplicates=True)
+    return replace(table, frame=frame)

@@ -1,8 +1,10 @@
 """The names of a model's parameters in words."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 
+from pydta.data.model_frame import values_label
 from pydta.document.blocks import Table
 from pydta.document.numbers import cells, fill
 
@@ -30,6 +32,16 @@ def term_words(name: str) -> str:
     if found := re.fullmatch(r"(within|across)\((.+)\)", term):
         term = f"{found[2]}, {_EFFECTS[found[1]]}"
     return f"{words}{f' ({level[:-1]})' if bracket else ''}{': ' * bool(colon)}{level_words(term)}"
+
+
+def spaced(column: str) -> str:
+    """ "age_group" as "age group"."""
+    return column.replace("_", " ").strip()
+
+
+def label_words(values: Mapping[str, object]) -> str:
+    """The covariates' values, as a figure gives them."""
+    return values_label({spaced(name): value for name, value in values.items()})
 
 
 def level_words(term: str) -> str:

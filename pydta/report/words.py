@@ -38,7 +38,7 @@ def results_at(place: str, has_levels: bool) -> str:
     """For a report whose details are at one set of the covariates' values."""
     text = " Results are at {at} only; the appendix has each covariate's coefficients."
     if has_levels:
-        text = " Every level's accuracy is tabulated; the other results are at {at}."
+        text = " Results are at {at}, unless a table names another level."
     return fill(text if place else "", at=place)
 
 

@@ -39,7 +39,8 @@ class SimulationPlots:
         targets, methods = list(rows["target"].unique()), list(rows["method"].unique())
         if count * len(methods) > _MOST_ROWS:
             raise InputError(f"A figure holds {_MOST_ROWS} scenarios and methods. Plot tidy().")
-        height = max(1.2, count * max(0.3, 0.09 * (len(methods) + 1)))
+        lines = len(self.simulation.varied)
+        height = max(1.2, count * max(0.3, 0.15 * lines + 0.05, 0.09 * (len(methods) + 1)))
         aim = {"coverage": self.simulation.level, "coverage_of_all": self.simulation.level}
         with style.panels(ax, [2.8] * len(targets), [height], gap=0.35) as axes:
             marks = {}
@@ -73,7 +74,7 @@ class SimulationPlots:
     def _labels(self) -> list[str]:
         varied = self.simulation.varied
         return [
-            ", ".join(f"{FIELDS[name]} = {scenario.describe()[name]:.4g}" for name in varied)
+            "\n".join(f"{FIELDS[name]} = {scenario.describe()[name]:.4g}" for name in varied)
             for scenario in self.simulation.scenarios
         ]
 

@@ -1,7 +1,7 @@
 """The fields of a scenario, as a report or a figure names them."""
 
 FIELDS = {
-    "studies": "Studies",
+    "studies": "Number of studies",
     "sensitivity": "Typical sensitivity",
     "specificity": "Typical specificity",
     "sd_sens": "SD of logit sensitivity",

@@ -27,8 +27,8 @@ from pydta.parity.checks import FAIL
 from pydta.parity.display import signatures
 from pydta.parity.ends import page
 from pydta.parity.ends.finished import read_html
-from pydta.report.advice import HEADING, with_advice_apart, without_advice
 from pydta.report.methods import ADJUSTED_SOURCE, methods
+from pydta.report.readers import HEADING, with_advice_apart, without_advice
 from pydta.report.references import citations
 from pydta.report.terms import term_words
 from pydta.simulation.participants import simulate_participants
@@ -197,7 +197,7 @@ def test_each_table_of_a_curve_says_which_level_it_is_for():
     fit = pydta.thresholds(rows, mods="~ site", random="location", **QUICK)
     main = [each for each in blocks(fit, Table) if not each.caption.startswith("Table A")]
     assert len(main) == 6 and all("site = a" in each.caption for each in main[1:])
-    assert "the other results are at site = a." in prose(fit)
+    assert "Results are at site = a, unless a table names another level." in prose(fit)
 
 
 def faults_on_the_page(fit):
@@ -451,3 +451,84 @@ def test_a_latent_class_report_lists_the_counts():
     fit = pydta.latent_class(rows, reference="standard", **beliefs, draws=100, burn_in=100)
     listed = rows[["study", "standard", "TP", "FP", "FN", "TN"]].astype(str)
     assert table(fit, "The counts that were analysed").rows == listed.to_numpy().tolist()
+
+
+def before_the_account(fit, tmp_path):
+    text = read_html(fit.report(tmp_path / "report.html").read_text("utf-8")).text
+    return text.rpartition("The role of each column")[0], text
+
+
+def test_a_report_has_columns_in_words_and_no_folder(tmp_path):
+    rows = pydta.example("pet").to_frame()[:8].assign(age_group=["old_age", "age_group"] * 4)
+    rows.to_csv(path := tmp_path / "pet.csv", index=False)
+    fit = pydta.bivariate(path, "~ age_group", covariance="zero", **QUICK)
+    body, whole = before_the_account(fit, tmp_path)
+    assert "age group = old_age" in body and "age group = age_group" in body
+    assert "age_group =" not in body and "age_group =" in fit.summary()
+    assert "pet.csv" in body and str(tmp_path) not in body and str(path) in whole
+    assert not faults_on_the_page(fit)
+
+
+def test_a_note_names_a_parameter_in_words():
+    notes = Section("Notes", [Bullets(["R-hat is 1.2 for logit_sens and sd(logit_spec)."])])
+    (section,) = with_advice_apart(Document("Title", [notes])).sections
+    assert section.blocks[0].items == [
+        "R-hat is 1.2 for logit sensitivity and SD of logit specificity."
+    ]
+
+
+def test_the_listings_of_curves_and_stages_give_each_study_s_level():
+    curves = with_sites(simulate_thresholds(9, seed=3))
+    stages = with_sites(pydta.simulate_staging(STAGED, studies=9, sizes=60, seed=1))
+    for rows, found in (
+        (
+            curves,
+            table(
+                pydta.thresholds(curves, mods="~ site", random="location", **QUICK), "fitted acc"
+            ),
+        ),
+        (
+            stages,
+            table(pydta.staging(stages, "~ site", covariance="zero", ci="wald"), "of each study"),
+        ),
+    ):
+        pairs = rows[["study", "site"]].astype(str).itertuples(index=False, name=None)
+        assert {tuple(row[:2]) for row in found.rows} == set(pairs)
+
+
+def test_results_that_are_no_stage_are_in_the_opening_and_the_heat_map_stays_clear():
+    counts = {"negative": (40, 3), "positive": (5, 30), "non-evaluable": (5, 2)}
+    rows = [
+        (f"S{study}", truth, result, n + study)
+        for study in range(6)
+        for result, pair in counts.items()
+        for truth, n in zip(("healthy", "diseased"), pair, strict=True)
+    ]
+    frame = with_sites(pd.DataFrame(rows, columns=["study", "truth", "result", "n"]))
+    fit = pydta.staging(frame, "~ site", covariance="zero", ci="wald")
+    assert f"no stage was {fit.outcomes()['overall']['unstaged']}." in blocks(fit, str)[0]
+    figure = fit.plot.heatmap()
+    figure.canvas.draw()
+    ax = figure.axes[0]
+    assert ax.texts[-1].get_window_extent().y1 < ax.xaxis.label.get_window_extent().y0
+    plt.close("all")
+
+
+def test_a_figure_calls_neither_an_informed_region_confident_nor_a_study_credible():
+    studies = coeliac(test="IgA-DGP").take(range(4))
+    key = [t.get_text() for t in pydta.bivariate(studies).plot.sroc().get_legend().get_texts()]
+    assert "95% informed region" in key and "95% confidence region" not in key
+    forest = pydta.bayes(studies, draws=100, burn_in=100).plot.forest()
+    texts = [text.get_text() for text in forest.findobj(plt.Text)]
+    assert "Sensitivity (95% interval)" in texts and not any("CrI" in text for text in texts)
+    plt.close("all")
+
+
+def test_beliefs_that_types_of_reference_share_are_said_once():
+    rows = pydta.example("pet").to_frame()[:6].assign(standard=[*"aabbcc"])
+    beliefs = {"reference_sensitivity": {"a": 0.9, "b": 0.9, "c": 0.8}, "reference_specificity": 1}
+    fit = pydta.latent_class(rows, reference="standard", **beliefs, draws=100, burn_in=100)
+    assert (
+        "reference sensitivity 0.9 for a and b; reference specificity 1 for each type; "
+        "reference sensitivity 0.8 for c;"
+    ) in methods(fit)

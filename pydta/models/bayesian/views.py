@@ -49,6 +49,9 @@ class BayesViews(Views[BayesFit]):
         table = Table(self.result.convergence, keys="convergence.{row}.{column}")
         return {**self.own.tables(prevalence), "convergence": table}
 
+    def covariates(self) -> Sequence[str]:
+        return self.own.covariates()
+
     def methods(self) -> str:
         return self.own.methods()
 

@@ -7,7 +7,6 @@ from typing import Any
 import pandas as pd
 
 from pydta.data.formula.terms import level_name
-from pydta.data.groups import heading_of
 from pydta.data.names import CELLS
 from pydta.document.blocks import Block, Document, Section, Table, notes_section
 from pydta.document.numbers import cells, fill
@@ -22,7 +21,8 @@ from pydta.models.views import PlainViews, interval_heading, likelihood_phrase
 from pydta.report.data import data_text
 from pydta.report.methods import paragraph
 from pydta.report.parts import figure, long_table, wide_keys, with_limits
-from pydta.report.words import brackets_hold
+from pydta.report.terms import term_heading
+from pydta.report.words import brackets_hold, in_words
 
 _TYPICAL = "The index test's accuracy in the typical study"
 
@@ -162,7 +162,7 @@ def _influence(fit: LatentClassFit) -> list[Block]:
             "The reference's typical accuracy is taken as known, so the intervals leave out any "
             "doubt about it. A range would include that."
         ]
-    frame = pd.DataFrame({"Quantity": found["term"].map(heading_of)})
+    frame = pd.DataFrame({"Quantity": found["term"].map(term_heading)})
     frame[["Believed from", "to"]] = found[["prior_lower", "prior_upper"]]
     frame["Posterior"] = estimates_in(found.assign(se=float("nan")))
     frame["SD over the prior's"] = found["sd_ratio"]
@@ -193,13 +193,21 @@ def _notes(fit: LatentClassFit, shown: Mapping[str, Any]) -> list[Section]:
 
 
 def _beliefs_text(fit: LatentClassFit, start: str = "Believed") -> str:
-    stated = "; ".join(map(_belief_text, fit.beliefs))
+    alike: dict[str, list[str]] = {}
+    for belief in fit.beliefs:
+        alike.setdefault(_belief_text(belief), []).append(belief.name.partition("[")[2][:-1])
+    stated = "; ".join(
+        f"{text} for {in_words(types)}"
+        if 2 * len(types) < len(fit.beliefs)
+        else text + " for each type" * (len(types) > 1)
+        for text, types in alike.items()
+    )
     return f"{start}: {stated}; {dependence_text(fit.dependence_range)}."
 
 
 def _belief_text(belief: Belief) -> str:
     value = f"{belief.low:g}" if belief.is_fixed else f"from {belief.low:g} to {belief.high:g}"
-    return f"{belief.name.replace('_', ' ', 1)} {value}"
+    return f"{belief.name.partition('[')[0].replace('_', ' ')} {value}"
 
 
 def _method(fit: LatentClassFit) -> str:

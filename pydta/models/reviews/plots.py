@@ -27,6 +27,7 @@ from pydta.plots.differences import differences
 from pydta.plots.methods import Plots
 from pydta.plots.rows import Row, Scale
 from pydta.plots.style import Panels
+from pydta.report.words import in_words
 
 
 class ReviewPlots(Plots[Review]):
@@ -71,6 +72,9 @@ def summaries(
     first = ", ".join(map(review.labels.column, review.options["by"]))
     notes = ["Diamonds: summaries of two or more studies. Squares: single studies."]
     notes *= any(row.kind == "study" for row in table)
+    if informed := [review.labels.group(g.values) for g in chosen if g.main.is_informed]:
+        which = "all" if len(informed) == len(chosen) else in_words(informed)
+        notes.append(f"Informed intervals: {which}.")
     header, digits = [first, "Studies", "Participants"], 3
     return rows.draw(table, header, _scales(review), notes, ax, digits, percent=percent)
 

@@ -47,8 +47,8 @@ class TableViews(Views[TwoByTwo | Agreement]):
                 "negative one.",
                 "Predictive values are those of the sample."
                 if stated is None
-                else f"Predictive values at a prevalence of {100 * stated:g}%, which was taken as "
-                "known, and their limits follow from the likelihood ratios by Bayes's rule.",
+                else f"Predictive values are at a prevalence of {100 * stated:g}%, taken as known. "
+                "They and their limits follow from the likelihood ratios by Bayes's rule.",
             ]
         else:
             sentences.append("The comparator is no reference standard, so we report agreement.")

@@ -93,6 +93,9 @@ class _Counted(NamedResult):
         counts = pd.DataFrame(cells, columns=["test", "diseased", "healthy", "total"])
         counts.index = counts["test"].str.lower()
         estimates = {label: getattr(self, name) for name, label in labels.items()}
+        title = "Measures from those counts"
+        if (stated := self._settings["prevalence"]) is not None:
+            title += f", with predictive values at a prevalence of {100 * stated:g}%"
         blocks: list[Block] = [
             records_table(
                 counts,
@@ -102,9 +105,7 @@ class _Counted(NamedResult):
                 if reference
                 else "The results of the two tests.",
             ),
-            self._listed(
-                estimates, [join(prefix, name) for name in labels], "Measures from those counts"
-            ),
+            self._listed(estimates, [join(prefix, name) for name in labels], title),
         ]
         if ways:
             both = [{"Equivocal results": way, **pair} for way, pair in ways.items()]
@@ -122,6 +123,7 @@ class _Counted(NamedResult):
     def views(self) -> Views[Result]:
         from pydta.models.single_study.table_views import TableViews
 
+        assert isinstance(self, TwoByTwo | Agreement)
         return TableViews(self)
 
 

@@ -18,6 +18,7 @@ from pydta.models.staging.point import KINDS, Prevalence
 from pydta.plots import style
 from pydta.plots.methods import Plots
 from pydta.plots.style import Panels, literal
+from pydta.report.terms import label_words
 
 MOST_STUDIES = 200
 _TITLES = {
@@ -49,7 +50,10 @@ class StagingPlots(Plots[StagingFit]):
                 range(len(self.fit.results)), [literal(r, 16) for r in self.fit.results]
             )
             axes[0].set_ylabel("Test result")
-            style.footnote(axes[0], [self._place])
+            # Upright names of stages push the axis's label down.
+            names = [label for label in axes[0].get_xticklabels() if label.get_rotation()]
+            drop = max((0.65 * style.SIZE * len(name.get_text()) for name in names), default=0)
+            style.footnote(axes[0], [self._place], drop=drop)
         return axes[0] if len(kinds) == 1 else style.figure_of(axes[0])
 
     def accuracy(
@@ -107,7 +111,7 @@ class StagingPlots(Plots[StagingFit]):
 
     @property
     def _place(self) -> str:
-        return f"Model estimates are at {self.fit.label}." if self.fit.values else ""
+        return f"Model estimates are at {label_words(self.fit.values)}." if self.fit.values else ""
 
     def _matrix(self, ax: Axes, kind: str, limits: bool) -> None:
         matrix, stages = self.fit.matrix(kind), self.fit.stages

@@ -16,7 +16,7 @@ from pydta.models.spreads_text import spreads_text
 from pydta.models.staging.fit import StagingFit
 from pydta.models.staging.point import KINDS
 from pydta.models.views import PlainViews, likelihood_phrase
-from pydta.report.levels import Level, levels_among
+from pydta.report.levels import Level, levels_among, with_levels
 from pydta.report.methods import SOFTWARE, interval_meaning
 from pydta.report.parts import titled, wide_keys
 from pydta.report.terms import level_words
@@ -89,10 +89,15 @@ class StagingViews(PlainViews[StagingFit]):
             Section("A new study", [prediction]),
             *notes_section(fit.notes),
             Section("Methods", [_method(fit)]),
-            Section("The studies", [*drawn, _counts(fit)], appendix=True),
+            Section(
+                "The studies", [*drawn, with_levels(_counts(fit), _categories(fit))], appendix=True
+            ),
             Section("Model", model, appendix=True),
         ]
         return Document(fit.model_title, [section for section in sections if section.blocks])
+
+    def covariates(self) -> Sequence[str]:
+        return list(self.result.values)
 
     def methods(self) -> str:
         return _method(self.result)
@@ -161,6 +166,11 @@ def levels_of(fit: StagingFit) -> list[Level]:
     return levels_among(categorical_levels([fit.layout.coding], columns), columns, fit.values)
 
 
+def _categories(fit: StagingFit) -> dict[str, pd.Series]:
+    columns = {name: fit.tables.covariates[name] for name in fit.values}
+    return {name: columns[name] for name in categorical_levels([fit.layout.coding], columns)}
+
+
 def _evidence(fit: StagingFit, level: Level) -> dict[str, int]:
     counts = fit.tables.counts[level.studies]
     return {"studies": len(counts), "participants": int(counts.sum())}
@@ -211,7 +221,9 @@ def _finding(fit: StagingFit) -> str:
         *_, (name, overall) = fit.outcomes().items()
         text += fill(
             " In the typical study, the probability of the correct stage was {correct}, of too low "
-            "a stage {under} and of too high a stage {over}.",
+            "a stage {under} and of too high a stage {over}."
+            + " That of a result that is no stage was {unstaged}."
+            * ("unstaged" in overall),
             join("accuracy.typical", name),
             **overall,
         )

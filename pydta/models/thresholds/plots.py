@@ -18,6 +18,7 @@ from pydta.models.thresholds.fit import ThresholdFit
 from pydta.plots import style
 from pydta.plots.methods import Plots
 from pydta.plots.style import Panels, literal
+from pydta.report.terms import label_words
 
 MOST_STUDIES = 100
 _COLUMNS = 5
@@ -128,7 +129,7 @@ class ThresholdPlots(Plots[ThresholdFit]):
             key["Typical study"] = Line2D([], [], color=style.PALE)
             style.legend(axes[columns - 1], key)
             note = "Marks are observed. Lines are the model's curves for that study."
-            style.footnote(axes[(rows - 1) * columns], [note])
+            style.footnote(axes[(rows - 1) * columns], [note, self._place])
         return style.figure_of(axes[0])
 
     def _observed(self, ax: Axes, x: pd.Series, y: pd.Series) -> None:
@@ -177,7 +178,8 @@ class ThresholdPlots(Plots[ThresholdFit]):
 
     @property
     def _place(self) -> str:
-        return f"The model's curve is at {self.fit.curve.label}." if self.fit.curve.values else ""
+        place = label_words(self.fit.curve.values)
+        return f"The typical study's curve is at {place}." if place else ""
 
 
 class BayesThresholdPlots(ThresholdPlots, PriorPlots[ThresholdFit]):

@@ -34,7 +34,7 @@ from pydta.models.views import (
 )
 from pydta.report.clinical import findings_table, predictive_table
 from pydta.report.data import data_text
-from pydta.report.levels import Level, levels_among
+from pydta.report.levels import Level, levels_among, with_levels
 from pydta.report.methods import interval_meaning, paragraph
 from pydta.report.parts import figure, long_table, wide_keys, with_limits
 from pydta.report.terms import term_heading, with_words
@@ -103,7 +103,9 @@ class ThresholdViews(PlainViews[ThresholdFit]):
         keys = {heading_of(name): f"fitted.{{row}}.{name}" for name in frame}
         frame["threshold"] = cells(fill("{_:g}", _=value) for value in frame["threshold"])
         frame = frame.rename(columns=heading_of)
-        data: list[Block] = [long_table(frame, caption, keys)]
+        study, columns = fit.layout.tables.study, fit.layout.columns
+        categories = {name: columns[name].iloc[study] for name in fit.layout.levels}
+        data: list[Block] = [with_levels(long_table(frame, caption, keys), categories)]
         if fit.layout.study_count <= MOST_STUDIES:
             data.insert(0, figure(plot.studies, "Observed against fitted accuracy in each study."))
         sections = [
@@ -117,6 +119,9 @@ class ThresholdViews(PlainViews[ThresholdFit]):
             Section("The studies", data, appendix=True),
         ]
         return Document(fit.model_title, sections)
+
+    def covariates(self) -> Sequence[str]:
+        return list(self.result.curve.values)
 
     def methods(self) -> str:
         return _method(self.result)

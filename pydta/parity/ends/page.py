@@ -11,7 +11,7 @@ import pandas as pd
 
 from pydta.document.blocks import Block, Bullets, Document, Figure, Table
 from pydta.document.percent import as_percentages
-from pydta.models.audit import with_audit_trail
+from pydta.models.audit import as_printed
 from pydta.models.export import write_tables
 from pydta.models.result import Result
 from pydta.parity.checks import AGREE, FAIL, SELF, Check, overall
@@ -21,7 +21,6 @@ from pydta.parity.ends.facts import Facts
 from pydta.parity.ends.finished import Grid, Page, squeezed
 from pydta.parity.outputs import READERS, built_once, outputs_of
 from pydta.parity.printed import UNCHECKED
-from pydta.report.advice import with_advice_apart
 from pydta.report.references import with_references
 
 PAGE, FIGURE = "page", "figure"
@@ -91,8 +90,7 @@ def _files(
         replace(each, blocks=[block for block in each.blocks if not isinstance(block, Figure)])
         for each in report.sections
     ]
-    whole = with_advice_apart(with_references(Document(report.title, sections)))
-    whole = with_audit_trail(whole, fit)
+    whole = as_printed(with_references(Document(report.title, sections)), fit)
     listed = [block for section in summary.sections for block in section.blocks]
     shapes = [(each.header, len(each.rows)) for each in listed if isinstance(each, Table)]
     frames = [

@@ -21,7 +21,7 @@ from pydta.measures.point import OperatingPoint
 from pydta.measures.proportion import proportion_interval
 from pydta.models.accuracy.fit import AccuracyFit
 from pydta.plots import rows, style
-from pydta.report.terms import term_words
+from pydta.report.terms import spaced, term_words
 
 MOST_SUBGROUPS = 50
 Subject = AccuracyFit | Studies
@@ -134,10 +134,10 @@ def point_name(point: OperatingPoint, without: Collection[str] = ()) -> str:
 
     def said(name: str, value: object) -> str:
         if not isinstance(value, float):
-            return f"{name} = {level_name(value)}"
+            return f"{spaced(name)} = {level_name(value)}"
         if found := _GROUP_MEAN.fullmatch(name):
             name = f"mean {found[1]} {term_words(found[2])}"
-        return f"{name} = {value:.{4 if abs(value) < 1000 else 6}g}"
+        return f"{spaced(name)} = {value:.{4 if abs(value) < 1000 else 6}g}"
 
     return ", ".join(said(k, v) for k, v in point.values.items() if k not in without)
 
@@ -152,9 +152,8 @@ def fit_decimals(fit: AccuracyFit) -> int:
 
 def interval_name(point: OperatingPoint, with_studies: bool = False) -> str:
     """`with_studies` is for a column that also has the studies' own confidence intervals."""
-    if point.is_informed:
-        return f"{100 * point.level:g}% {'interval' if with_studies else 'informed interval'}"
-    return f"{100 * point.level:g}% {'CrI' if point.is_posterior else 'CI'}"
+    kind = "informed interval" if point.is_informed else "CrI" if point.is_posterior else "CI"
+    return f"{100 * point.level:g}% {'interval' if with_studies and kind != 'CI' else kind}"
 
 
 def at_note(point: OperatingPoint) -> str:

@@ -356,6 +356,7 @@ def _draw_regions(
             _draw_limits(ax, point, colour, key)
             gaps.append("The joint region is far wider than each interval, which the cross shows")
         word = "credible" if point.is_posterior else "confidence"
+        word = "informed" if point.is_informed else word
         key[f"{percent} {word} region"] = Patch(fc=(style.INK, 0.13), ec=style.INK, lw=0.7)
     # A profile allows for variances that are estimated as zero but may not be.
     profiled = distribution is None and getattr(point.inference, "varies", False)

@@ -26,6 +26,9 @@ class AccuracyViews(PlainViews[F]):
 
         return tables(self.result, prevalence)
 
+    def covariates(self) -> Sequence[str]:
+        return list(self.result.point.values)
+
     def methods(self) -> str:
         return methods.methods(self.result, self.terms_text())
 

@@ -532,3 +532,35 @@ def test_beliefs_that_types_of_reference_share_are_said_once():
         "reference sensitivity 0.9 for a and b; reference specificity 1 for each type; "
         "reference sensitivity 0.8 for c;"
     ) in methods(fit)
+
+
+def test_a_perfect_test_has_no_empty_column():
+    fit = pydta.bivariate(
+        pydta.Studies.from_counts([5, 7, 9], [0] * 3, [0] * 3, [9, 8, 7]), ci="adjusted"
+    )
+    assert len(table(fit, "Accuracy in the typical").header) == 2
+    assert "Weight (%)" not in shrinkage_blocks(fit)[0].header
+
+
+def test_a_level_that_cannot_meet_the_rule_has_dashes():
+    rows = [
+        (f"{site}{study}", site, cut, tp - study, fp + study, 100 - tp + study, 100 - fp - study)
+        for site, positives in {"a": (95, 80, 60), "b": (70, 50, 30)}.items()
+        for study in range(3)
+        for cut, tp, fp in zip((1, 2, 3), positives, (40, 20, 10), strict=True)
+    ]
+    frame = pd.DataFrame(rows, columns=["study", "site", "threshold", "TP", "FP", "FN", "TN"])
+    options = {"transform": "ordinal", "covariance": "zero", "ci": "wald"}
+    fit = pydta.thresholds(frame, mods="~ site", **options).reported_at(sensitivity=0.85)
+    met, unmet = table(fit, "each level").rows
+    assert met[3] == str(fit.reported_choice.sensitivity)
+    assert unmet[2:] == [*"–––––", str(fit.given(site="b").auc)]
+
+
+def test_panels_with_two_kinds_of_region_have_one_entry_for_both():
+    whole = pydta.review(coeliac(test=["IgA-DGP", "IgA-EMA"], age_group="Adults"), by="test")
+    drawn = next(each for each in blocks(whole, Figure) if "ROC space" in each.caption).draw()
+    texts = (" ".join(text.get_text().split()) for text in drawn.findobj(plt.Text))
+    regions = {text for text in texts if text.endswith("region")}
+    assert regions == {"95% confidence or informed region", "95% prediction region"}
+    plt.close("all")

@@ -36,6 +36,7 @@ _LINE_NAMES = {
 _FEWEST_FOR_PANEL_REGION = 4
 _INFORMED_DASHES = (0, (1, 1))
 _DASHES = ("-", "-.", (0, (6, 2)), (0, (1, 1)), (0, (5, 1, 1, 1, 1, 1)))
+_EITHER = "confidence or informed"
 
 
 def sroc(
@@ -357,6 +358,10 @@ def _draw_regions(
             gaps.append("The joint region is far wider than each interval, which the cross shows")
         word = "credible" if point.is_posterior else "confidence"
         word = "informed" if point.is_informed else word
+        # Panels share one key, in which the two kinds of region look the same.
+        for other in {"confidence", "informed", _EITHER} - {word}:
+            if key.pop(f"{percent} {other} region", None):
+                word = _EITHER
         key[f"{percent} {word} region"] = Patch(fc=(style.INK, 0.13), ec=style.INK, lw=0.7)
     # A profile allows for variances that are estimated as zero but may not be.
     profiled = distribution is None and getattr(point.inference, "varies", False)

@@ -357,7 +357,8 @@ def shrinkage_blocks(fit: AccuracyFit) -> list[Block]:
     frame = pd.DataFrame({"Study": shrunken["study"], **_categories(fit)})
     frame = frame.assign(**with_limits(shrunken, _MARGINS))
     # With covariates, a share of the coefficients' variances changes with their origins and units.
-    if not fit.point.values and len(weights := fit.weights()["overall"]) == len(frame):
+    weights = pd.Series([]) if fit.point.values else fit.weights()["overall"]
+    if len(weights) == len(frame) and weights.notna().any():
         frame["Weight (%)"] = cells(
             ["n/a" if pd.isna(w) else fill("{overall:.1f}", overall=w) for w in weights]
         )

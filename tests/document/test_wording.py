@@ -18,6 +18,7 @@ from pydta.models.accuracy.views.report import (
     heterogeneity_section,
     quality_sections,
     residual_blocks,
+    shrinkage_blocks,
     small_study_section,
 )
 from pydta.models.accuracy.views.summary import comparison_sections
@@ -25,13 +26,16 @@ from pydta.models.reviews.labels import Labels
 from pydta.parity.checks import FAIL
 from pydta.parity.display import signatures
 from pydta.parity.ends import page
+from pydta.parity.ends.finished import read_html
 from pydta.report.methods import ADJUSTED_SOURCE, methods
+from pydta.report.readers import HEADING, with_advice_apart, without_advice
 from pydta.report.references import citations
 from pydta.report.terms import term_words
 from pydta.simulation.participants import simulate_participants
 from pydta.simulation.thresholds import simulate_thresholds
 
 QUICK = {"nagq": 1, "ci": "wald"}
+STAGED = [[0.75, 0.15, 0.08], [0.17, 0.70, 0.17], [0.08, 0.15, 0.75]]
 ROLES = {"study": "study", "truth": "truth", "result": "result", **QUICK}
 
 
@@ -192,17 +196,59 @@ def test_each_table_of_a_curve_says_which_level_it_is_for():
     rows = with_sites(simulate_thresholds(9, seed=3))
     fit = pydta.thresholds(rows, mods="~ site", random="location", **QUICK)
     main = [each for each in blocks(fit, Table) if not each.caption.startswith("Table A")]
-    assert len(main) == 5 and all("site = a" in each.caption for each in main)
-    assert "at site = a only" in prose(fit)
+    assert len(main) == 6 and all("site = a" in each.caption for each in main[1:])
+    assert "Results are at site = a, unless a table names another level." in prose(fit)
+
+
+def faults_on_the_page(fit):
+    return [check.reason for check in page.to_page(fit).checks if check.verdict == FAIL]
+
+
+def test_a_curve_s_report_has_every_level_and_counts_its_own_studies():
+    rows = with_sites(simulate_thresholds(10, seed=3))
+    rows["year"] = 2000.0 + pd.factorize(rows["study"])[0]
+    fit = pydta.thresholds(rows, mods="~ site + year", random="location", **QUICK)
+    at = fit.commonest_threshold
+    fit = fit.reported_at([at], values={"site": "b", "year": 2003}, prevalence=[0.1, 0.3])
+    found, people = table(fit, "each level"), rows.drop_duplicates("study").groupby("site")
+    assert found.caption.endswith("at year = 2003.") and len(found.rows) == 6
+    for (site, own), best, asked in zip(people, found.rows[::2], found.rows[1::2], strict=True):
+        curve, size = (
+            fit.given(site=site, year=2003),
+            own[["TP", "FP", "FN", "TN"]].to_numpy().sum(),
+        )
+        assert best[:3] == [site, f"{len(own)} ({size:,})", str(curve.optimal().threshold)]
+        assert (best[3], best[-1]) == (str(curve.optimal().sensitivity), str(curve.auc))
+        assert asked[4] == str(curve.at(at).specificity)
+    own = people.get_group("b")
+    sizes = np.repeat([(own["TP"] + own["FN"]).sum(), (own["FP"] + own["TN"]).sum()], 2).tolist()
+    assert [row[1] for row in table(fit, "per 1000").rows] == [f"{n:,} (3)" for n in sizes]
+    assert fit.views().tables()["per_1000"].frame["participants"].tolist() == sizes * 4
+    assert fit.to_dict()["optimal"]["per_1000"][0]["participants"] == sizes[0]
+    assert not faults_on_the_page(fit)
+
+
+@pytest.mark.parametrize("matched", [True, False])
+def test_a_staging_report_has_every_level(matched):
+    rows = with_sites(pydta.simulate_staging(STAGED, studies=7, sizes=60, seed=1))
+    if not matched:
+        rows["result"] = rows["result"].astype(str).map({"1": "low", "2": "moderate", "3": "high"})
+    fit = pydta.staging(rows, "~ site", covariance="zero", ci="wald").at(site="b")
+    found = [each for each in blocks(fit, Table) if " studies of " in each.caption]
+    for each, (site, own) in zip(found, rows.groupby("site"), strict=True):
+        size = f"from {own['study'].nunique()} studies of {own['n'].sum()} participants"
+        assert f"site = {site}, {size}" in each.caption
+        cell = fit.at(site=site).cell(fit.results[0], fit.stages[0])
+        assert each.rows[0][1 + matched] == f"{cell:.3f}".replace(" to ", "–")
+    assert not faults_on_the_page(fit)
 
 
 def test_each_table_of_stages_says_which_level_it_is_for():
-    typical = [[0.75, 0.15, 0.08], [0.17, 0.70, 0.17], [0.08, 0.15, 0.75]]
-    rows = with_sites(pydta.simulate_staging(typical, studies=9, sizes=60, seed=1))
+    rows = with_sites(pydta.simulate_staging(STAGED, studies=9, sizes=60, seed=1))
     fit = pydta.staging(rows, "~ site", covariance="zero", ci="wald")
     for each in blocks(fit, Table):
         if not each.caption.startswith("Table A"):
-            assert ("of all studies" if "raw" in each.caption else "site = a") in each.caption
+            assert ("of all studies" if "raw" in each.caption else "site = ") in each.caption
         assert "[" not in "".join(row[0] for row in each.rows)
     assert "(1: 0.333, 2: 0.333, 3: 0.333)" in table(fit, "each outcome").caption
     assert "Each logit depended on site." in methods(fit)
@@ -265,9 +311,21 @@ def test_the_appendices_of_subgroups_say_what_they_count():
     text = prose(fit)
     assert "Chose the" not in text and "We selected those" in text
     assert "Continuity correction" not in text and "For this plot and its test, 0.5" in text
-    assert "reference levels" in table(fit, "Empirical Bayes").note
     assert any(f.caption.endswith("every level are counted.") for f in blocks(fit, Figure))
     assert "all could be fitted" in table(fit, "How often").caption
+
+
+def test_the_table_of_shrunken_studies_does_not_depend_on_a_covariate_s_origin():
+    rows = pydta.example("pet").to_frame()[:12]
+    near, far = (
+        pydta.bivariate(rows.assign(age=np.arange(12.0) + origin), "~ age", **QUICK)
+        for origin in (-5.5, 60)
+    )
+    assert np.abs(near.weights()["overall"] - far.weights()["overall"]).max() > 5
+    first, second = (shrinkage_blocks(fit)[0] for fit in (near, far))
+    assert first.header == ["Study", "Age", "Sensitivity", "Specificity"]
+    assert [row[2:] for row in first.rows] == [row[2:] for row in second.rows]
+    assert shrinkage_blocks(pydta.bivariate(rows, **QUICK))[0].header[-1] == "Weight (%)"
 
 
 def test_a_flagged_study_has_its_tests_together():
@@ -307,4 +365,202 @@ def test_the_page_of_a_doubted_reference_reads_back():
     beliefs = {"reference_sensitivity": (0.8, 0.95), "reference_specificity": 1}
     fit = pydta.latent_class(pydta.example("pet").take(range(5)), **beliefs, draws=100, burn_in=100)
     assert "doubt about the reference" in prose(fit)
-    assert not [check.reason for check in page.to_page(fit).checks if check.verdict == FAIL]
+    assert not faults_on_the_page(fit)
+
+
+def test_informed_intervals_are_not_called_confidence_intervals():
+    studies = pydta.example("pet").take(range(4))
+    for fit in (pydta.bivariate(studies), pydta.univariate(studies, "sensitivity")):
+        assert fit.ci == "informed"
+        assert "95% informed intervals, which also draw" in blocks(fit, str)[0]
+        assert "confidence interval" not in blocks(fit, str)[0]
+        assert not any("% CI" in each.caption for each in blocks(fit, Table))
+    assert "95% confidence intervals" in blocks(pydta.bivariate(studies, **QUICK), str)[0]
+
+
+def test_a_review_marks_what_follows_from_an_informed_summary():
+    rows = pydta.example("pet").to_frame().assign(kind=["few"] * 3 + ["many"] * 40)
+    whole = pydta.review(rows, by="kind", prevalence=[0.1, 0.2])
+    assert [group.main.is_informed for group in whole.groups] == [True, False]
+    opening, few, many, *_ = blocks(whole, str)
+    assert "or informed intervals where marked §" in opening
+    assert "from 3 studies§." in few and "§" not in many
+    for found in (table(whole, "1000 people"), table(whole, "Predictive values")):
+        assert [row[0] for row in found.rows] == ["few§", "", "many", ""]
+        assert found.note.startswith("§") and "marked §" in found.caption
+    assert not faults_on_the_page(whole)
+    alone = table(pydta.review(rows[:3]), "1000 people")
+    assert "informed intervals (§)" in alone.caption and alone.note.startswith("§")
+    assert "§" not in table(pydta.review(rows[3:], **QUICK), "1000 people").caption
+
+
+@pytest.mark.parametrize(
+    ("note", "short"),
+    [
+        ("It is biased; report pydta.bivariate, which is not.", "It is biased."),
+        (
+            "Counted as no stage: X. To rank it, list it in results= (--results).",
+            "Counted as no stage: X.",
+        ),
+        ('With effects="none", it leaves out age.', 'With effects="none", it leaves out age.'),
+        ("Left out 2 rows. At site = a, p=0.2; n=4.", "Left out 2 rows. At site = a, p=0.2; n=4."),
+    ],
+)
+def test_a_note_ends_before_its_advice(note, short):
+    assert without_advice(note) == short
+
+
+def test_advice_in_code_stands_in_an_appendix(tmp_path):
+    fit = pydta.bivariate(pydta.example("pet").take(range(4)))
+    (note,) = (note for note in fit.notes if 'use ci="adjusted"' in note)
+    page_text = read_html(fit.report(tmp_path / "report.html").read_text("utf-8")).text
+    findings, advice = page_text.split(HEADING)[-2:]
+    assert note in advice and 'ci="' not in findings and without_advice(note) in findings
+    plain = Document("Title", [Section("Notes", [Bullets(["Nothing to type."])])])
+    assert with_advice_apart(plain) == plain
+
+
+def test_the_methods_of_one_table_follow_its_settings():
+    usual = methods(pydta.two_by_two(90, 20, 10, 180))
+    assert "(Wilson 1927)" in usual and "score intervals" in usual and "Equivocal" not in usual
+    options = {"interval": "clopper-pearson", "ratio_interval": "wald", "equivocal": (1, 2)}
+    other = pydta.two_by_two(90, 20, 10, 180, prevalence=0.1, **options)
+    for words in ("Clopper and Pearson", "log scale", "prevalence of 10%", "Equivocal"):
+        assert words in methods(other) and methods(other) in prose(other)
+    assert "score intervals" in methods(pydta.two_by_two(90, 0, 10, 180, **options))
+    agreement = pydta.two_by_two(90, 20, 10, 180, reference=False)
+    assert "ratio" not in methods(agreement)
+    assert prose(agreement).startswith("Positive percent agreement was 0.900")
+    assert prose(pydta.two_by_two(0, 20, 0, 180)).startswith("Specificity was 0.900")
+    assert not faults_on_the_page(other)
+
+
+def test_a_simulation_s_report_has_methods_and_no_names_of_fields():
+    study = pydta.simulate({"sd_sens": [0.3, 1]}, "laplace:wald", replicates=5, seed=7)
+    assert "differed in: SD of logit sensitivity." in prose(study) and "seed 7" in prose(study)
+    assert table(study, "estimating sensitivity").header[:2] == [
+        "SD of logit sensitivity",
+        "Method",
+    ]
+    assert "_" not in prose(study) + "".join(h for t in blocks(study, Table) for h in t.header)
+
+
+def test_a_latent_class_report_lists_the_counts():
+    rows = pydta.example("pet").to_frame()[:5].assign(standard=[*"aabbb"])
+    beliefs = {"reference_sensitivity": 0.9, "reference_specificity": 1}
+    fit = pydta.latent_class(rows, reference="standard", **beliefs, draws=100, burn_in=100)
+    listed = rows[["study", "standard", "TP", "FP", "FN", "TN"]].astype(str)
+    assert table(fit, "The counts that were analysed").rows == listed.to_numpy().tolist()
+
+
+def before_the_account(fit, tmp_path):
+    text = read_html(fit.report(tmp_path / "report.html").read_text("utf-8")).text
+    return text.rpartition("The role of each column")[0], text
+
+
+def test_a_report_has_columns_in_words_and_no_folder(tmp_path):
+    rows = pydta.example("pet").to_frame()[:8].assign(age_group=["old_age", "age_group"] * 4)
+    rows.to_csv(path := tmp_path / "pet.csv", index=False)
+    fit = pydta.bivariate(path, "~ age_group", covariance="zero", **QUICK)
+    body, whole = before_the_account(fit, tmp_path)
+    assert "age group = old_age" in body and "age group = age_group" in body
+    assert "age_group =" not in body and "age_group =" in fit.summary()
+    assert "pet.csv" in body and str(tmp_path) not in body and str(path) in whole
+    assert not faults_on_the_page(fit)
+
+
+def test_a_note_names_a_parameter_in_words():
+    notes = Section("Notes", [Bullets(["R-hat is 1.2 for logit_sens and sd(logit_spec)."])])
+    (section,) = with_advice_apart(Document("Title", [notes])).sections
+    assert section.blocks[0].items == [
+        "R-hat is 1.2 for logit sensitivity and SD of logit specificity."
+    ]
+
+
+def test_the_listings_of_curves_and_stages_give_each_study_s_level():
+    curves = with_sites(simulate_thresholds(9, seed=3))
+    stages = with_sites(pydta.simulate_staging(STAGED, studies=9, sizes=60, seed=1))
+    for rows, found in (
+        (
+            curves,
+            table(
+                pydta.thresholds(curves, mods="~ site", random="location", **QUICK), "fitted acc"
+            ),
+        ),
+        (
+            stages,
+            table(pydta.staging(stages, "~ site", covariance="zero", ci="wald"), "of each study"),
+        ),
+    ):
+        pairs = rows[["study", "site"]].astype(str).itertuples(index=False, name=None)
+        assert {tuple(row[:2]) for row in found.rows} == set(pairs)
+
+
+def test_results_that_are_no_stage_are_in_the_opening_and_the_heat_map_stays_clear():
+    counts = {"negative": (40, 3), "positive": (5, 30), "non-evaluable": (5, 2)}
+    rows = [
+        (f"S{study}", truth, result, n + study)
+        for study in range(6)
+        for result, pair in counts.items()
+        for truth, n in zip(("healthy", "diseased"), pair, strict=True)
+    ]
+    frame = with_sites(pd.DataFrame(rows, columns=["study", "truth", "result", "n"]))
+    fit = pydta.staging(frame, "~ site", covariance="zero", ci="wald")
+    assert f"no stage was {fit.outcomes()['overall']['unstaged']}." in blocks(fit, str)[0]
+    figure = fit.plot.heatmap()
+    figure.canvas.draw()
+    ax = figure.axes[0]
+    assert ax.texts[-1].get_window_extent().y1 < ax.xaxis.label.get_window_extent().y0
+    plt.close("all")
+
+
+def test_a_figure_calls_neither_an_informed_region_confident_nor_a_study_credible():
+    studies = coeliac(test="IgA-DGP").take(range(4))
+    key = [t.get_text() for t in pydta.bivariate(studies).plot.sroc().get_legend().get_texts()]
+    assert "95% informed region" in key and "95% confidence region" not in key
+    forest = pydta.bayes(studies, draws=100, burn_in=100).plot.forest()
+    texts = [text.get_text() for text in forest.findobj(plt.Text)]
+    assert "Sensitivity (95% interval)" in texts and not any("CrI" in text for text in texts)
+    plt.close("all")
+
+
+def test_beliefs_that_types_of_reference_share_are_said_once():
+    rows = pydta.example("pet").to_frame()[:6].assign(standard=[*"aabbcc"])
+    beliefs = {"reference_sensitivity": {"a": 0.9, "b": 0.9, "c": 0.8}, "reference_specificity": 1}
+    fit = pydta.latent_class(rows, reference="standard", **beliefs, draws=100, burn_in=100)
+    assert (
+        "reference sensitivity 0.9 for a and b; reference specificity 1 for each type; "
+        "reference sensitivity 0.8 for c;"
+    ) in methods(fit)
+
+
+def test_a_perfect_test_has_no_empty_column():
+    fit = pydta.bivariate(
+        pydta.Studies.from_counts([5, 7, 9], [0] * 3, [0] * 3, [9, 8, 7]), ci="adjusted"
+    )
+    assert len(table(fit, "Accuracy in the typical").header) == 2
+    assert "Weight (%)" not in shrinkage_blocks(fit)[0].header
+
+
+def test_a_level_that_cannot_meet_the_rule_has_dashes():
+    rows = [
+        (f"{site}{study}", site, cut, tp - study, fp + study, 100 - tp + study, 100 - fp - study)
+        for site, positives in {"a": (95, 80, 60), "b": (70, 50, 30)}.items()
+        for study in range(3)
+        for cut, tp, fp in zip((1, 2, 3), positives, (40, 20, 10), strict=True)
+    ]
+    frame = pd.DataFrame(rows, columns=["study", "site", "threshold", "TP", "FP", "FN", "TN"])
+    options = {"transform": "ordinal", "covariance": "zero", "ci": "wald"}
+    fit = pydta.thresholds(frame, mods="~ site", **options).reported_at(sensitivity=0.85)
+    met, unmet = table(fit, "each level").rows
+    assert met[3] == str(fit.reported_choice.sensitivity)
+    assert unmet[2:] == [*"–––––", str(fit.given(site="b").auc)]
+
+
+def test_panels_with_two_kinds_of_region_have_one_entry_for_both():
+    whole = pydta.review(coeliac(test=["IgA-DGP", "IgA-EMA"], age_group="Adults"), by="test")
+    drawn = next(each for each in blocks(whole, Figure) if "ROC space" in each.caption).draw()
+    texts = (" ".join(text.get_text().split()) for text in drawn.findobj(plt.Text))
+    regions = {text for text in texts if text.endswith("region")}
+    assert regions == {"95% confidence or informed region", "95% prediction region"}
+    plt.close("all")

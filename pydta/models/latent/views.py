@@ -6,9 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from pydta.data.groups import heading_of
+from pydta.data.formula.terms import level_name
+from pydta.data.names import CELLS
 from pydta.document.blocks import Block, Document, Section, Table, notes_section
-from pydta.document.numbers import fill
+from pydta.document.numbers import cells, fill
 from pydta.measures.estimate import estimates_frame, estimates_in
 from pydta.measures.moments import MARGINS
 from pydta.measures.point import MEASURES
@@ -20,7 +21,8 @@ from pydta.models.views import PlainViews, interval_heading, likelihood_phrase
 from pydta.report.data import data_text
 from pydta.report.methods import paragraph
 from pydta.report.parts import figure, long_table, wide_keys, with_limits
-from pydta.report.words import brackets_hold
+from pydta.report.terms import term_heading
+from pydta.report.words import brackets_hold, in_words
 
 _TYPICAL = "The index test's accuracy in the typical study"
 
@@ -61,7 +63,7 @@ class LatentClassViews(PlainViews[LatentClassFit]):
             beliefs,
             *_notes(fit, fit.alternatives()),
             Section("Methods", [_method(fit)]),
-            Section("The studies", [long_table(frame, caption, keys)], appendix=True),
+            Section("The studies", [_counts(fit), long_table(frame, caption, keys)], appendix=True),
         ]
         return Document(fit.model_title, sections)
 
@@ -90,6 +92,16 @@ class LatentClassViews(PlainViews[LatentClassFit]):
             "reference": Table(fit.reference_accuracy(), keys="reference_accuracy.{row}.{column}"),
             "notes": Table(pd.DataFrame({"note": [_method(fit), *fit.notes]})),
         }
+
+
+def _counts(fit: LatentClassFit) -> Table:
+    frame = pd.DataFrame(fit.studies.counts, columns=list(CELLS))
+    if (column := fit.settings["reference"]) is not None:
+        types = (fill("{name}", name=level_name(each)) for each in fit.studies.column(column))
+        frame.insert(0, "Reference standard", cells(types))
+    frame.insert(0, "Study", fit.studies.labels)
+    caption = "The counts that were analysed. They are true or false by the reference standard."
+    return long_table(frame, caption, {name: f"study_estimates.{{row}}.{name}" for name in CELLS})
 
 
 def _main(fit: LatentClassFit) -> dict[str, Any]:
@@ -150,7 +162,7 @@ def _influence(fit: LatentClassFit) -> list[Block]:
             "The reference's typical accuracy is taken as known, so the intervals leave out any "
             "doubt about it. A range would include that."
         ]
-    frame = pd.DataFrame({"Quantity": found["term"].map(heading_of)})
+    frame = pd.DataFrame({"Quantity": found["term"].map(term_heading)})
     frame[["Believed from", "to"]] = found[["prior_lower", "prior_upper"]]
     frame["Posterior"] = estimates_in(found.assign(se=float("nan")))
     frame["SD over the prior's"] = found["sd_ratio"]
@@ -181,13 +193,21 @@ def _notes(fit: LatentClassFit, shown: Mapping[str, Any]) -> list[Section]:
 
 
 def _beliefs_text(fit: LatentClassFit, start: str = "Believed") -> str:
-    stated = "; ".join(map(_belief_text, fit.beliefs))
+    alike: dict[str, list[str]] = {}
+    for belief in fit.beliefs:
+        alike.setdefault(_belief_text(belief), []).append(belief.name.partition("[")[2][:-1])
+    stated = "; ".join(
+        f"{text} for {in_words(types)}"
+        if 2 * len(types) < len(fit.beliefs)
+        else text + " for each type" * (len(types) > 1)
+        for text, types in alike.items()
+    )
     return f"{start}: {stated}; {dependence_text(fit.dependence_range)}."
 
 
 def _belief_text(belief: Belief) -> str:
     value = f"{belief.low:g}" if belief.is_fixed else f"from {belief.low:g} to {belief.high:g}"
-    return f"{belief.name.replace('_', ' ', 1)} {value}"
+    return f"{belief.name.partition('[')[0].replace('_', ' ')} {value}"
 
 
 def _method(fit: LatentClassFit) -> str:

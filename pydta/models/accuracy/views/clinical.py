@@ -17,9 +17,13 @@ from pydta.report.parts import figure
 
 _FROM_STUDIES = (
     "The prevalences below are the median and quartiles of the studies' own. They are "
-    "illustrations: a case-control study fixes its prevalence by design, and yours may differ."
+    "illustrations: a case-control study fixes its prevalence by design, and that in practice "
+    "may differ."
 )
-_MEDIAN = "The prevalence is the median of the studies' own, as an illustration. Yours may differ."
+_MEDIAN = (
+    "The prevalence is the median of the studies' own. It is an illustration, and that in practice "
+    "may differ."
+)
 
 
 def clinical_section(fit: AccuracyFit, prevalence: Sequence[float] = ()) -> Section:
@@ -32,7 +36,7 @@ def clinical_section(fit: AccuracyFit, prevalence: Sequence[float] = ()) -> Sect
         about = f" ({interval_name(point)})" + at(point)
         curves = f"The probability of disease after each result, at any prevalence{at(point)}."
         return [
-            findings_table(point, values, key, about),
+            findings_table(point.per_1000(values), key, about),
             predictive_table(point, values, key, about),
             *_averaged(point, values[0], values[-1], key),
             figure(fit.plot.fagan, f"Fagan's nomogram{at(point)}.", prevalence=middle, **where),

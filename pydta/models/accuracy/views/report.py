@@ -45,7 +45,15 @@ from pydta.models.bayesian.fit import BayesFit
 from pydta.models.classical.deeks import deeks
 from pydta.models.classical.funnel_plot import funnel
 from pydta.models.classical.threshold import threshold_effect
-from pydta.report.parts import MOST_ROWS, attempt, figure, long_table, titled, with_limits
+from pydta.report.parts import (
+    MOST_ROWS,
+    NOT_AVAILABLE,
+    attempt,
+    figure,
+    long_table,
+    titled,
+    with_limits,
+)
 from pydta.report.terms import with_words
 from pydta.report.words import brackets_hold, counted, in_words
 
@@ -109,7 +117,7 @@ def opening(fit: AccuracyFit) -> str:
             at=at(point),
             **{name: getattr(point, name) for name in _MARGINS},
         )
-    return text + brackets_hold(fit.level, fit.point.is_posterior)
+    return text + brackets_hold(fit.level, fit.point.is_posterior, fit.point.is_informed)
 
 
 def _extremes(fit: AccuracyFit) -> str:
@@ -348,28 +356,21 @@ def shrinkage_blocks(fit: AccuracyFit) -> list[Block]:
     shrunken = fit.empirical_bayes()
     frame = pd.DataFrame({"Study": shrunken["study"], **_categories(fit)})
     frame = frame.assign(**with_limits(shrunken, _MARGINS))
-    weights = fit.weights()["overall"]
-    if len(weights) == len(frame):
+    # With covariates, a share of the coefficients' variances changes with their origins and units.
+    weights = pd.Series([]) if fit.point.values else fit.weights()["overall"]
+    if len(weights) == len(frame) and weights.notna().any():
         frame["Weight (%)"] = cells(
             ["n/a" if pd.isna(w) else fill("{overall:.1f}", overall=w) for w in weights]
         )
     caption = "Empirical Bayes estimates, with limits that take the model's parameters as known."
     keys = {heading: f"empirical_bayes.{{row}}.{name}" for name, heading in _MARGINS.items()}
-    table = long_table(frame, caption, keys | {"Weight (%)": "weights.{row}"})
-    note = (
-        "A weight is the study's share of the summed variances of the coefficients. So it depends "
-        "on the covariates' reference levels, origins and units, and is not a weight in any one "
-        "summary."
-    )
-    return [replace(table, note=note * bool(fit.point.values and "Weight (%)" in frame))]
+    return [long_table(frame, caption, keys | {"Weight (%)": "weights.{row}"})]
 
 
 def leave_one_out_blocks(fit: AccuracyFit) -> list[Block]:
     if fit.layout.study_count > MOST_LEFT_OUT:
-        return [
-            f"The report leaves out one study at a time for up to {MOST_LEFT_OUT} studies; "
-            "leave_one_out() does so for more."
-        ]
+        reason = f"A report has it for up to {MOST_LEFT_OUT} studies; leave_one_out() has no limit."
+        return [f"Leave-one-out analysis{NOT_AVAILABLE}{reason}"]
     quick, remark = _for_refits(fit)
     caption = f"The summary without each study{at(fit.point)}{remark}."
     return [figure(quick.plot.leave_one_out, caption)]
@@ -381,7 +382,7 @@ def cumulative_blocks(fit: AccuracyFit) -> list[Block]:
     if not years:
         return []
     if len(fit.studies) > MOST_ROWS or fit.studies.column(years[0]).nunique() > MOST_LEFT_OUT:
-        return ["The review is too large for a cumulative analysis here; use cumulative()."]
+        return [f"Cumulative analysis{NOT_AVAILABLE}The review is too large; use cumulative()."]
     # Fitted now, so that a missing year is reported here and not while the page is drawn.
     quick, remark = _for_refits(fit)
     plot = partial(cumulative_rows, quick, accrual.cumulative(quick, years[0], accrual.rates_only))
@@ -466,7 +467,7 @@ def data_section(fit: AccuracyFit) -> Section:
         Table(ratios, f"Each study's ratios, with {level} Wald intervals.{corrected}", keys),
     ]
     if len(own) < len(fit.studies):
-        cut = f"The first {len(own):,} of {len(fit.studies):,} rows; export() writes them all."
+        cut = f"The first {len(own):,} of {len(fit.studies):,} rows; the exported tables have all."
         blocks.insert(0, cut)
     return Section("Data", blocks)
 

@@ -220,6 +220,25 @@ def polygon(
 
 
 @r_arguments(GRAPHICAL)
+def rect(
+    xleft: ArrayLike,
+    ybottom: ArrayLike,
+    xright: ArrayLike,
+    ytop: ArrayLike,
+    *,
+    col: object = 0,
+    border: object = 1,
+    lty: int | str = 1,
+) -> None:
+    """Add rectangles, as `polygon` would."""
+    sides = np.broadcast_arrays(*map(np.ravel, (xleft, ybottom, xright, ytop)))
+    for (fill, edge), own in recycled(len(sides[0]), col, border).items():
+        for left, bottom, right, top in np.array(sides).T[own]:
+            across, up = [left, right, right, left], [bottom, bottom, top, top]
+            polygon(across, up, col=fill, border=edge, lty=lty)
+
+
+@r_arguments(GRAPHICAL)
 def segments(
     x0: ArrayLike,
     y0: ArrayLike,
@@ -275,6 +294,29 @@ def title(main: str = "", *, xlab: str = "", ylab: str = "") -> None:
     with _current() as ax:
         labels = {"title": main, "xlabel": xlab, "ylabel": ylab}
         ax.set(**{name: style.literal(words) for name, words in labels.items() if words})
+
+
+@r_arguments(f"{GRAPHICAL} line")
+def mtext(text: str, side: int = 3, *, col: object = 1, cex: float = 1) -> None:
+    """Write beyond the labels of a `side`: 1 to 4 are below, left, above and right."""
+    from pydta.plots import style
+
+    right, above = _SIDES.get(side, (0, 1))
+    with _current() as ax:
+        box = ax.get_tightbbox() or ax.bbox
+        edges = box.transformed(ax.transAxes.inverted())
+        ax.annotate(
+            style.literal(str(text)),
+            ((0.5, edges.x1, edges.x0)[right], (0.5, edges.y1, edges.y0)[above]),
+            (2 * right, 2 * above),
+            "axes fraction",
+            "offset points",
+            ha=("center", "left", "right")[right],
+            va=("center", "bottom", "top")[above],
+            rotation=90 * abs(right),
+            color=colour(col),
+            size=style.SIZE * cex,
+        )
 
 
 @r_arguments(f"{GRAPHICAL} offset")

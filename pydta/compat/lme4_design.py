@@ -106,7 +106,7 @@ class MixedDesign:
         return [name for coding in self.random for name in coding.r_names]
 
 
-def parse_mixed(text: str) -> MixedFormula:
+def parse_mixed(text: str, is_mixed: bool = True) -> MixedFormula:
     tokens = tokens_of(text) if isinstance(text, str) and len(text) <= 2000 else []
     left, *right = _split(tokens, "~")
     if len(right) != 1 or not left or tokens.count("(") != tokens.count(")"):
@@ -141,7 +141,9 @@ def parse_mixed(text: str) -> MixedFormula:
             random += own
             # lme4 calls the inner level of a/b "b:a".
             groups += [factors[::-1] if "/" in sides[1] else factors] * len(own)
-    if not groups:
+    if groups and not is_mixed:
+        raise InputError("The formula has a random term. Use lme4.glmer.")
+    if is_mixed and not groups:
         raise InputError(f"The formula needs a random term with its group, as in {_EXAMPLE}.")
     parts = parse(" ".join(fixed)), tuple(random), tuple(groups), tuple(offsets)
     return MixedFormula(_response(left), *parts)
@@ -187,8 +189,10 @@ def design_of(
     weights: object = None,
     subset: object = None,
     offset: object = None,
+    *,
+    is_mixed: bool = True,
 ) -> MixedDesign:
-    formula, notes = parse_mixed(text), list[str]()
+    formula, notes = parse_mixed(text, is_mixed), list[str]()
     names = [name for factor in formula.response for name in factor.variables]
     columns = columns_of(frame, names + formula.fixed_variables + formula.random_variables)
     used = chosen_rows(subset, frame, len(frame))
@@ -210,7 +214,7 @@ def design_of(
     known = known[rows] + formula.offset(columns, len(rows))
     if not np.isfinite(known).all():
         raise InputError(f"Row {rows[~np.isfinite(known)][0] + 1}: the offset is not finite.")
-    formula, groupings = _nested(formula, columns)
+    formula, groupings = _nested(formula, columns) if is_mixed else (formula, ())
 
     for_fixed, for_random = _contrasts(
         formula, columns, frame.attrs.get("contrasts"), contrasts, notes
@@ -222,8 +226,8 @@ def design_of(
         notes.append(f"{fixed.r_names[column]} is dropped: it is zero, or repeats earlier terms.")
         fixed = replace(fixed, columns=fixed.columns[:column] + fixed.columns[column + 1 :])
         x = np.delete(x, column, axis=1)
-    z = np.hstack([coding.matrix(columns, len(rows)) for coding in random])
-    if len(np.unique(groupings[-1].codes[n > 0])) < 2:
+    z = np.hstack([x[:, :0], *(coding.matrix(columns, len(rows)) for coding in random)])
+    if is_mixed and len(np.unique(groupings[-1].codes[n > 0])) < 2:
         raise FitError(f"{groupings[-1].name} needs at least two levels that have participants.")
     matrices = rows, y, n, x, z, known
     return MixedDesign(formula, fixed, tuple(random), groupings, *matrices, columns, tuple(notes))

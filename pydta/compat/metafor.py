@@ -8,22 +8,31 @@ from numpy.typing import ArrayLike
 
 from pydta.arrays import Array
 from pydta.compat.arguments import r_arguments
-from pydta.compat.frames import chosen_rows, frame_of, numbers_of, vector
+from pydta.compat.frames import chosen_rows, counts_of, frame_of, numbers_of, vector
 from pydta.compat.meta.effect_sizes import proportion_effect
+from pydta.compat.meta.pooling import binomial_fits
 from pydta.compat.metafor_bias import leave1out, regtest, trimfill
 from pydta.compat.metafor_plots import forest, funnel
 from pydta.compat.metafor_predictions import predict, transf_iarcsin, transf_ilogit, transf_logit
 from pydta.compat.objects import Summarised
-from pydta.compat.regression import COMMON_EFFECT, Rma, fitted_rma, moderators
+from pydta.compat.regression import (
+    COMMON_EFFECT,
+    Rma,
+    RmaGlmm,
+    coefficient_values,
+    fitted_rma,
+    moderators,
+    spread_values,
+)
 from pydta.data.names import listing
-from pydta.errors import InputError, check_choice, check_fraction
+from pydta.errors import FitError, InputError, check_choice, check_fraction
 from pydta.measures.correction import add_correction
 from pydta.measures.ratios import log_ratio
 from pydta.models.classical.meta_regression import ESTIMATORS
 
 __all__ = [
-    "coef", "escalc", "forest", "funnel", "leave1out", "predict", "regtest", "rma", "rma_uni",
-    "summary", "transf_iarcsin", "transf_ilogit", "transf_logit", "trimfill", "vcov",
+    "coef", "escalc", "forest", "funnel", "leave1out", "predict", "regtest", "rma", "rma_glmm",
+    "rma_uni", "summary", "transf_iarcsin", "transf_ilogit", "transf_logit", "trimfill", "vcov",
 ]  # fmt: skip
 _PROPORTIONS = {"PLO": "logit", "PLN": "log", "PR": "raw", "PAS": "arcsine", "PFT": "freeman-tukey"}
 _RATIOS = {"OR": "dor", "RR": "lr_positive"}
@@ -140,6 +149,54 @@ def rma(
 
 
 rma_uni = rma
+
+
+@r_arguments("control digits verbose")
+def rma_glmm(
+    *,
+    measure: str,
+    xi: object,
+    mi: object = None,
+    ni: object = None,
+    data: object = None,
+    subset: ArrayLike | None = None,
+    method: str = "ML",
+    level: float = 95,
+    slab: ArrayLike | None = None,
+) -> Rma:
+    """Proportions pooled by the binomial likelihood, with "ML" or "EE" (`metafor::rma.glmm`).
+
+    >>> round(rma_glmm(measure="PLO", xi=[6, 9], ni=[10, 10], method="EE").beta.item(), 4)
+    1.0986
+    """
+    check_choice("measure", measure, ("PLO",))
+    check_choice("method", method, ("ML", *COMMON_EFFECT))
+    check_fraction("level / 100", level := level / 100 if level >= 1 else max(level, 1 - level))
+    frame = frame_of(data)
+    x, rest = (
+        counts_of("a count", pd.Series(each)) for each in _group(frame, None, xi=xi, mi=mi, ni=ni)
+    )
+    chosen = chosen_rows(subset, frame, len(x))
+    used = chosen & (x + rest > 0)
+    labels = vector("slab", np.arange(1, len(x) + 1) if slab is None else slab, frame, len(x))[used]
+    x, rest = x[used], rest[used]
+    if not (x.any() and rest.any()):
+        raise FitError("Every proportion is 0, or every one is 1. Use meta.metaprop for its limit.")
+    cells = np.column_stack([x, 0 * x, rest, 0 * x])
+    common, mixed, tests, notes = binomial_fits(cells, labels.to_numpy(), method == "ML")
+    fit, notes = (mixed, notes) if method == "ML" else (common, ())
+    if (lost := np.flatnonzero(chosen & ~used)).size:
+        notes += (f"Left out for a missing value or no participants: rows {listing(lost + 1)}.",)
+    y, v = escalc(measure, xi=x, mi=rest).to_numpy().T
+    design = pd.DataFrame({"intrcpt": np.ones(len(x))})
+    values = coefficient_values(design, np.array([fit.mean]), np.array([[fit.se**2]]), level, None)
+    values |= spread_values(fit.tau2, v, design.to_numpy())
+    for name, test in zip(("Wld", "LRT"), tests, strict=False):
+        # Without two studies away from 0 and 1, Wald's sum has no terms.
+        q, p = (0.0, 1.0) if np.isnan(test.q) else (test.q, test.p)
+        values |= {f"QE_{name}": q, f"QEp_{name}": p, "QE_df": test.df}
+    values |= {"method": method, "test": "z", "yi": y, "vi": v, "X": design, "level": 1 - level}
+    return RmaGlmm(f"Binomial meta-analysis, {method}", values | {"slab": list(labels)}, (), notes)
 
 
 def coef(object: Rma) -> pd.Series:

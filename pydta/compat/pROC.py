@@ -38,6 +38,7 @@ def roc(
     levels: Sequence[object] | None = None,
     direction: str = "auto",
     ci: bool = False,
+    percent: bool = False,
 ) -> Roc:
     """The curve of a marker. `response` may be a formula, as "outcome ~ marker".
 
@@ -69,10 +70,12 @@ def roc(
     )
     table, seen = curve.table[::-1], np.unique(np.r_[controls, cases])
     between = np.r_[-np.inf, (seen[1:] + seen[:-1]) / 2, np.inf]
+    whole = 100 if percent else 1
     values = {
-        "auc": curve.auc.estimate,
-        "sensitivities": table["sensitivity"].to_numpy(),
-        "specificities": table["specificity"].to_numpy(),
+        "auc": whole * curve.auc.estimate,
+        "sensitivities": whole * table["sensitivity"].to_numpy(),
+        "specificities": whole * table["specificity"].to_numpy(),
+        "percent": percent,
         "thresholds": between if direction == "<" else between[::-1],
         "direction": direction,
         "levels": levels,
@@ -82,6 +85,10 @@ def roc(
     title = f"ROC curve of {len(cases)} cases and {len(controls)} controls"
     found = Roc(title, values, ("auc",), (*notes, *curve.notes), curve)
     return found.having(ci=ci_auc(found)) if ci else found
+
+
+def _whole(curve: Roc) -> int:
+    return 100 if curve.percent else 1
 
 
 def _curve(x: Roc | ArrayLike, predictor: ArrayLike | None, **options: object) -> Roc:
@@ -108,8 +115,9 @@ def ci_auc(
     """DeLong's lower limit, the area, and the upper limit."""
     check_fraction("conf_level", conf_level)
     matched("method", method, ("delong",))
-    area = _curve(x, predictor, **options).native.auc
-    return np.clip(
+    curve = _curve(x, predictor, **options)
+    area = curve.native.auc
+    return _whole(curve) * np.clip(
         area.estimate + np.array([-1, 0, 1]) * critical_value(conf_level) * area.se, 0, 1
     )
 
@@ -133,7 +141,7 @@ def coords(
     if not isinstance(x, str):
         thresholds = np.array(x, dtype=float, ndmin=1)
     elif matched("x", x, ("all", "best")) == "best":
-        lacks = 1 - np.array([roc.sensitivities, roc.specificities])
+        lacks = 1 - np.array([roc.sensitivities, roc.specificities]) / _whole(roc)
         loss = (lacks if rule == "youden" else lacks**2).sum(axis=0)
         thresholds = thresholds[loss <= loss.min() + 1e-12]
     if roc.direction == "<":
@@ -149,6 +157,7 @@ def coords(
         npv = tn / (tn + fn)
         youden = sensitivity + specificity"""
     )
+    table.loc[:, "sensitivity":] *= _whole(roc)
     return table[[matched("ret", name, list(table)) for name in np.atleast_1d(ret).tolist()]]
 
 
@@ -158,11 +167,13 @@ def roc_test(roc1: Roc, roc2: Roc, method: str | None = None, paired: bool | Non
     matched("method", method or "delong", ("delong",))
     if method is None and roc1.direction != roc2.direction:
         raise InputError('For curves of two directions R would resample. Give method="delong".')
+    if roc1.percent != roc2.percent:
+        raise InputError("One curve is in per cent. Give both the same percent.")
     if paired is None:
         paired = np.array_equal(*(each.native.subjects["truth"] for each in (roc1, roc2)))
     test = roc1.native.compare(roc2.native, paired=paired, ci="wald")
     values = {"statistic": test.statistic, "p_value": test.p}
-    values |= {"estimate": np.array([test.first.estimate, test.second.estimate])}
+    values |= {"estimate": _whole(roc1) * np.array([test.first.estimate, test.second.estimate])}
     if paired:
         values["conf_int"] = np.array([test.difference.lower, test.difference.upper])
     return RList("DeLong's test for two ROC curves", values, notes=test.notes, native=test)
@@ -185,16 +196,19 @@ def plot(
 
     `legacy_axes` labels that axis as 1 - specificity. It also takes `main`, `xlab` and `ylab`.
     """
-    labels.setdefault("xlab", "1 - Specificity" if legacy_axes else "Specificity")
-    with roc_axes(ax, add, (1, 0), **labels) as ax:  # type: ignore[arg-type]
+    whole, unit = _whole(x), " (%)" * x.percent
+    labels.setdefault("xlab", f"{whole} - " * legacy_axes + f"Specificity{unit}")
+    labels.setdefault("ylab", f"Sensitivity{unit}")
+    with roc_axes(ax, add, (whole, 0), (0, whole), **labels) as ax:
         if not add:
-            ax.axline((0, 1), slope=-1, gid="chance", **line(1, 0.5, "grey"))
+            ax.axline((0, whole), slope=-1, gid="chance", **line(1, 0.5, "grey"))
         if legacy_axes:
-            ax.xaxis.set_major_formatter(lambda value, _: f"{1 - value:z.1f}")
+            ax.xaxis.set_major_formatter(lambda value, _: f"{whole - value:z.{int(whole == 1)}f}")
         ax.plot(x.specificities, x.sensitivities, gid="roc", **line(lty, lwd / 2, col))
         if print_auc:
-            place = 0.5, 0.5 - 0.07 * len(ax.texts)
-            ax.text(*place, f"AUC: {x.auc:.3f}", va="top", color=colour(col))
+            place = whole * 0.5, whole * (0.5 - 0.07 * len(ax.texts))
+            area = f"{x.auc:.1f}%" if x.percent else f"{x.auc:.3f}"
+            ax.text(*place, f"AUC: {area}", va="top", color=colour(col))
     return ax
 
 

@@ -29,9 +29,14 @@ class Rma(RList):
         return pd.DataFrame(columns | {name: self[name] for name in _COLUMNS})
 
     def _frames(self) -> list[tuple[str, pd.DataFrame]]:
-        names = ("k", "tau2", "I2", "H2", "R2", "QE", "QEp", "QM", "QMp")
+        names = ["k", "tau2", "I2", "H2", "R2", "QE", "QEp"]
+        names += ["QE_Wld", "QEp_Wld", "QE_LRT", "QEp_LRT", "QM", "QMp"]
         fit = {name: [self[name]] for name in names if self._values.get(name) is not None}
         return [("Coefficients", self.tidy()), ("Heterogeneity and moderators", pd.DataFrame(fit))]
+
+
+class RmaGlmm(Rma):
+    """A fit by the binomial likelihood, whose `yi` and `vi` are only for plots."""
 
 
 def moderators(
@@ -76,6 +81,8 @@ def fitted_rma(
 def require_rma(x: object, function: str, *, plain: bool = False) -> None:
     if not isinstance(x, Rma) or "X" not in x.keys():  # noqa: SIM118 (not a dict)
         raise InputError(f"{function} takes the result of metafor.rma; got {type(x).__name__}.")
+    if isinstance(x, RmaGlmm) and function not in ("predict", "forest", "funnel"):
+        raise InputError(f"As in R, {function} takes the result of rma, and not of rma_glmm.")
     if plain and list(x.X) != ["intrcpt"]:
         raise InputError(f"{function} is for a model without moderators. Remove mods.")
 

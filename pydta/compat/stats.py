@@ -9,6 +9,7 @@ from scipy import stats
 
 from pydta.compat.arguments import matched, r_arguments
 from pydta.compat.frames import frame_of, numbers_of, vector
+from pydta.compat.logistic_fit import Glm, glm, predict
 from pydta.compat.mada.objects import limits_frame
 from pydta.compat.objects import RList
 from pydta.compat.regression import coefficient_values, moderators
@@ -16,7 +17,10 @@ from pydta.errors import FitError, InputError, check_fraction
 from pydta.measures.estimate import critical_value
 from pydta.models.classical.moderators import regress
 
-__all__ = ["binom_test", "chisq_test", "coef", "confint", "cor_test", "lm", "summary"]
+__all__ = [
+    "binom_test", "chisq_test", "coef", "confint", "cor_test", "fitted", "glm", "lm", "predict",
+    "summary",
+]  # fmt: skip
 # As in R, the orderings are counted up to here, and a series is used beyond.
 _MOST_EXACT_RANKS = 9
 
@@ -67,18 +71,25 @@ def lm(formula: str, data: object = None, *, weights: ArrayLike | None = None) -
 
 
 def summary(object: RList) -> RList:
-    """The coefficients of `lm` with their tests, and the share of variance explained."""
+    """The coefficients of `lm` or `glm` with their tests, and how well the model fits."""
     return object.told
 
 
 def coef(object: RList) -> pd.Series | pd.DataFrame:
-    """The coefficients of `lm`, or the table of its summary."""
+    """The coefficients of `lm` or `glm`, or the table of its summary."""
     return object.coefficients
+
+
+def fitted(object: RList) -> ArrayLike:
+    """The fitted values of `lm`, or the probabilities of `glm`."""
+    return object.fitted_values
 
 
 def confint(object: RList, *, level: float = 0.95) -> pd.DataFrame:
     """The limits of the coefficients of `lm`, from Student's t."""
     check_fraction("level", level)
+    if isinstance(object, Glm):
+        raise InputError("R profiles the limits of glm, and pydta does not. Use its summary.")
     table = object.told.coefficients
     half = critical_value(level, object.df_residual) * table["Std. Error"]
     return limits_frame([table["Estimate"] - half, table["Estimate"] + half], level, table.index)

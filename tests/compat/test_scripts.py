@@ -8,7 +8,7 @@ import pytest
 
 import pydta
 from pydta import InputError
-from pydta.compat import car, emmeans, lme4, mada, metafor, msm
+from pydta.compat import base_graphics, car, emmeans, lme4, mada, metafor, msm, stats
 from pydta.compat.objects import DiffersFromR
 
 PET = pydta.example("pet").to_frame()
@@ -78,3 +78,36 @@ def test_rma_takes_the_result_of_escalc():
 def test_refusals(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_a_column_that_contradicts_the_counts_is_passed_over_with_a_note():
+    fit = mada.reitsma(PET.assign(ndis=PET["TN"] + PET["FP"]))
+    assert fit.logLik == mada.reitsma(PET).logLik
+    assert any("contradicts the counts" in note for note in fit.notes)
+    with pytest.raises(InputError, match="TP"):
+        mada.reitsma(PET.assign(TP=-1))
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda: stats.glm("y ~ x", "binomial", {"y": [0, 0, 1], "x": [1, 2, 3]}), "perfectly"),
+        (lambda: stats.glm("TP ~ 1", "poisson", PET), "binomial"),
+        (lambda: stats.glm("cbind(TP, FN) ~ (1 | study)", "binomial", PET), "glmer"),
+        (lambda: stats.glm("cbind(TP, FN) ~ offset(FP)", "binomial", PET), "offset"),
+        (lambda: stats.confint(stats.glm("cbind(TP, FN) ~ 1", "binomial", PET)), "profiles"),
+        (lambda: metafor.rma_glmm(measure="PLO", xi=[3, 4], ni=[3, 4]), "metaprop"),
+        (lambda: metafor.regtest(metafor.rma_glmm(measure="PLO", xi=PET.TP, mi=PET.FN)), "glmm"),
+    ],
+)
+def test_the_binomial_models_refuse_what_they_would_get_wrong(call, words):
+    with pytest.raises(pydta.PydtaError, match=words):
+        call()
+
+
+def test_text_in_a_margin_clears_the_labels():
+    ax = base_graphics.plot([1, 2], [3, 4], xlab="across")
+    base_graphics.mtext("below", side=1)
+    ax.figure.canvas.draw()
+    assert ax.texts[0].get_window_extent().y1 <= ax.xaxis.label.get_window_extent().y0
+    plt.close("all")

@@ -61,9 +61,9 @@ def markers():
     return pd.DataFrame({"truth": truth, "first": first, "second": second})
 
 
-def curves(data, direction):
-    curve = pROC.roc(data["truth"], data["first"], direction=direction)
-    other = pROC.roc("truth ~ second", data=data, direction=direction)
+def curves(data, **options):
+    curve = pROC.roc(data["truth"], data["first"], **options)
+    other = pROC.roc("truth ~ second", data=data, **options)
     return {
         "curve": curve,
         "auc": pROC.auc(curve),
@@ -81,6 +81,33 @@ def regression(data):
     fit = stats.lm(formula, data, weights="TP + FN")
     told, limits = stats.summary(fit), stats.confint(fit, level=0.9)
     return {"table": stats.coef(told), "limits": limits, "residuals": fit.residuals, "told": told}
+
+
+def logistic(data, formula):
+    grade = pd.Categorical(np.arange(1, len(data) + 1) % 3, ordered=True)
+    data = data.assign(grade=grade, large=np.where(data["TP"] > data["TP"].median(), "yes", "no"))
+    fit = stats.glm(formula, "binomial", data)
+    table = stats.coef(stats.summary(fit))
+    return {
+        "table": table,
+        "names": list(table.index),
+        "fitted": stats.fitted(fit),
+        "fit": fit,
+        "logits": stats.predict(fit),
+        "new": stats.predict(fit, data[:3].assign(age=[30, np.nan, 70]), type="response"),
+    }
+
+
+def binomial_fit(data, method):
+    fit = metafor.rma_glmm(measure="PLO", xi="TP", mi="FN", data=data, method=method, level=90)
+    predicted = metafor.predict(fit, transf=metafor.transf_ilogit)
+    return {"fit": fit, "share": fit.I2 / 100, "predicted": predicted}
+
+
+def other_columns(data):
+    data = data.assign(ndis=data["TN"] + data["FP"], sens=0.5, N=1)
+    found = mada.madad(data, correction_control="single")
+    return {"correction": found.correction, "sens": found.sens.sens}
 
 
 def correlation(data, rows, method):
@@ -142,8 +169,8 @@ def funnel(data, filled):
     return {"effects": effects, "errors": errors, "centre": (left + right) / 2, "spread": spread}
 
 
-def roc_plot(data):
-    ax = pROC.plot(pROC.roc(data["truth"], data["first"]), print_auc=True)
+def roc_plot(data, **options):
+    ax = pROC.plot(pROC.roc(data["truth"], data["first"], **options), print_auc=True)
     return {
         "curve": _marked(ax, "roc").get_xydata(),
         "reversed": bool(ax.xaxis_inverted()),
@@ -159,6 +186,7 @@ def base_plot(data):
     graphics.lines(data[["FN", "TN"]])
     graphics.segments(data["FP"], 0, data["FP"], data["TP"])
     graphics.polygon([1, 4, 2], [1, 1, 5])
+    graphics.rect(1, 2, 6, 9)
     graphics.abline(2, 0.5)
     graphics.text(data["FP"][:2], data["TP"][:2], ["a", "b"])
     plt.close(ax.figure)
@@ -168,6 +196,7 @@ def base_plot(data):
         "line": line.get_xydata(),
         "segments": np.array([each.get_xydata().ravel() for each in segments]),
         "polygon": ax.patches[0].get_xy()[:-1],
+        "rectangle": ax.patches[1].get_xy()[[0, 2]].ravel(),
         "straight": _straight(straight),
         "labels": [text.get_text() for text in ax.texts],
         "labels_at": np.array([text.xy for text in ax.texts]),

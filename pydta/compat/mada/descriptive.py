@@ -77,6 +77,7 @@ def madad(
     check_whole("seed", seed, 0, 2**63)
     studies = studies_of(x, None, *((TP, FN, FP, TN) if x is None else ()))
     counts, notes = _corrected(studies, correction, correction_control)
+    had_zero = (studies.counts == 0).any(axis=1)
     values: dict[str, object] = {}
     uniform = np.random.default_rng(seed).random((2, len(counts)))
     for name, draw in zip(_PROPORTIONS, (*uniform, 1 - uniform[1]), strict=True):
@@ -105,7 +106,7 @@ def madad(
         "names": studies.labels,
         "nobs": len(studies),
         "data": counts_frame(studies.counts),
-        "correction": correction,
+        "correction": correction * had_zero if correction_control == "single" else correction,
         "correction_control": correction_control,
         "accuracies": _table(values, ("sens", "spec"), studies),
         "ratios": _table(values, tuple(RATIOS), studies),

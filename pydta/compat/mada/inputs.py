@@ -9,7 +9,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pydta.arrays import Array
-from pydta.data.names import CELLS, count_role, listing
+from pydta.data.layout import TOTAL
+from pydta.data.names import CELLS, GROUPS, RATES, count_role, listing
+from pydta.data.reading import to_read
 from pydta.data.studies import Studies, as_studies
 from pydta.errors import InputError
 
@@ -53,12 +55,24 @@ def _checked(data: Any) -> Studies:
         return as_studies(data)
     counts = data[list(CELLS)].to_numpy(dtype=float, na_value=np.nan)
     if not (np.abs(counts - counts.round()) > 1e-6).any() or not (counts >= 0).all():
-        return as_studies(data)
-    studies = as_studies(data.assign(**dict(zip(CELLS, np.ceil(counts).T, strict=True))))
+        return _by_cells(data)
+    studies = _by_cells(data.assign(**dict(zip(CELLS, np.ceil(counts).T, strict=True))))
     if len(studies) != len(counts):
         raise InputError("With fractional counts, remove the rows that are empty or hold totals.")
     note = "Some counts are not whole numbers. They are used as given; check that this is meant."
     return replace(studies, counts=counts).with_notes(note)
+
+
+def _by_cells(data: pd.DataFrame) -> Studies:
+    """mada reads no totals or rates, so a column that is taken for one must not stop the call."""
+    try:
+        return as_studies(data)
+    except InputError:
+        studies = as_studies(to_read(data, {"columns": dict.fromkeys([*GROUPS, TOTAL, *RATES])}))
+    return studies.with_notes(
+        "A column that is named like a total or a rate contradicts the counts. As in R, only TP, "
+        "FN, FP and TN are used; check that they are not swapped."
+    )
 
 
 def positions(subset: ArrayLike, count: int) -> Array:

@@ -45,7 +45,9 @@ def pool(rows: Rows, options: Options) -> tuple[Values, tuple[str, ...]]:
     y, v, k = effects.y[used], effects.v[used], int(used.sum())
     weights = np.zeros((2, len(rows)))
     if options.method == "GLMM":
-        fixed, mixed, tests, more = _binomial(rows.tables[used], rows.labels[used], options.random)
+        fixed, mixed, tests, more = binomial_fits(
+            rows.tables[used], rows.labels[used], options.random
+        )
         weights[:], notes = np.nan, notes + more
     else:
         fixed, weights[0, used], q = _common(rows, effects, options)
@@ -141,7 +143,7 @@ def _tau2(y: Array, v: Array, q: float, options: Options) -> float:
     return residual_tau2(y, v, ones, options.method_tau)
 
 
-def _binomial(
+def binomial_fits(
     cells: Array, labels: Array, needs_random: bool
 ) -> tuple[Pooled, Pooled, list[Homogeneity], tuple[str, ...]]:
     x, n = cells[:, 0], cells[:, 0] + cells[:, 2]

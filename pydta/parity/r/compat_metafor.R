@@ -46,3 +46,9 @@ transforms <- function(x) list(ilogit = metafor::transf.ilogit(x), iarcsin = met
 left_out <- function(data, ...) {
   components(metafor::leave1out(fit_of(data, ...), transf = exp), c("estimate", "zval", "pval", "ci.lb", "ci.ub", "Q", "Qp", "tau2", "I2"))
 }
+
+binomial_fit <- function(data, method) {
+  fit <- metafor::rma.glmm(measure = "PLO", xi = TP, mi = FN, data = data, method = method, level = 90)
+  list(fit = components(fit, c("beta", "se", "ci.lb", "ci.ub", "tau2", "H2", "yi", "vi", "k", "QE.LRT", "QEp.LRT", "QEp.Wld", "QE.df")),
+       share = fit$I2 / 100, predicted = components(predict(fit, transf = metafor::transf.ilogit), c("pred", "ci.lb", "pi.lb")))
+}

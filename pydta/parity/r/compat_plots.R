@@ -42,8 +42,8 @@ funnel <- function(data, filled) {
   list(effects = points[, 1], errors = points[, 2], centre = centre, spread = abs(corner[1] - centre) / corner[2])
 }
 
-roc <- function(data) {
-  curve <- pROC::roc(data$truth, data$first, quiet = TRUE)
+roc <- function(data, percent = FALSE) {
+  curve <- pROC::roc(data$truth, data$first, percent = percent, quiet = TRUE)
   steps <- drawn({
     plot(curve, print.auc = TRUE)
     limits <- graphics::par("usr")
@@ -60,11 +60,12 @@ base <- function(data) {
     lines(cbind(data$FN, data$TN))
     segments(data$FP, 0, data$FP, data$TP)
     polygon(c(1, 4, 2), c(1, 1, 5))
+    rect(1, 2, 6, 9)
     abline(2, 0.5)
     text(data$FP[1:2], data$TP[1:2], c("a", "b"))
   })
   label <- steps("C_text")[[1]]
   list(points = marks(steps, "p"), line = marks(steps, "l"), segments = unname(do.call(cbind, steps("C_segments")[[1]][1:4])),
        polygon = unname(do.call(cbind, steps("C_polygon")[[1]][1:2])), straight = unname(unlist(steps("C_abline")[[1]][1:2])),
-       labels = label[[2]], labels_at = cbind(label[[1]]$x, label[[1]]$y))
+       rectangle = unname(unlist(steps("C_rect")[[1]][1:4])), labels = label[[2]], labels_at = cbind(label[[1]]$x, label[[1]]$y))
 }

@@ -17,3 +17,14 @@ proportion <- function(x, n) lapply(binom.test(x, n, 0.4, conf.level = 0.9)[c("p
 independence <- function(data, rows) {
   lapply(chisq.test(cbind(data$TP, data$FN)[seq_len(rows), ])[c("statistic", "parameter", "p.value")], unname)
 }
+
+logistic <- function(data, formula) {
+  data$grade <- factor(seq_len(nrow(data)) %% 3, ordered = TRUE)
+  data$large <- ifelse(data$TP > stats::median(data$TP), "yes", "no")
+  fit <- glm(as.formula(formula), binomial, transform(data, large = factor(large)), control = list(epsilon = 1e-14, maxit = 100))
+  told <- summary(fit)
+  new <- transform(data[1:3, ], age = c(30, NA, 70))
+  list(table = unname(told$coefficients), names = rownames(told$coefficients), fitted = unname(fitted(fit)),
+       fit = fit[c("deviance", "null.deviance", "aic", "df.residual", "df.null")], logits = unname(predict(fit)),
+       new = unname(predict(fit, new, type = "response")))
+}

@@ -26,3 +26,8 @@ area_bootstrap <- function(data, replicates = 1000) {
   error <- apply(replicate(500, limits(sample(areas, replace = TRUE))), 1, sd)
   list(CI = limits(areas), mcse = list(CI = error))
 }
+
+other_columns <- function(data) {
+  found <- mada::madad(transform(data, ndis = TN + FP, sens = 0.5, N = 1), correction.control = "single")
+  list(correction = unname(found$correction), sens = found$sens$sens)
+}

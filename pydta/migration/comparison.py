@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -68,6 +69,16 @@ def compare_call(oracle: str, result: object, call: RList) -> Comparison:
                 reason = f"pydta's value, a {type(ours).__name__}, does not have R's form."
                 checks.append(failure(oracle, reason, label))
     return Comparison(tuple(c for c in checks if c.reason != NO_NUMBER), tuple(absent))
+
+
+def leaves_like(result: object, call: RList) -> list[Leaf]:
+    """pydta's numbers in the places of R's."""
+    view, found = _view(result, call), []
+    for leaf in call["leaves"]:
+        with suppress(LookupError, TypeError, ValueError):
+            values = aligned(lookup(view, tuple(leaf["path"])), leaf)
+            found.append({"path": leaf["path"], "values": values.ravel().tolist()})
+    return found
 
 
 def _view(result: Any, call: RList) -> object:

@@ -1,24 +1,35 @@
 """Breaking the long lines of a twin at their brackets."""
 
 import io
+import re
 import tokenize
 from collections.abc import Iterator
 
 # The narrower of the usual limits, so that a twin suits either.
 WIDTH = 88
+# From the loosest binding to the tightest.
+_OPERATORS = (("if", "else"), ("or",), ("and",), ("|",), ("&",), ("+", "-"), ("*", "/"))
 
 
-def wrapped(line: str) -> list[str]:
+def wrapped(line: str, in_brackets: bool = False) -> list[str]:
     text = line.lstrip(" ")
     indent = line.removesuffix(text)
     if len(line) <= WIDTH or text.startswith("#"):
         return [line]
     marks = list(_marks(text))
+    if places := _operators(text, marks):
+        target = re.match(r"return |[\w.]+(\[[^=]*\])? = ", text)
+        if in_brackets:
+            parts = _cut(text, 0, places, len(text))
+            return [x for part in parts for x in wrapped(indent + part, True)]
+        if target and target.end() < places[0]:
+            inside = wrapped(f"{indent}    {text[target.end() :]}", True)
+            return [f"{indent}{target[0]}(", *inside, f"{indent})"]
     if chain := _chain(text, marks):
         start, links = chain
         return [
             f"{indent}{start}(",
-            *(x for k in links for x in wrapped(f"{indent}    {k}")),
+            *(x for k in links for x in wrapped(f"{indent}    {k}", True)),
             f"{indent})",
         ]
     opens = [at for at, mark, depth in marks if mark in "([{" and not depth]
@@ -27,7 +38,7 @@ def wrapped(line: str) -> list[str]:
     if not pairs:
         name, equals, value = text.partition(" = ")
         parts = _split_argument(value, WIDTH - len(indent) - 4)
-        inside = (f"{indent}    {part}" for part in parts)
+        inside = [f"{indent}    {part}" for part in parts]
         return [f"{indent}{name} = (", *inside, f"{indent})"] if equals else [line]
     first, last = max(pairs, key=lambda pair: pair[1] - pair[0])
     inner, deeper = text[first + 1 : last], indent + "    "
@@ -35,9 +46,8 @@ def wrapped(line: str) -> list[str]:
     words = {mark for _, mark in own}
     if len(deeper + inner) <= WIDTH:
         parts = [inner]
-    elif "for" in words or ("," not in words and words & {"+", "&", "|", "if"}):
-        breaks = ("for", "if") if "for" in words else ("+", "&", "|", "if", "else")
-        parts = _cut(text, first + 1, [at for at, mark in own if mark in breaks], last)
+    elif "for" in words:
+        parts = _cut(text, first + 1, [at for at, mark in own if mark in ("for", "if")], last)
     else:
         commas = [at + 1 for at, mark in own if mark == ","]
         parts = [part for part in _cut(text, first + 1, commas, last) if part]
@@ -45,7 +55,7 @@ def wrapped(line: str) -> list[str]:
         parts = [x for part in parts for x in _split_argument(part, WIDTH - len(deeper))]
         if len(parts) > 8 and max(map(len, parts)) < 26 and text[first] == "[":
             parts = _filled(parts, WIDTH - len(deeper))
-    lines = [x for part in parts for x in wrapped(deeper + part)]
+    lines = [x for part in parts for x in wrapped(deeper + part, True)]
     return [indent + text[: first + 1], *lines, indent + text[last:]]
 
 
@@ -59,6 +69,17 @@ def _marks(text: str) -> Iterator[tuple[int, str, int]]:
             depth -= token.string in ")]}"
             yield token.start[1], token.string, depth
             depth += token.string in "([{"
+
+
+def _operators(text: str, marks: list[tuple[int, str, int]]) -> list[int]:
+    """The places of the loosest operators that stand between two values, outside brackets."""
+    spaced = [
+        (at, mark)
+        for at, mark, depth in marks
+        if at and not depth and text[at - 1 : at + len(mark) + 1] == f" {mark} "
+    ]
+    tiers = ([at for at, mark in spaced if mark in tier] for tier in _OPERATORS)
+    return next(filter(None, tiers), [])
 
 
 def _chain(text: str, marks: list[tuple[int, str, int]]) -> tuple[str, list[str]] | None:

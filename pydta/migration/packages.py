@@ -33,7 +33,8 @@ PLAIN_FUNCTIONS = ("logit", "inv.logit", "invlogit", "expit", "recode", "mvrnorm
 # The functions of R's stats package that fit or test.
 STATISTICS = (
     r"[.]test$|^(lm|glm|aov|manova|TukeyHSD|nls|loess|step|optim|nlm|nlminb|optimi[sz]e|prcomp"
-    r"|princomp|factanal|kmeans|hclust|arima|lm[.]w?fit|glm[.]fit|p[.]adjust)$"
+    r"|princomp|factanal|kmeans|hclust|arima|lm[.]w?fit|glm[.]fit|p[.]adjust|lsfit|loglin"
+    r"|lowess|smooth[.]spline|supsmu|ksmooth|isoreg|medpolish|ppr|cancor|constrOptim)$"
 )
 # These only print or draw, so they have no numbers to compare.
 DISPLAYS = (

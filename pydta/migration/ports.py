@@ -16,12 +16,12 @@ import pandas as pd
 
 from pydta.errors import InputError
 from pydta.migration import scratch
-from pydta.migration.comparison import compare_call, matrix
-from pydta.migration.proof import Part, rehearsal
+from pydta.migration.comparison import compare_call, leaves_like, matrix
+from pydta.migration.proof import TRANSLATED, Part, rehearsal
 from pydta.migration.recorded import cells
 from pydta.migration.recording import saved_text
 from pydta.migration.snapshots import restored
-from pydta.migration.steps import Step
+from pydta.migration.steps import AGREES, EXPLAINED, Step
 from pydta.migration.translator.scope import Value
 from pydta.migration.watching import collecting, watching
 from pydta.models.base import Fit
@@ -65,7 +65,8 @@ def answers_of(recording: RList, steps: Sequence[Step], parts: Sequence[Part]) -
     calls = [
         {key: call.get(key) for key in _KEPT}
         | {"line": step.line, "function": step.python.function, "absent": step.absent}
-        for call, step in zip(recording["calls"], steps, strict=False)
+        | {"alternatives": [*call["alternatives"], *_downstream(number, call, step, parts)]}
+        for number, (call, step) in enumerate(zip(recording["calls"], steps, strict=False), 1)
         if step.python and step.checks
     ]
     outputs = []
@@ -102,6 +103,24 @@ def answers_of(recording: RList, steps: Sequence[Step], parts: Sequence[Part]) -
         "calls": calls,
         "outputs": outputs,
     }
+
+
+def _downstream(number: int, call: RList, step: Step, parts: Sequence[Part]) -> list[RList]:
+    """The proved twin's result, for a call that is given numbers from an earlier fit.
+
+    On R's numbers that call is exact, but a port gives it pydta's, which agree only within the
+    limits of the fit.
+    """
+    part = parts[int(call["statement"]) - 1]
+    if number not in part.results or part.state != TRANSLATED:
+        return []
+    result = part.results[number]
+    if step.verdict not in (AGREES, EXPLAINED) or all(
+        check.verdict != FAIL for check in compare_call("", result, call).checks
+    ):
+        return []
+    reason = "It follows from pydta's estimates in an earlier fit, which agree with R's."
+    return [{"known": "", "reason": reason, "leaves": leaves_like(result, call)}]
 
 
 def _numbers(values: Sequence[Value]) -> list[tuple[float, float]]:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stderr, suppress
 from dataclasses import dataclass, field
 from io import StringIO
+from itertools import count
 from pathlib import Path
 
 import pandas as pd
@@ -33,6 +34,10 @@ from pydta.parity.checks import FAIL
 TRANSLATED, RECORDED, LEFT_OUT = "translated", "recorded", "left out"
 # These reach variables that a statement does not name.
 _BY_NAME = {"get", "get0", "mget", "eval", "source", "ls", "exists", "attach", "knit", "render"}
+# What these say was true only when R ran.
+_OF_THE_SESSION = {"Sys.time", "Sys.Date", "date", "sessionInfo", "session_info", "packageVersion"}
+_OF_THE_SESSION |= {"R.version", "R.version.string", "citation"}
+_MOST_TURNS = 20_000
 _FITS = ("reitsma", "glmer", "metaprop", "metabin", "metagen", "rma", "diagmeta", "AUC_boot")
 
 
@@ -40,8 +45,9 @@ _FITS = ("reitsma", "glmer", "metaprop", "metabin", "metagen", "rma", "diagmeta"
 class Part:
     """One statement of the script in the twin. `reason` says why it is not translated.
 
-    `printed` and `saved` are what the twin gives with pydta's own estimates, unless the whole
-    twin stops first, for the reason in `unreached`.
+    `printed`, `saved` and `results` are what the twin gives with pydta's own estimates, unless
+    the whole twin stops first, for the reason in `unreached`. `made` has, for each of its calls to
+    `pydta.compat` in turn, the number of R's call that it repeats, or 0.
     """
 
     statement: RList
@@ -57,6 +63,8 @@ class Part:
     unreached: str = ""
     printed: list[Value] = field(default_factory=list)
     saved: dict[str, str | None] = field(default_factory=dict)
+    made: list[int] = field(default_factory=list)
+    results: dict[int, Value] = field(default_factory=dict)
 
     @property
     def is_setup(self) -> bool:
@@ -98,9 +106,25 @@ def _namespace(printed: list[Value]) -> dict[str, Value]:
     return names
 
 
-def _as_proved(lines: Sequence[str]) -> str:
-    """A printed table is compared by its values, not by its layout."""
-    return re.sub(r"(?m)(?<=.)\.to_string\(\)(\)(  #.*)?)$", r"\1", "\n".join(lines))
+def _execute(lines: Sequence[str], names: dict[str, Value]) -> None:
+    # A printed table is compared by its values, not by its layout.
+    text = re.sub(r"(?m)(?<=.)\.to_string\(\)(\)(  #.*)?)$", r"\1", "\n".join(lines))
+    # A wrong translation of a loop that ended in R need not end here.
+    text = re.sub(r"(?m)^( *while )(.*):$", r"\1__another_turn() and (\2):", text)
+    turns = count()
+
+    def another_turn() -> bool:
+        if next(turns) > _MOST_TURNS:
+            raise RuntimeError(f"the loop has not ended after {_MOST_TURNS:,} turns")
+        return True
+
+    names["__another_turn"] = another_turn
+    try:
+        exec(text, names)
+    except SystemExit as stop:
+        # The script's own quit() is no failure.
+        if stop.code:
+            raise
 
 
 class _Steps:
@@ -125,6 +149,7 @@ class _Calls:
         self._made: dict[int, tuple[Value, Value, str, int]] = {}
         self._fits: dict[bytes, Value] = {}
         self.awaited: list[int] = []
+        self.log: list[tuple[int, Value]] = []
 
     def of_statement(self, number: int) -> list[int]:
         pairs = self._pairs.items()
@@ -147,6 +172,7 @@ class _Calls:
         given = result = self._fits[key] if key in self._fits else function(*args, **options)
         self._fits |= {key: result} if key else {}
         number = next((n for n in self.awaited if self._gives(n, name, result)), 0)
+        self.log.append((number, result))
         if number:
             self.awaited.remove(number)
             given = with_rs_numbers(result, self._pairs[number][0])
@@ -234,7 +260,7 @@ class _Prover:
         is_block = any(node.get("lines") for node in walk(tree))
         script.tries_drawings = is_block or Call.of(tree).name not in ("", *DISPLAYS, *ADDING)
         scope = Scope(script, self._names)
-        part.comments = statements.comments_to(scope, statement["lines"][0] - 1)
+        part.comments = statements.comments_to(scope, statement["lines"][0] - 1, spaced=True)
         beside = statements.comments_to(scope, statement["lines"][not is_block])
         words, files = self._needs(statement)
         self._judge.is_sampled = bool(words & self._sampled)
@@ -293,7 +319,9 @@ class _Prover:
         self._calls.awaited = self._calls.of_statement(number)
         before = statements.apart(Scope(script, self._names)).names
         try:
+            self._calls.log.clear()
             self._run(lines)
+            part.made = [made for made, _ in self._calls.log]
             self._check(statement)
         except UntranslatedError:
             self._names.clear()
@@ -311,7 +339,7 @@ class _Prover:
         self._printed.clear()
         definitions = [line for part in self.parts if part.defines for line in part.defines.lines]
         try:
-            exec(_as_proved([*definitions, *lines]), self._names)
+            _execute([*definitions, *lines], self._names)
         except (Exception, SystemExit) as error:
             raise UntranslatedError(
                 f"Python stopped with {type(error).__name__}: {error}"
@@ -366,6 +394,12 @@ class _Prover:
             and not callable(self._names[v])
         )
         lines, stored = self._substitute.of(number, statement)
+        only_prints = statement["printed"] and (
+            not statement["variables"] or Call.of(statement["tree"]).name == "for"
+        )
+        stands_alone = not (uses or files or self._calls.of_statement(number))
+        if only_prints and stands_alone and words & _OF_THE_SESSION:
+            lines, part.reason = [], "it describes R's session, and would be out of date"
         for key, snapshot in statement["variables"].items():
             script.functions.pop(key, None)
             (
@@ -408,22 +442,25 @@ def prove(recording: RList, steps: Sequence[Step]) -> list[Part]:
             for number, statement in enumerate(recording["statements"], 1):
                 prover.add(number, statement)
         with rehearsal(recording) as root:
-            _run_whole(prover.parts, root)
+            _run_whole(prover.parts, root, calls.log)
     return prover.parts
 
 
-def _run_whole(parts: Sequence[Part], root: Path) -> None:
+def _run_whole(parts: Sequence[Part], root: Path, log: list[tuple[int, Value]]) -> None:
     printed: list[Value] = []
     names = _namespace(printed) | {"recorded": _Steps(parts)}
     stopped = ""
     for part in parts:
         printed.clear()
+        log.clear()
         paths = {f["path"]: scratch.mirror(Path(f["path"]), root) for f in part.statement["saved"]}
         try:
             if not stopped:
                 # A file of an earlier run must not pass for the twin's.
                 stamps = {k: p.stat().st_mtime_ns for k, p in paths.items() if p.exists()}
-                exec(_as_proved(part.defines.lines if part.defines else part.lines), names)
+                _execute(part.defines.lines if part.defines else part.lines, names)
+                if len(log) == len(part.made):
+                    part.results = {n: made for n, (_, made) in zip(part.made, log, strict=True)}
                 part.printed = list(printed)
                 part.saved = {
                     k: saved_text(p, p.suffix)

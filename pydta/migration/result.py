@@ -227,7 +227,7 @@ class Migration(Result):
         told = ", ".join(f"{name} {count}" for name, count in counts.items())
         sentences = [f"{self.status.upper()}. Statistical calls: {told}.", self._stopped]
         if broken := len(self.errors) + len(self.omitted):
-            sentences.append(f"Lines that failed in R or were not run: {broken}.")
+            sentences.append(f"Lines that failed in R, or were not run or watched: {broken}.")
         if not counts[AGREES] + counts[EXPLAINED] + counts[DIFFERS]:
             sentences.append("Nothing was checked.")
         if self.port:
@@ -257,7 +257,7 @@ class Migration(Result):
                 if s.verdict == UNSUPPORTED
             ],
             "Lines that failed in R": [f"Line {line}: {error}" for line, error in self.errors],
-            "Lines that were not run": list(self.omitted),
+            "Lines that were not run or watched": list(self.omitted),
             "Where the port departs from R": [
                 f"Line {f.line}, {f.what}: {f.reason}" if f.line else f.reason
                 for f in self.findings

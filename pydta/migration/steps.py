@@ -111,18 +111,15 @@ def _step(
                 )
         exec(python.code, namespace)
     except UnknownArgumentError as error:
-        # R passes over a name that it does not know. The comparison shows if it did so here.
-        stray = [
-            k for k in call["names"] if python_name(k) == error.name and k not in call["formals"]
-        ]
-        if statistical and stray and stray[0] not in call.get("ignored", ()):
-            call = {**call, "ignored": (*call.get("ignored", ()), stray[0])}
-            return _step(call, recording, translator, namespace)
+        if fewer := _without(call, error.name):
+            return _step(fewer, recording, translator, namespace)
         return replace(step, reason=str(error))
     except (UnsupportedError, PydtaError) as error:
         return replace(step, reason=str(error))
     except Exception as error:
         if unknown := re.search(r"unexpected keyword argument '(\w+)'", str(error)):
+            if name in DISPLAYS and (fewer := _without(call, unknown[1])):
+                return _step(fewer, recording, translator, namespace)
             return replace(step, reason=f"pydta.compat does not take the argument {unknown[1]}.")
         # One call that pydta cannot make must not hide the verdicts on the others.
         return replace(step, reason=f"pydta stopped with {type(error).__name__}: {error}")
@@ -130,6 +127,13 @@ def _step(
     if not statistical:
         return replace(step, verdict=REPEATED)
     return _judged(step, namespace[python.variable], call)
+
+
+def _without(call: RList, name: str) -> RList | None:
+    """R passes over a name that it does not know. The comparison shows if it did so here."""
+    ignored = call.get("ignored", ())
+    stray = (k for k in call["names"] if python_name(k) == name and k not in call["formals"])
+    return next(({**call, "ignored": (*ignored, k)} for k in stray if k not in ignored), None)
 
 
 def _is_madas(call: RList, recording: RList) -> bool:

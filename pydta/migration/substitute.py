@@ -40,7 +40,7 @@ class Substitute:
         values = {**statement["tables"], **statement["variables"]}
         for name, snapshot in values.items():
             if code := self._code(snapshot, f"step[{literal(name)}]"):
-                self._lines.append(f"{variable(name)} = {code}")
+                self._assign(variable(name), code)
         printed: list[RList] = []
         for event in statement["printed"]:
             if "text" in event and printed and "text" in printed[-1]:
@@ -58,6 +58,16 @@ class Substitute:
         self._lines += [f"step.save({literal(name)})" for name in saved]
         stored = {"variables": values, "tables": self._tables, "printed": printed, "saved": saved}
         return self._lines, stored
+
+    def _assign(self, name: str, code: str) -> None:
+        """A result that the last line made takes the script's name at once."""
+        last = self._lines[-1] if self._lines else ""
+        made = [n for n, python in self._writer.done.items() if python.code == last]
+        if made and self._writer.done[made[0]].variable == code:
+            self._lines[-1] = name + last.removeprefix(code)
+            self._writer.done[made[0]] = replace(self._writer.done[made[0]], variable=name)
+        else:
+            self._lines.append(f"{name} = {code}")
 
     def _repeat(self, number: int) -> str:
         """The variable that holds a call's result, once the lines have made it."""

@@ -1,7 +1,6 @@
 """A recorded call as one Python statement. Users' text enters it only as string literals."""
 
 import builtins
-import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -32,7 +31,10 @@ class Statement:
 
 def literal(value: object) -> str:
     if isinstance(value, str):
-        return json.dumps(value, ensure_ascii=False) if value.isprintable() else ascii(value)
+        escaped = (
+            f"\\{c}" if c in '"\\' else c if c.isprintable() else ascii(c)[1:-1] for c in value
+        )
+        return f'"{"".join(escaped)}"'
     if isinstance(value, float) and not math.isfinite(value):
         return "np.nan" if math.isnan(value) else "np.inf" if value > 0 else "-np.inf"
     return "np.nan" if value is None else repr(value)
@@ -154,7 +156,9 @@ class Translator:
     def _frame(self, node: Node) -> str:
         number = int(node["frame"])
         if number not in self.frame_names:
-            self.frame_names[number] = self._fresh(self._frames[number - 1]["name"])
+            self.frame_names[number] = self._fresh(
+                self._frames[number - 1]["name"].lstrip(".") or "rows"
+            )
         self._used.append(number)
         return self.frame_names[number]
 

@@ -44,6 +44,7 @@ def test_the_twin_computes_what_r_computed():
     assert findings(TWIN, ANSWERS, FOLDER) == []
 '''
 _KNOWN = "Not R's number, here or below:"
+_UNSEEN = "R went no further, so the rest of the script was not translated."
 _MOST_SOURCE_LINES = 12
 
 
@@ -83,7 +84,7 @@ def _leaves_a_figure(parts: Sequence[Part]) -> bool:
     for part in parts:
         text = "\n".join(part.lines)
         devices += text.count("graphics.device(")
-        if part.statement["draws"] and not (devices or part.reason or part.undrawn):
+        if part.statement["draws"] and not (devices or part.reason or part.is_setup):
             return True
         devices -= min(devices, text.count("graphics.dev_off("))
     return False
@@ -100,7 +101,7 @@ def _imports(names: set[str]) -> Iterator[str]:
     for line in sorted(wanted):
         kind, module, *rest = line.split(" ", 3)
         top = module.partition(".")[0]
-        section = sections[top not in ("re", "sys", "pathlib")]
+        section = sections[top not in ("re", "string", "sys", "pathlib")]
         taken = rest[-1] if kind == "from" else line
         # An import under another name has a line of its own.
         section.setdefault((kind == "from", module, taken * (" as " in taken)), []).append(taken)
@@ -159,12 +160,23 @@ def _body(recording: RList, steps: Sequence[Step], parts: Sequence[Part]) -> Ite
             )
             source = statement["source"].expandtabs(2).split("\n")
             for line in source[:_MOST_SOURCE_LINES] + ["..."] * (len(source) > _MOST_SOURCE_LINES):
-                yield from (f"#   {text[2:]}" for text in comment(textwrap.shorten(line, 82)))
+                indent = " " * min(len(line) - len(line.lstrip()), 20)
+                quoted = comment(textwrap.shorten(line, 82 - len(indent)))
+                yield from (f"#   {indent}{text[2:]}" for text in quoted)
             yield from (*(part.lines if part.reason else ()), "")
         else:
             yield from part.lines
     for each in broken:
         yield from _failure(each)
+    if _may_run_on(recording["stopped"], parts):
+        yield from ("", f"raise SystemExit({literal(_UNSEEN)})")
+
+
+def _may_run_on(stopped: str, parts: Sequence[Part]) -> bool:
+    """Whether the twin can get past the place where R stopped, beyond which nothing is known."""
+    if stopped != "quit":
+        return bool(stopped)
+    return not parts[-1].reason and not parts[-1].lines[-1].startswith("sys.exit(")
 
 
 def _failure(broken: RList) -> Iterator[str]:
@@ -178,7 +190,8 @@ def _marks(step: Step) -> Iterator[str]:
     elif step.verdict == DIFFERS:
         failed = "; ".join(check.quantity for check in step.checks if check.verdict == FAIL)
         yield f"DIFFERS FROM R in {failed}."
-    yield from (f"Left out, as it changed nothing in R: {name}=." for name in step.ignored)
+    why = "Left out, as it changed nothing in R" if step.statistical else "NOT DRAWN, the argument"
+    yield from (f"{why}: {name}=." for name in step.ignored)
     yield from (f"{_KNOWN} {c.reason}" for c in step.checks if c.known)
 
 

@@ -55,6 +55,8 @@ def _operator(scope: Scope, call: Call) -> Code:
         parts = [parts[0], parts[1].unlabelled]
     if not any(part.single for part in parts) and len({np.size(p.value) for p in parts}) > 1:
         parts = [part.one for part in parts]
+    if sign != "@":
+        parts = [_down_columns(part, other) for part, other in zip(parts, parts[::-1], strict=True)]
     left, right = aligned(parts)
     if sign in "&|" and left.single and right.single:
         return _logical(scope, call)
@@ -65,6 +67,14 @@ def _operator(scope: Scope, call: Call) -> Code:
     if sign == "!=" and left.holds(pd.Series) and left.value.isna().any():
         text = f"({text}) & {left:a}.notna()"
     return scope.code(text.replace(" ** ", "**") if sign == "**" else text)
+
+
+def _down_columns(x: Code, other: Code) -> Code:
+    """R recycles a vector down the columns of a matrix, and NumPy along its rows."""
+    beside_matrix = other.holds(np.ndarray) and other.value.ndim == 2
+    if beside_matrix and np.shape(x.value) == (len(other.value),):
+        return x.new(f"{x.unlabelled:a}[:, None]")
+    return x
 
 
 @translates("&& ||")
@@ -130,6 +140,20 @@ def _cases(scope: Scope, call: Call) -> Code:
 def _elementwise(scope: Scope, call: Call) -> Code:
     x = scope(call.bind("x")["x"])
     return scope.code(f"{_ELEMENTWISE[call.name]}({x.array if call.name == 'abs' else x})")
+
+
+@translates("chol")
+def _cholesky(scope: Scope, call: Call) -> Code:
+    return scope.code(f"np.linalg.cholesky({scope(call.bind('x')['x'])}).T")
+
+
+@translates("attr")
+def _attribute(scope: Scope, call: Call) -> Code:
+    """Only that of lme4's VarCorr, which follows from its matrix."""
+    given = call.bind("x which")
+    if scope.constant(given["which"]) != "stddev":
+        raise UntranslatedError("it reads an attribute")
+    return scope.code(f"np.sqrt(np.diag({scope(given['x'])}))")
 
 
 @translates("log")

@@ -21,13 +21,24 @@ from pydta.migration.translator.syntax import (
 )
 
 _DEVICES = ("png", "pdf", "jpeg", "tiff", "svg", "bmp", "cairo_pdf", "agg_png", "svglite")
-_ADDITIONS = ("points", "lines", "abline", "legend", "text", "title", "segments", "polygon", "grid")
+_ADDITIONS: tuple[str, ...] = (
+    "points",
+    "lines",
+    "abline",
+    "legend",
+    "text",
+    "title",
+    "segments",
+    "polygon",
+    "grid",
+)
+_ADDITIONS += ("rect", "mtext")
 _OTHER_PAGES = r"hist|barplot|boxplot|pie|pairs|curve|matplot|qqnorm|plot\.new|forestplot|rob_\w+"
 _OTHER_DRAWING = (
-    r"gg\w+|geom_\w+|theme\w*|scale_\w+|aes|labs|grid\.\w+|plot_grid|\w+Grob|gpar|unit|axis|mtext"
-    r"|box|rect|arrows|symbols|layout|qqline|rug|dev\.\w+|graphics\.off|recordPlot|addpoly"
+    r"gg\w+|geom_\w+|theme\w*|scale_\w+|aes|labs|grid\.\w+|plot_grid|\w+Grob|gpar|unit|axis"
+    r"|box|arrows|symbols|layout|qqline|rug|dev\.\w+|graphics\.off|recordPlot|addpoly"
 )
-ADDING = {*_ADDITIONS, "axis", "mtext", "rect", "arrows", "symbols", "ROCellipse", "addpoly"}
+ADDING = {*_ADDITIONS, "axis", "arrows", "symbols", "ROCellipse", "addpoly"}
 # In the place of the name of an argument that R passed over.
 IGNORED = "<ignored>"
 _ARITHMETIC = {"+", "-", "*", "/", "("}
@@ -96,7 +107,7 @@ def _statistical(scope: Scope, call: Call, package: str, function: str, keys: li
         elif (
             table and words & columns and words <= columns | _ARITHMETIC and _is_sum(node, columns)
         ):
-            text = literal(inner(node).text.replace(f'{table:a}["', "").replace('"]', ""))
+            text = literal(_as_text(node))
         else:
             text = (scope if key == "data" else inner)(node).text
         is_first = keyword == known[0].name or keyword not in (each.name for each in known)
@@ -119,6 +130,11 @@ def _statistical(scope: Scope, call: Call, package: str, function: str, keys: li
         used = sorted(names_in(formula) - heads)
         values = mapping((name, scope({"kind": "name", "value": name})) for name in used)
         named.append(f"data={values}")
+    if function in DISPLAYS:
+        stray = (
+            name for (name, _), key in zip(call.arguments, keys, strict=True) if key == IGNORED
+        )
+        scope.script.undrawn += [f"it is drawn without its argument {name}" for name in stray]
     text = f"{package}.{function}({', '.join(placed + named)})"
     return scope.effect(text) if function.rstrip("_") in DISPLAYS else scope.code(text)
 
@@ -126,6 +142,16 @@ def _statistical(scope: Scope, call: Call, package: str, function: str, keys: li
 def _is_sum(node: Node, columns: set[str]) -> bool:
     plain = all(name.isidentifier() for name in names_in(node) & columns)
     return plain and all(each["kind"] in ("call", "name", "number") for each in walk(node))
+
+
+def _as_text(node: Node) -> str:
+    """Arithmetic on columns, as `pydta.compat` reads it."""
+    if node["kind"] != "call":
+        return f"{node['value']:.15g}" if node["kind"] == "number" else str(node["value"])
+    sign, parts = node["body"]["value"], list(map(_as_text, node["arguments"]))
+    if len(parts) == 2:
+        return f" {sign} ".join(parts)
+    return f"({parts[0]})" if sign == "(" else f"{sign}{parts[0]}"
 
 
 def _family(scope: Scope, node: Node) -> str:
@@ -160,7 +186,7 @@ def _panels(scope: Scope, call: Call) -> Code:
 def _drawing(scope: Scope, call: Call) -> Code:
     if call.name != "plot" and scope.script.is_page_missing:
         raise UndrawnError("the plot that it adds to was not drawn")
-    if call.name not in ("plot", "title") and scope.script.is_page_forest:
+    if call.name not in ("plot", "title", "mtext") and scope.script.is_page_forest:
         raise UndrawnError("pydta lays a forest plot out in other coordinates than R's")
     arguments = [(python_name(key) if key else "", scope(node)) for key, node in call.arguments]
     placed = [x.text for key, x in arguments if not key]

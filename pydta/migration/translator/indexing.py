@@ -252,8 +252,11 @@ def replacement(scope: Scope, target: Node, value: Code) -> str:
 
 
 def _set_cells(table: Code, rows: Selector, columns: Selector, value: Code) -> str:
-    if "without" in (rows.kind, columns.kind):
-        raise UntranslatedError("it assigns to all but some places")
+    if rows.kind == "without":
+        raise UntranslatedError("it assigns to all but some rows")
+    if columns.kind == "without":
+        places = f"np.s_[{columns.text}]" if ":" in columns.text else columns.text
+        columns = Selector("label", f"{table:a}.columns.delete({places})")
     down = f"{table:a}.index[{rows.text}]" if rows.kind == "position" else rows.text
     across = f"{table:a}.columns[{columns.text}]" if columns.kind == "position" else columns.text
     if rows.kind == "all":

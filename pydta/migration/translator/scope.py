@@ -22,6 +22,7 @@ HANDLERS: dict[str, Handler] = {}
 # By the name that a twin uses, its import.
 IMPORTS = {
     "re": "import re",
+    "string": "import string",
     "sys": "import sys",
     "Path": "from pathlib import Path",
     "plt": "import matplotlib.pyplot as plt",
@@ -54,6 +55,7 @@ _RANKS: dict[type, int] = {
 }
 _RESERVED = {*IMPORTS, *dir(builtins), "FOLDER", "recorded", "step", "l", "O", "I"}
 _CONSTANTS = {"T": "True", "F": "False", "pi": "np.pi", "exp": "np.exp", "plogis": "expit"}
+_CONSTANTS |= {"LETTERS": "list(string.ascii_uppercase)", "letters": "list(string.ascii_lowercase)"}
 
 
 def translates(names: str) -> Callable[[Handler], Handler]:
@@ -65,7 +67,8 @@ def translates(names: str) -> Callable[[Handler], Handler]:
 
 
 def variable(name: str) -> str:
-    plain = python_name(name)
+    is_hidden = name[:1] == "." and name[1:2].isalpha()
+    plain = "_" + python_name(name[1:]) if is_hidden else python_name(name)
     return f"{plain}_" if plain in _RESERVED or plain in modules() else plain
 
 
@@ -308,7 +311,7 @@ class Scope:
 
     def _name(self, name: str) -> Code:
         if name in self.columns:
-            return self.code(self.columns[name].text)
+            return Code(self.columns[name].text, self.names, self.columns[name].effect)
         if name in self.script.drawings:
             raise UndrawnError(f"it needs the figure {name}")
         if variable(name) in self.names:

@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from copy import copy
 from dataclasses import replace
 from itertools import islice
@@ -49,7 +49,7 @@ _ASSIGNMENTS = ("<-", "=", "<<-")
 _SETUP = """
     library require requireNamespace p_load install.packages install_github options set.seed rm gc
     View view help ? detach Sys.setlocale Sys.setenv x11 X11 windows quartz flush.console
-    warnings conflict_prefer conflicts_prefer
+    warnings .libPaths conflict_prefer conflicts_prefer
 """.split()  # noqa: SIM905
 _SETUP_WORDS = {"install.packages", "require", "requireNamespace", "library", "opts_chunk"}
 _WRAPPERS = ("suppressWarnings", "suppressMessages", "suppressPackageStartupMessages")
@@ -97,10 +97,24 @@ def comment(text: str) -> list[str]:
     return [f"# {part}" for part in parts]
 
 
-def comments_to(scope: Scope, line: float) -> list[str]:
+def _as_written(text: str) -> list[str]:
+    """A script's comment, with its indentation if there is room."""
+    words = text.lstrip("#'").rstrip()
+    if text.startswith("#!"):
+        return []
+    if words.startswith("  ") and len(words) < 80 and words.isprintable():
+        return [f"#{words}"]
+    return ["#"] if text.strip() == "#" else comment(words)
+
+
+def comments_to(scope: Scope, line: float, spaced: bool = False) -> list[str]:
+    """The comments up to a line. `spaced` keeps the blank lines between them."""
     due = [each for each in scope.script.comments if each["line"] <= line]
     scope.script.comments = [each for each in scope.script.comments if each["line"] > line]
-    return [text for each in due for text in comment(each["text"].lstrip("#'"))]
+    lines: list[str] = []
+    for before, each in zip([*due[:1], *due], due, strict=False):
+        lines += [""] * (spaced and each["line"] > before["line"] + 1) + _as_written(each["text"])
+    return lines
 
 
 def commented(lines: list[str], beside: list[str]) -> list[str]:
@@ -155,14 +169,7 @@ def _statement(scope: Scope, node: Node, use: Use) -> list[str]:
         return _assignment(scope, inner) + use(scope, scope(inner.nodes[0]))
     match call.name:
         case "{" if call.nodes:
-            lines = []
-            for each, (first, last) in zip(call.nodes, node["lines"], strict=True):
-                is_block = any(part.get("lines") for part in walk(each))
-                lines += comments_to(scope, first - 1)
-                beside = comments_to(scope, first if is_block else last)
-                own = statement(scope, each, use if each is call.nodes[-1] else discard)
-                lines += commented(own, beside)
-            return lines
+            return _block(scope, list(zip(call.nodes, node["lines"], strict=True)), use)
         case "{":
             return []
         case "invisible" | "suppressWarnings" | "suppressMessages":
@@ -174,6 +181,12 @@ def _statement(scope: Scope, node: Node, use: Use) -> list[str]:
             return _branches(scope, call, use)
         case "for":
             return _loop(scope, call)
+        case "while" if not scope.in_function:
+            test = scope(call.nodes[0]).one
+            return [f"while {test}:", *_indented(statement(scope, call.nodes[1]))]
+        case "q" | "quit" if call.name not in scope.script.functions:
+            status = call.bind("save status runLast").get("status")
+            return [f"sys.exit({scope(status) if status else ''})"]
         case "next" | "break":
             return ["continue" if call.name == "next" else "break"]
         case "return":
@@ -198,6 +211,21 @@ def _statement(scope: Scope, node: Node, use: Use) -> list[str]:
                 x for k in used for x in _run(scope, f"{variable(k)} = {inner_scope.columns[k]}")
             ]
     return use(scope, scope(node))
+
+
+def _block(scope: Scope, steps: Sequence[tuple[Node, Sequence[float]]], use: Use) -> list[str]:
+    """`steps` are the statements between braces, each with its first and last line."""
+    lines = []
+    for count, (each, (first, last)) in enumerate(steps, 1):
+        lines += comments_to(scope, first - 1)
+        if (call := Call.of(each)).name == "on.exit" and scope.in_function:
+            rest = _indented(_block(scope, steps[count:], use))
+            ending = _indented(statement(scope, call.bind("expr add")["expr"]))
+            return [*lines, "try:", *rest, "finally:", *ending]
+        is_block = any(part.get("lines") for part in walk(each))
+        beside = comments_to(scope, first if is_block else last)
+        lines += commented(statement(scope, each, use if count == len(steps) else discard), beside)
+    return lines
 
 
 def _assignment(scope: Scope, call: Call) -> list[str]:
@@ -237,12 +265,14 @@ def _assignment(scope: Scope, call: Call) -> list[str]:
 
 def apart(scope: Scope) -> Scope:
     """A scope whose changes do not reach this one."""
-    kinds = pd.DataFrame | pd.Series | np.ndarray | dict | list
-    names = {
-        name: copy(value) if isinstance(value, kinds) and name != "__builtins__" else value
-        for name, value in scope.names.items()
-    }
+    names = {k: v if k == "__builtins__" else _own_copy(v) for k, v in scope.names.items()}
     return replace(scope, names=names)
+
+
+def _own_copy(value: Value) -> Value:
+    """A fit is never changed, and is known by its identity."""
+    is_mutable = isinstance(value, pd.DataFrame | pd.Series | np.ndarray | dict | list)
+    return copy(value) if is_mutable else value
 
 
 def _branch(scope: Scope, node: Node, use: Use) -> list[str]:
@@ -258,6 +288,9 @@ def _branches(scope: Scope, call: Call, use: Use) -> list[str]:
         "install.packages" in names_in(call.nodes[1]) or Call.of(call.nodes[0]).name == "!"
     ):
         return []
+    # The twin needs no R package. The proof shows whether R had it too.
+    if Call.of(call.nodes[0]).name in ("require", "requireNamespace"):
+        return statement(scope, call.nodes[1], use)
     test = scope(call.nodes[0]).one
     if not test.single:
         raise UntranslatedError("a condition is not one value")
@@ -341,17 +374,21 @@ def _loop(scope: Scope, call: Call) -> list[str]:
     return [f"for {name} in {values}:", *_indented(body)] if body else []
 
 
-def _define(scope: Scope, function: Definition, values: dict[str, Value]) -> list[str]:
+def _define(
+    scope: Scope, function: Definition, values: dict[str, Value], deferred: Collection[str]
+) -> list[str]:
+    """The arguments in `deferred` are functions, to be called where R would evaluate them."""
     node, script = function.node, scope.script
     if "..." in node["names"]:
         raise UntranslatedError(f"{function.name}() takes ...")
-    inner = replace(apart(scope), columns={}, table=None, in_function=True)
+    lent = {name: scope.effect(f"{variable(name)}()") for name in deferred}
+    inner = replace(apart(scope), columns=lent, table=None, in_function=True)
     formals, has_default = [], False
     for name, default in zip(node["names"], node["arguments"], strict=True):
         has_default |= default["kind"] != "gap"
         code = inner.code("None") if default["kind"] == "gap" else inner(default)
         formals.append(variable(name) + f"={code}" * has_default)
-        inner.names[variable(name)] = copy(values[name]) if name in values else code.value
+        inner.names[variable(name)] = _own_copy(values[name]) if name in values else code.value
     changed = {
         _target_name(call.nodes[0])
         for call in map(Call.of, walk(node["body"]))
@@ -373,18 +410,37 @@ def _define(scope: Scope, function: Definition, values: dict[str, Value]) -> lis
     return [f"def {function.name}({', '.join(formals)}):", *_indented([*copies, *body])]
 
 
+def _argument(scope: Scope, node: Node, wanted: str) -> Code:
+    """R runs an argument where it is used, so what draws or prints is passed as a function."""
+    if Call.of(node).name == "{" and len(node["arguments"]) > 1:
+        own, function = scope.fresh(wanted), {"kind": "function", "names": [], "arguments": []}
+        _assignment(scope, Call("<-", (("", named(own)), ("", function | {"body": node}))))
+        if not scope.call(Call(own, ())).effect:
+            raise UntranslatedError("an argument is a block that has a value")
+        return scope.effect(own)
+    code = scope(node)
+    return scope.effect(f"lambda: {code}") if code.effect else code
+
+
 @translates("<own>")
 def _own_function(scope: Scope, call: Call) -> Code:
     function = scope.script.functions[call.name]
     given = call.bind(" ".join(function.node["names"]))
-    arguments = {name: scope(given[name]) for name in function.node["names"] if name in given}
+    arguments = {
+        name: _argument(scope, given[name], f"{function.name}_{variable(name)}")
+        for name in function.node["names"]
+        if name in given
+    }
+    deferred = [name for name, x in arguments.items() if x.effect]
     arguments = {
         k: x.array
         if x.holds(list) and not isinstance(x.element, str) and all(map(is_single, x.value))
         else x
         for k, x in arguments.items()
     }
-    lines = function.lines or _define(scope, function, {k: x.value for k, x in arguments.items()})
+    lines = function.lines or _define(
+        scope, function, {k: x.value for k, x in arguments.items()}, deferred
+    )
     if function.at_top:
         function.lines = lines
     else:

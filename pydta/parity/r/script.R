@@ -36,7 +36,11 @@ skipped <- function(name) {
 }
 
 maker_of <- function(value) {
-  if (is.object(value) && !is.data.frame(value)) Find(function(made) identical(made$value, value), state$calls, right = TRUE)
+  if (!is.object(value) || is.data.frame(value)) return(NULL)
+  last <- function(calls) Find(function(made) identical(made$value, value), calls, right = TRUE)
+  made <- last(state$calls)
+  # print() and some plots hand back what they were given.
+  if (isTRUE(made$name %in% state$displays)) last(Filter(function(each) !each$name %in% state$displays, state$calls)) %||% made else made
 }
 
 unrecorded <- function(value) {
@@ -291,6 +295,24 @@ without_recorder <- function(real) function(...) {
   passed_on(real, sys.call(), parent.frame())
 }
 
+# A script that goes round a package which is missing here has not run as it does for its author.
+noting_absence <- function(loader) {
+  force(loader)
+  function(...) {
+    call <- sys.call()
+    env <- parent.frame()
+    caller <- if (sys.parent()) sys.function(sys.parent())
+    found <- withVisible(passed_on(loader, call, env))
+    words <- c(all.names(state$expression), if (is.function(caller) && identical(environment(caller), globalenv())) all.names(body(caller)))
+    if (!found$value && !is_inner(env) && "if" %in% words && !any(grepl("^install", words))) {
+      package <- aside(eval(call[[2]], env))
+      package <- if (is.character(package)) package[1] else text_of(call[[2]])
+      if (!package %in% state$plain) omit(sprintf("The package %s is not installed, so what depends on it was not run", package))
+    }
+    if (found$visible) found$value else invisible(found$value)
+  }
+}
+
 withdraw <- function() if (RECORDER %in% search()) detach(RECORDER, character.only = TRUE)
 
 put_in_front <- function() {
@@ -309,6 +331,8 @@ put_in_front <- function() {
 
 fixed_stand_ins <- function() {
   loaders <- lapply(mget(c("library", "require", "attach", "detach"), baseenv()), without_recorder)
+  loaders$require <- noting_absence(loaders$require)
+  loaders$requireNamespace <- noting_absence(function(...) passed_on(requireNamespace, sys.call(), parent.frame()))
   stop_script <- function(save = "no", status = 0, ...) {
     if (status != 0) omit(sprintf("The script quit with status %s", status))
     stop(errorCondition("quit", class = "pydta_stop"))

@@ -7,6 +7,7 @@ precision_of <- function(value, name) {
   }
   if (inherits(value, "diagmeta")) return(list(limits = "strict", strict = list(control = oracle("compat_diagmeta")$THOROUGH)))
   if (inherits(value, "reitsma")) return(list(limits = "normal", strict = list(control = oracle("mada_tools")$TIGHT)))
+  if (inherits(value, "glm")) return(list(limits = "normal", strict = list(control = list(epsilon = 1e-14, maxit = 100))))
   if (inherits(value, "rma.glmm") || inherits(value, "meta") && "GLMM" %in% value$method) return(list(limits = "lme4_default"))
   if (inherits(value, c("meta", "rma", "regtest"))) {
     return(list(limits = "normal", strict = list(control = list(threshold = 1e-12, tol = 1e-12, maxiter = 10000, stepadj = 0.5))))
@@ -21,7 +22,7 @@ started_at <- function(settings, start) {
 
 # The standard errors of a model's coefficients, which set the scale of their limits.
 errors_of <- function(fit) {
-  if (inherits(fit, c("reitsma", "merMod", "rma"))) unname(sqrt(diag(as.matrix(stats::vcov(fit)))))
+  if (inherits(fit, c("reitsma", "merMod", "rma", "glm"))) unname(sqrt(diag(as.matrix(stats::vcov(fit)))))
 }
 
 # The functions of one of the harness's files. Its packages are needed only when they are called.

@@ -59,6 +59,8 @@ stamp <- function(path) paste(unlist(file.info(path, extra_cols = FALSE)[c("size
 
 note_use <- function(path, mode) {
   if (dir.exists(path) || any(is_within(unmirrored(path), state$software))) return()
+  is_input <- grepl("[.](csv|tsv|txt|xlsx?|rds|rda(ta)?|dta|sav|r)$", path, ignore.case = TRUE)
+  if (mode == "read" && is_input && !file.exists(path)) state$not_found <- union(state$not_found, basename(path))
   if (mode != "write" && file.exists(path)) list2env(list(read = union(state$read, path), has_read = TRUE), state)
   if (mode != "read" && !path %in% names(state$stamps)) state$stamps[[path]] <- stamp(path)
 }

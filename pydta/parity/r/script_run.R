@@ -2,6 +2,8 @@
 
 # These put other code in a chunk's place.
 BORROWING <- c("child", "ref.label", "code", "file")
+# These reach a package's functions behind the recorder's back.
+BYPASSES <- c("asNamespace", "getNamespace", "getFromNamespace", "getExportedValue", "getAnywhere")
 
 run_statement <- function(expression, seconds) {
   on.exit(setTimeLimit())
@@ -50,7 +52,7 @@ run_lines <- function(lines, within = NULL, chosen = TRUE) {
 
 run_one <- function(expression, place, within) {
   list2env(list(place = place, sourced_at = within$line, statement = length(state$statements) + 1, printed = list(), draws = FALSE,
-                read = character(), visible = FALSE), state)
+                read = character(), visible = FALSE, expression = expression, not_found = character()), state)
   if (!identical(search(), state$search)) put_in_front()
   tables <- aside(package_tables(expression))
   left <- function() state$deadline - proc.time()[["elapsed"]]
@@ -58,6 +60,10 @@ run_one <- function(expression, place, within) {
   if (inherits(outcome, "pydta_stop")) state$stopped <- conditionMessage(outcome)
   if (left() <= 0) state$stopped <- "time"
   failed <- inherits(outcome, "error") && state$stopped != "quit"
+  for (name in intersect(BYPASSES, all.names(expression))) omit(sprintf("What %s() reaches was not watched", name))
+  if (!failed && any(c("try", "tryCatch", "possibly", "safely") %in% state$names)) {
+    for (name in state$not_found) omit(sprintf("The script went on without the file %s, which is not there", name))
+  }
   state$statements[[state$statement]] <- list(
     line = within$line %||% place[1], file = within$file %||% "", lines = list(place[1], place[3]),
     source = paste(as.character(place), collapse = "\n"), error = if (failed) message_of(outcome) else "",

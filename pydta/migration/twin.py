@@ -19,6 +19,7 @@ from pydta.migration.translator.statements import comment
 from pydta.parity import display
 from pydta.parity.calls import RList
 from pydta.parity.checks import FAIL
+from pydta.parity.shipped import entries
 
 ANSWERS = "r-answers.json"
 TWIN_MARK = '"""The Python twin of an R script, written by `pydta migrate`.'
@@ -43,7 +44,7 @@ FOLDER = HERE / {folder}
 def test_the_twin_computes_what_r_computed():
     assert findings(TWIN, ANSWERS, FOLDER) == []
 '''
-_KNOWN = "Not R's number, here or below:"
+_KNOWN = "Not R's number, here or below, because of a known error in R:"
 _UNSEEN = "R went no further, so the rest of the script was not translated."
 _MOST_SOURCE_LINES = 12
 
@@ -71,7 +72,7 @@ def twin_files(
         )
     elif "FOLDER" not in _names_in(body):
         start = []
-    if _leaves_a_figure(parts):
+    if _leaves_a_figure(parts) and not recording["stopped"]:
         body += ["", 'if __name__ == "__main__":', "    plt.show()"]
     lines = [*(x for line in start for x in wrapped(line)), "", *body]
     head = TWIN_MARK + (_WITH_RECORDINGS if files else "") + '"""'
@@ -192,7 +193,8 @@ def _marks(step: Step) -> Iterator[str]:
         yield f"DIFFERS FROM R in {failed}."
     why = "Left out, as it changed nothing in R" if step.statistical else "NOT DRAWN, the argument"
     yield from (f"{why}: {name}=." for name in step.ignored)
-    yield from (f"{_KNOWN} {c.reason}" for c in step.checks if c.known)
+    known = entries("differences")
+    yield from (f"{_KNOWN} {known[c.known]['title']}." for c in step.checks if c.known)
 
 
 def pytest_text(path: Path, twin: Path, folder: Path) -> str:

@@ -1,5 +1,6 @@
 """The recorder in live R."""
 
+import runpy
 import shutil
 from pathlib import Path
 
@@ -111,7 +112,7 @@ def test_what_r_did_not_run_or_pydta_did_not_check_is_named(tmp_path):
         source("more.R")
         system("sort d.csv")
         setwd("/no/such/folder")
-        glm(cbind(TP, FN) ~ 1, binomial, d); MASS::rlm(TP ~ FN, d)
+        lowess(d$TP, d$FN); MASS::rlm(TP ~ FN, d)
         inside <- function() {POOL}[["null.effect"]]
         inside()
         parallel::mclapply(1, function(i) i)
@@ -120,7 +121,7 @@ def test_what_r_did_not_run_or_pydta_did_not_check_is_named(tmp_path):
     assert [line for line, _ in result.errors] == [2, 3]
     assert [text[:6] for text in result.omitted] == ["Line 4", "Line 5"]
     found = [(step.function, step.verdict) for step in result.steps]
-    assert found == [(name, "unsupported") for name in ("glm", "rlm", "metaprop", "mclapply")]
+    assert found == [(name, "unsupported") for name in ("lowess", "rlm", "metaprop", "mclapply")]
 
 
 def test_another_folder_is_read_whole(tmp_path):
@@ -171,3 +172,88 @@ def test_a_higher_likelihood_than_rs_is_explained_by_searching_again(tmp_path, e
     (llf,) = (check for check in result.steps[0].checks if check.quantity == "llf")
     assert (round(llf.reference, 3), round(llf.ours, 3)) == (-43.841, -43.826)
     assert "lower likelihood" in llf.reason
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("if (require(notInstalled)) fit_it(d)", "package notInstalled is not installed"),
+        ('f <- function() if (!requireNamespace("absent")) 0 else 1; f()', "package absent"),
+        ('tryCatch(d <- read.csv("other.csv"), error = function(e) 0)', "without the file other"),
+        ('getFromNamespace("metabin", "meta")(1, 5, 2, 5)', "not watched"),
+        ('require(notInstalled); if (!require(absent)) install.packages("absent")', ""),
+    ],
+)
+def test_a_script_that_goes_round_what_is_missing_does_not_pass(tmp_path, line, words):
+    result = run(tmp_path, f'd <- read.csv("d.csv")\n{line}\n{POOL}')
+    assert (result.passed, result.errors) == (not words, [])
+    assert words in "".join(result.omitted)
+
+
+IDIOMS = """#!/usr/bin/env Rscript
+library(meta); library(metafor); library(dplyr)
+cat("Run on", format(Sys.time()), "\\n")
+d <- read.csv("d.csv")
+pooled <- d %>% filter(TP > 1) %>% metaprop(TP, TP + FN, data = ., method = "Inverse")
+.fit <- rma(measure = "PLO", xi = TP, mi = FN, data = d, method = "DL")
+share <- function(fit) predict(fit, transf = transf.ilogit)$pred
+cat("\\n── Pooled\\n", sprintf("%.4f", share(.fit)), "\\n")
+i <- 1
+while (d$TP[i] < 50) i <- i + 1
+if (!"FP" %in% names(d)) cat(LETTERS[i], "\\n")
+root <- c(d$TP[1], 2) + t(chol(matrix(c(4, 1, 1, 3), 2)))
+d[, -1] <- round(d[, -1] / 2)
+saving <- function(name, drawing) {
+  png(name)
+  on.exit(dev.off())
+  drawing
+}
+saving("a.png", { plot(d$TP, d$FN); rect(20, 3, 30, 5); mtext("Counts") })
+if (requireNamespace("meta")) print(root)
+if (nrow(d) < 5) quit(save = "no")
+cat("Five or more")
+"""
+
+
+def test_common_idioms_are_translated_and_follow_the_data(tmp_path, capsys):
+    result = run(tmp_path, IDIOMS, python=(twin := tmp_path / "twin.py"))
+    assert (result.passed, result.recorded_steps) == (True, [])
+    assert list(result.outputs["line"][result.outputs["state"] != "reproduced"]) == [3]
+    text = twin.read_text(encoding="utf-8")
+    assert all(words in text for words in ('"\\n── Pooled', '"FP" not in', "_fit = metafor"))
+    assert "Rscript" not in text
+    (tmp_path / "d.csv").write_text(COUNTS.replace("18,9", "58,9"))
+    assert pydta.migrate(tmp_path / "s.R", check=twin).passed
+    (tmp_path / "d.csv").write_text(COUNTS.replace("18,9", "58,9") + "7,7\n")
+    with pytest.raises(SystemExit, match="the rest of the script was not translated"):
+        runpy.run_path(str(twin))
+    assert "B" in capsys.readouterr().out.split()
+    assert (tmp_path / "a.png").stat().st_size
+
+
+def test_a_call_on_a_fits_numbers_is_held_to_the_twins(tmp_path):
+    pydta.example("pet").to_frame().to_csv(tmp_path / "pet.csv", index=False)
+    script = """
+        library(lme4); d <- read.csv("pet.csv")
+        fit <- glmer(cbind(TP, FN) ~ 1 + (1 | study), d, binomial)
+        cor.test(fitted(fit), d$TN)
+    """
+    result = run(tmp_path, script, python=(twin := tmp_path / "twin.py"))
+    assert result.checking(twin).passed
+    twin.write_text(twin.read_text().replace('d["TN"]', 'd["TN"] ** 1.01'))
+    assert result.checking(twin).status == "failed"
+
+
+def test_a_plot_neither_hides_its_curve_nor_is_lost_for_a_stray_argument(tmp_path):
+    script = """
+        library(pROC); data(aSAH)
+        model <- glm(outcome ~ s100b + age, binomial, aSAH)
+        curve <- roc(aSAH$outcome, fitted(model))
+        plot(curve)
+        plot(curve, colour = "red")
+        auc(curve)
+    """
+    result = run(tmp_path, script, python=(twin := tmp_path / "twin.py"))
+    assert result.passed
+    assert list(result.outputs["reason"]) == ["", "it is drawn without its argument colour", ""]
+    assert twin.read_text().count("pROC.plot(curve)") == 2

@@ -145,6 +145,8 @@ def test_a_port_is_judged_by_what_it_computes(written, tmp_path, old, new, statu
         f'print(f"{"{x:.2f} and {{y}} " * 12}")',
         f"x = table{'.assign(first=1, second=2)' * 5}",
         f"x = [name for name in ({'some_name, ' * 12}) if name]",
+        f"x = {'-first[0, 1] - 2 * second ** -1 / ' * 6}3",
+        f"f(k=lambda rows: {'(rows.a == 1) & (rows.b > 2) | ' * 5}c, j=a if b else c)",
     ],
 )
 def test_breaking_a_line_keeps_its_meaning(line):

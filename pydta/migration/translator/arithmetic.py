@@ -88,16 +88,20 @@ def _not(scope: Scope, call: Call) -> Code:
     x = scope(call.nodes[0])
     if Call.of(call.nodes[0]).name == "is.null":
         return scope.code(x.text.removesuffix("None") + "not None")
+    inner = Call.of(call.nodes[0])
+    inner = Call.of(inner.nodes[0]) if inner.name == "(" else inner
+    if inner.name == "%in%" and x.single:
+        return _among(scope, inner, "not in")
     if x.text.startswith("pd.isna(") and x.at(ranks.ATOM) == x.text:
         return scope.code(x.text.replace("pd.isna", "pd.notna", 1))
     return scope.code(f"not {x.at(ranks.NOT)}" if x.single else f"~{x.array:a}")
 
 
 @translates("%in%")
-def _among(scope: Scope, call: Call) -> Code:
+def _among(scope: Scope, call: Call, word: str = "in") -> Code:
     x, table = map(scope, call.nodes)
     if x.single:
-        return scope.code(f"{x:a} in {table.listed.unlabelled:a}")
+        return scope.code(f"{x:a} {word} {table.listed.unlabelled:a}")
     return scope.code(f"{x.series:a}.isin({table.listed})")
 
 
@@ -335,6 +339,7 @@ def _of_a_vector(scope: Scope, call: Call) -> Code:
             text = x.text if rows else f"{x.series:a}.cat.remove_unused_categories()"
         case "t":
             text = f"{x:a}.T" if np.ndim(x.value) == 2 else f"np.atleast_2d({x})"
+            text = text.removesuffix(".T.T")
         case "diag":
             text = f"np.eye({x})" if x.single else f"np.diag({x})"
             text = f"pd.Series({text}, {x:a}.index)" if rows and x.text.isidentifier() else text

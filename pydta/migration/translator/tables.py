@@ -71,12 +71,16 @@ def _in_groups(
     inner = scope.binding(**{(name := scope.fresh("group")): table.value})
     each = verb(inner, inner.code(name), call).text.removesuffix(_RENUMBERED)
     rows, groups = scope.fresh("rows"), _grouping(table.groups)
-    joined = f"{table:a}"
-    if keeps_order and not joined.endswith((_RENUMBERED, "reset_index()", "ignore_index=True)")):
-        joined += _RENUMBERED
+    joined = _numbered(table) if keeps_order else f"{table:a}"
     joined += f".pipe(lambda {rows}: pd.concat({each} for _, {name} in {rows}.{groups}))"
     joined += ".sort_index(ignore_index=True)" if keeps_order else _RENUMBERED
     return replace(scope.code(joined), groups=given.groups)
+
+
+def _numbered(table: Code) -> str:
+    """The table with its rows numbered from 0."""
+    is_so = table.text.endswith((_RENUMBERED, "reset_index()", "ignore_index=True)"))
+    return f"{table:a}" + _RENUMBERED * (not is_so)
 
 
 def _grouping(names: Sequence[str]) -> str:
@@ -391,9 +395,7 @@ def _longer(scope: Scope, call: Call) -> Code:
     kept = _texts([name for name in table.value.columns if name not in moved])
     key, value = (literal(scope.constant(given.get(f"{k}s_to"), k)) for k in ("name", "value"))
     melted = f"melt({kept}, {_texts(moved)}, {key}, {value}, ignore_index=False)"
-    return scope.code(
-        f'{table:a}.reset_index(drop=True).{melted}.sort_index(kind="stable", ignore_index=True)'
-    )
+    return scope.code(f'{_numbered(table)}.{melted}.sort_index(kind="stable", ignore_index=True)')
 
 
 @translates("pivot_wider")

@@ -26,7 +26,8 @@ def shown(x: Code, digits: int = 15) -> list[Piece]:
     if x.is_constant and x.single:
         return [] if x.value is None else [x.value if x.holds(str) else format(x.value, ".15g")]
     x = x.flat.one
-    if not isinstance(x.element, float):
+    # An empty vector does not show its type, and may hold words another time.
+    if not isinstance(x.element, float) or not np.size(x.value):
         return [(x, "")]
     short = re.match(r"(np\.)?round\(", x.text) and float(f"{x.element:g}") == x.element
     return [(x, "g" if short and abs(x.element) < 100 else f".{digits}g")]

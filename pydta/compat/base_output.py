@@ -1,4 +1,4 @@
-"""R's `sink`, which sends what is printed to a file."""
+"""R's ways of sending what is printed to a file."""
 
 import sys
 from contextlib import ExitStack, redirect_stdout
@@ -26,3 +26,9 @@ def close_all() -> None:
     """End every diversion that is still open."""
     while _DIVERSIONS:
         sink()
+
+
+def append_text(file: PathLike, text: str) -> None:
+    """As `cat` with `append = TRUE`."""
+    with Path(file).open("a", encoding="utf-8") as stream:
+        stream.write(text)

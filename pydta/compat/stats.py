@@ -19,7 +19,7 @@ from pydta.models.classical.moderators import regress
 
 __all__ = [
     "binom_test", "chisq_test", "coef", "confint", "cor_test", "fitted", "glm", "lm", "predict",
-    "summary",
+    "prop_test", "summary",
 ]  # fmt: skip
 # As in R, the orderings are counted up to here, and a series is used beyond.
 _MOST_EXACT_RANKS = 9
@@ -171,3 +171,41 @@ def binom_test(x: float, n: float, p: float = 0.5, *, conf_level: float = 0.95) 
     return RList(
         "Exact binomial test", values | {"p_value": found.pvalue, "statistic": x, "parameter": n}
     )
+
+
+@r_arguments()
+def prop_test(
+    x: ArrayLike,
+    n: ArrayLike,
+    p: float | None = None,
+    *,
+    conf_level: float = 0.95,
+    correct: bool = True,
+) -> RList:
+    """The two-sided score test that one proportion is `p`, or that several are equal.
+
+    The limits are Wilson's for one, and Wald's for the difference of two. `correct` moves each
+    count by a half towards what is expected, but not past it, unless there are more than two.
+    """
+    check_fraction("conf_level", conf_level)
+    x, n = (np.array(each, dtype=float, ndmin=1) for each in (x, n))
+    if x.ndim > 1 or x.shape != n.shape or not ((x >= 0) & (x <= n) & (n > 0)).all():
+        raise InputError("Give one n above 0 for each x, with x from 0 to n.")
+    if p is not None and len(x) > 1:
+        raise InputError("p is for one proportion. Leave it out to compare several.")
+    null = x.sum() / n.sum() if len(x) > 1 else 0.5 if p is None else p
+    check_fraction("The proportion under the hypothesis", null)
+    gaps, z, df = np.abs(x - n * null), critical_value(conf_level), max(len(x) - 1, 1)
+    shift = min(0.5, gaps.min()) if correct and len(x) <= 2 else 0.0
+    statistic = float(((gaps - shift) ** 2 / (n * null * (1 - null))).sum())
+    values: dict[str, object] = {"statistic": statistic, "parameter": df}
+    values |= {"p_value": stats.chi2.sf(statistic, df), "estimate": x / n}
+    sides = np.array([-1, 1])
+    if len(x) == 1:
+        moved = (x + sides * shift).clip(0, n)
+        half = z * np.sqrt(moved * (1 - moved / n) + z**2 / 4)
+        values["conf_int"] = ((moved + z**2 / 2 + sides * half) / (n + z**2)).clip(0, 1)
+    elif len(x) == 2:
+        half = z * np.sqrt((x * (n - x) / n**3).sum()) + shift * (1 / n).sum()
+        values["conf_int"] = (x[0] / n[0] - x[1] / n[1] + sides * half).clip(-1, 1)
+    return RList("Score test of proportions", values)

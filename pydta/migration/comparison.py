@@ -73,7 +73,7 @@ def compare_call(oracle: str, result: object, call: RList) -> Comparison:
 
 def leaves_like(result: object, call: RList) -> list[Leaf]:
     """pydta's numbers in the places of R's."""
-    view, found = _view(result, call), []
+    view, found = _view(result, call), list[Leaf]()
     for leaf in call["leaves"]:
         with suppress(LookupError, TypeError, ValueError):
             values = aligned(lookup(view, tuple(leaf["path"])), leaf)

@@ -4,6 +4,7 @@ import io
 import re
 import tokenize
 from collections.abc import Iterator
+from unicodedata import east_asian_width
 
 # The narrower of the usual limits, so that a twin suits either.
 WIDTH = 88
@@ -14,7 +15,7 @@ _OPERATORS = (("if", "else"), ("or",), ("and",), ("|",), ("&",), ("+", "-"), ("*
 def wrapped(line: str, in_brackets: bool = False) -> list[str]:
     text = line.lstrip(" ")
     indent = line.removesuffix(text)
-    if len(line) <= WIDTH or text.startswith("#"):
+    if _width(line) <= WIDTH or text.startswith("#"):
         return [line]
     marks = list(_marks(text))
     if places := _operators(text, marks):
@@ -44,7 +45,7 @@ def wrapped(line: str, in_brackets: bool = False) -> list[str]:
     inner, deeper = text[first + 1 : last], indent + "    "
     own = [(at, mark) for at, mark, depth in marks if first < at < last and depth == 1]
     words = {mark for _, mark in own}
-    if len(deeper + inner) <= WIDTH:
+    if _width(deeper + inner) <= WIDTH:
         parts = [inner]
     elif "for" in words:
         parts = _cut(text, first + 1, [at for at, mark in own if mark in ("for", "if")], last)
@@ -57,6 +58,11 @@ def wrapped(line: str, in_brackets: bool = False) -> list[str]:
             parts = _filled(parts, WIDTH - len(deeper))
     lines = [x for part in parts for x in wrapped(deeper + part, True)]
     return [indent + text[: first + 1], *lines, indent + text[last:]]
+
+
+def _width(text: str) -> int:
+    """As editors and linters count it: a Chinese or Japanese character takes two columns."""
+    return sum(1 + (east_asian_width(character) in "WF") for character in text)
 
 
 def _marks(text: str) -> Iterator[tuple[int, str, int]]:

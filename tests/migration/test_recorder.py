@@ -257,3 +257,29 @@ def test_a_plot_neither_hides_its_curve_nor_is_lost_for_a_stray_argument(tmp_pat
     assert result.passed
     assert list(result.outputs["reason"]) == ["", "it is drawn without its argument colour", ""]
     assert twin.read_text().count("pROC.plot(curve)") == 2
+
+
+HANDLING = """library(dplyr)
+d <- within(read.csv("d.csv"), { n <- TP + FN; share <- TP / n })
+d$kind <- recode(ifelse(d$TP > 30, "a", "b"), a = "large")
+print(d %>% mutate(across(c(TP, FN), ~ .x + 0.5)) %>% summarise(across(c(TP, n), sum)))
+limits <- t(mapply(function(x, n) prop.test(x, n)$conf.int, d$TP, d$n))
+print(limits)
+print(append(rank(d$TP), c(IQR(d$TP), weighted.mean(d$share, d$n), match(max(d$TP), d$TP))))
+print(prop.table(table(d$kind)))
+print(prop.table(table(d$kind, d$FN > 4), 1))
+print(cov2cor(matrix(c(d$TP[2], 2, 2, 3), 2))[1, 2])
+rows <- NULL
+for (i in 1:3) rows <- rbind(rows, c(i, d$TP[i]))
+print(rows)
+kept <- list(); kept$counts$all <- sum(d$n)
+cat("Total", file = "log.txt"); cat("", kept$counts$all, file = "log.txt", append = TRUE)
+"""
+
+
+def test_the_handling_of_data_follows_a_changed_count(tmp_path):
+    result = run(tmp_path, HANDLING, python=(twin := tmp_path / "twin.py"))
+    assert (result.passed, result.recorded_steps) == (True, [])
+    (tmp_path / "d.csv").write_text(COUNTS.replace("18,9", "88,9"))
+    assert not result.checking(twin).passed
+    assert pydta.migrate(tmp_path / "s.R", check=twin).passed

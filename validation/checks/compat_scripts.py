@@ -122,6 +122,10 @@ def proportion(x, n):
     return stats.binom_test(x, n, 0.4, conf_level=0.9)
 
 
+def score(x, n, **options):
+    return stats.prop_test(x, n[: len(x)], conf_level=0.9, **options)
+
+
 def residuals(data, formula):
     fit = mada.reitsma(data, formula=formula)
     return {"residuals": mada.residuals(fit), "fitted": mada.fitted(fit)}

@@ -38,7 +38,7 @@ _DISTRIBUTIONS = {"norm": ("norm", "mean sd"), "chisq": ("chi2", "df"), "t": ("s
 
 
 @translates("( I force suppressWarnings suppressMessages suppressPackageStartupMessages")
-@translates("as_tibble ungroup rowwise noquote unclass")
+@translates("as_tibble ungroup rowwise noquote unclass as.formula")
 def _unchanged(scope: Scope, call: Call) -> Code:
     return scope.code(scope(call.bind("x")["x"]).text)
 
@@ -91,17 +91,19 @@ def _not(scope: Scope, call: Call) -> Code:
     inner = Call.of(call.nodes[0])
     inner = Call.of(inner.nodes[0]) if inner.name == "(" else inner
     if inner.name == "%in%" and x.single:
-        return _among(scope, inner, "not in")
+        return scope.code(
+            f"{scope(inner.nodes[0]):a} not in {scope(inner.nodes[1]).listed.unlabelled:a}"
+        )
     if x.text.startswith("pd.isna(") and x.at(ranks.ATOM) == x.text:
         return scope.code(x.text.replace("pd.isna", "pd.notna", 1))
     return scope.code(f"not {x.at(ranks.NOT)}" if x.single else f"~{x.array:a}")
 
 
 @translates("%in%")
-def _among(scope: Scope, call: Call, word: str = "in") -> Code:
+def _among(scope: Scope, call: Call) -> Code:
     x, table = map(scope, call.nodes)
     if x.single:
-        return scope.code(f"{x:a} {word} {table.listed.unlabelled:a}")
+        return scope.code(f"{x:a} in {table.listed.unlabelled:a}")
     return scope.code(f"{x.series:a}.isin({table.listed})")
 
 

@@ -220,6 +220,11 @@ def replacement(scope: Scope, target: Node, value: Code) -> str:
                 else f"dict.fromkeys({old}, {value})"
             )
         return f"{table} = {table:a}.rename(columns={pairs})"
+    if {call.name, inner.name} <= {"$", "[["} and (outer := scope(inner.nodes[0])).holds(dict):
+        key = _key(scope, inner)
+        # R makes the inner list when it is first assigned to.
+        if key.holds(str) and key.value not in outer.value:
+            x = scope.code(f"{outer:a}.setdefault({key}, {{}})")
     if x.holds(RList):
         raise UntranslatedError("it changes a result")
     if call.name in ("$", "[[") and x.holds(dict, pd.DataFrame):

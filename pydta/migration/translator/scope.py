@@ -34,6 +34,7 @@ IMPORTS = {
     "norm": "from scipy.stats import norm",
     "student": "from scipy.stats import t as student",
     "graphics": "from pydta.compat import base_graphics as graphics",
+    "append_text": "from pydta.compat.base_output import append_text",
     "sink": "from pydta.compat.base_output import sink",
     "Recorded": "from pydta.migration.recorded import Recorded",
 }

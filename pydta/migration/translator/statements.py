@@ -13,7 +13,7 @@ import pandas as pd
 from pydta.migration.translation import literal
 
 # Importing these registers their translations.
-from pydta.migration.translator import arithmetic, calls  # noqa: F401
+from pydta.migration.translator import arithmetic, calls, vectors  # noqa: F401
 from pydta.migration.translator.files import path_of
 from pydta.migration.translator.indexing import copied, replacement
 from pydta.migration.translator.scope import (
@@ -518,6 +518,26 @@ def _each(scope: Scope, call: Call) -> Code:
     return scope.code(
         f"pd.DataFrame({found})" if found.holds(dict) else f"{stacked(scope, found)}.T"
     )
+
+
+@translates("mapply Map")
+def _in_step(scope: Scope, call: Call) -> Code:
+    given, rest = call.split("FUN ...")
+    function, values = given["FUN"], [_items(scope(node)) for _, node in rest]
+    if any(key for key, _ in rest):
+        raise UntranslatedError(f"{call.name}() has an argument by name")
+    is_written_out = function["kind"] == "function"
+    names = function["names"] if is_written_out else [scope.fresh(k) for k in "abcdef"[: len(rest)]]
+    firsts = (next(iter(x.value)) for x in values)
+    inner = scope.binding(**dict(zip(map(variable, names), firsts, strict=True)))
+    each = inner(
+        function["body"] if is_written_out else called(function["value"], *map(named, names))
+    )
+    pairs = f"zip({listing(values)[1:-1]}, strict=True)"
+    found = scope.code(f"[{each} for {', '.join(map(variable, names))} in {pairs}]")
+    if call.name == "Map":
+        return found
+    return found.array if each.single else scope.code(f"{stacked(scope, found)}.T")
 
 
 @translates("apply")

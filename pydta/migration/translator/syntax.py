@@ -1,7 +1,7 @@
 """R's syntax trees, and R's way of matching a call's arguments."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
@@ -39,7 +39,7 @@ class Call:
         if right["kind"] == "name" or cls.of(right).name == "::":
             right = node | {"body": right, "names": [], "arguments": []}
         piped = cls.of(right)
-        placed = tuple((key, _with_dot(each, left)) for key, each in piped.arguments)
+        placed = tuple((key, with_value(each, (".",), left)) for key, each in piped.arguments)
         first = () if named(".") in piped.nodes else (("", left),)
         return cls(piped.name, (*first, *placed), piped.package)
 
@@ -117,9 +117,10 @@ def label_of(node: Node) -> str:
     raise UntranslatedError("a column has no name")
 
 
-def _with_dot(node: Node, value: Node) -> Node:
-    if is_name(node, "."):
+def with_value(node: Node, names: Sequence[str], value: Node) -> Node:
+    """An expression with a value in the place of these names."""
+    if is_name(node, *names):
         return value
     if node["kind"] != "call" or is_name(node["body"], "~", "%>%"):
         return node
-    return node | {"arguments": [_with_dot(each, value) for each in node["arguments"]]}
+    return node | {"arguments": [with_value(each, names, value) for each in node["arguments"]]}

@@ -1,6 +1,6 @@
 """Building, binding and reshaping tables, and dplyr's verbs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from keyword import iskeyword
 
@@ -18,7 +18,16 @@ from pydta.migration.translator.scope import (
     mapping,
     translates,
 )
-from pydta.migration.translator.syntax import Call, Node, UntranslatedError, label_of, syntactic
+from pydta.migration.translator.syntax import (
+    Call,
+    Node,
+    UntranslatedError,
+    called,
+    label_of,
+    named,
+    syntactic,
+    with_value,
+)
 
 _RENUMBERED = ".reset_index(drop=True)"
 _MATCHERS: dict[str, Callable[[str, str], bool]] = {
@@ -156,6 +165,11 @@ def stacked(scope: Scope, parts: Code) -> Code:
     if any(isinstance(each, pd.DataFrame) for each in parts.value):
         named = all(each.index.dtype.kind == "O" for each in parts.value if np.size(each) > 1)
         return scope.code(f"pd.concat({parts}{'' if named else ', ignore_index=True'})")
+    # Rows that are gathered in a loop begin with nothing.
+    if any(each is None or not np.size(each) for each in parts.value):
+        row = scope.fresh("row")
+        parts = scope.code(f"[{row} for {row} in {parts} if {row} is not None and np.size({row})]")
+        return scope.code(f"np.vstack({parts})")
     labelled = all(isinstance(each, dict | pd.Series) for each in parts.value)
     return scope.code(f"pd.DataFrame({parts})" if labelled else f"np.vstack({parts})")
 
@@ -187,9 +201,46 @@ def _mutate(scope: Scope, call: Call) -> Code:
     return replace(found, text=f"{found:a}[{_texts(list(dict.fromkeys(names)))}]")
 
 
+@translates("within")
+def _within(scope: Scope, call: Call) -> Code:
+    given = call.bind("data expr")
+    block, table = Call.of(given["expr"]), scope(given["data"])
+    steps = list(map(Call.of, block.nodes)) if block.name == "{" else [block]
+    if any(step.name not in ("<-", "=") or step.nodes[0]["kind"] != "name" for step in steps):
+        raise UntranslatedError("within() does more than assign whole columns")
+    pairs = [(step.nodes[0]["value"], step.nodes[1]) for step in steps]
+    found = _with_columns(scope, table, Call("within", (("", given["data"]), *pairs)))
+    new = [name for name in dict(pairs) if name not in table.value]
+    # R puts the new columns last first.
+    order = f"[[*{table:a}.columns, {_texts(new[::-1])[1:-1]}]]" if len(new) > 1 else ""
+    return scope.code(f"{found:a}{order}")
+
+
+def _spread(
+    scope: Scope, table: Code, pairs: Sequence[tuple[str, Node]]
+) -> Iterator[tuple[str, Node]]:
+    """The arguments of a verb, with each `across` written out for its columns."""
+    for key, node in pairs:
+        if (call := Call.of(node)).name != "across":
+            yield key, node
+            continue
+        given = call.bind(".cols .fns")
+        function = given[".fns"]
+        for name in chosen_columns(scope, table, [given[".cols"]]):
+            if name in table.groups:
+                continue
+            if function["kind"] == "name":
+                yield name, called(function["value"], named(name))
+            elif function["kind"] == "function":
+                yield name, with_value(function["body"], function["names"][:1], named(name))
+            else:
+                (body,) = function["arguments"]
+                yield name, with_value(body, (".", ".x"), named(name))
+
+
 def _with_columns(scope: Scope, table: Code, call: Call) -> Code:
     start, added, pairs = table, set[str](), list[tuple[str, object]]()
-    for key, node in call.arguments[1:]:
+    for key, node in _spread(scope, table, call.arguments[1:]):
         if node["kind"] == "gap":
             continue
         if not key:
@@ -323,7 +374,7 @@ def _summarise(scope: Scope, call: Call) -> Code:
     table = scope(given["x"])
     inner, prefix = _each_row(scope, table)
     pairs = []
-    for key, node in rest:
+    for key, node in _spread(scope, table, rest):
         pairs.append((key, inner(node).one))
         inner = replace(inner, columns={**inner.columns, key: inner.code(f"{pairs[-1][1]:a}")})
     if not table.groups:

@@ -207,7 +207,7 @@ def _write(scope: Scope, call: Call) -> Code:
     if place := given.get("file", given.get("con")):
         path = scope.call(Call("<path>", (("", place),)))
         if scope.constant(given.get("append")):
-            raise UntranslatedError("it appends to a file")
+            return scope.effect(f"append_text({path}, {formatted(scope, pieces)})")
         return scope.effect(f'{path:a}.write_text({formatted(scope, pieces)}, encoding="utf-8")')
     options = ', end=""'
     if pieces and isinstance(last := pieces[-1], str) and last.endswith("\n"):

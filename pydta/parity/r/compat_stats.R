@@ -28,3 +28,8 @@ logistic <- function(data, formula) {
        fit = fit[c("deviance", "null.deviance", "aic", "df.residual", "df.null")], logits = unname(predict(fit)),
        new = unname(predict(fit, new, type = "response")))
 }
+
+score <- function(x, n, ...) {
+  found <- prop.test(unlist(x), unlist(n)[seq_along(x)], conf.level = 0.9, ...)
+  lapply(Filter(length, found[c("statistic", "parameter", "p.value", "estimate", "conf.int")]), function(x) c(unname(x)))
+}

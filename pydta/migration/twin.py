@@ -191,8 +191,8 @@ def _marks(step: Step) -> Iterator[str]:
     elif step.verdict == DIFFERS:
         failed = "; ".join(check.quantity for check in step.checks if check.verdict == FAIL)
         yield f"DIFFERS FROM R in {failed}."
-    why = "Left out, as it changed nothing in R" if step.statistical else "NOT DRAWN, the argument"
-    yield from (f"{why}: {name}=." for name in step.ignored)
+    why = "Left out, as it changed nothing in R:" if step.statistical else "NOT DRAWN: the argument"
+    yield from (f"{why} {name}=." for name in step.ignored)
     known = entries("differences")
     yield from (f"{_KNOWN} {known[c.known]['title']}." for c in step.checks if c.known)
 

@@ -209,6 +209,7 @@ saving <- function(name, drawing) {
   drawing
 }
 saving("a.png", { plot(d$TP, d$FN); rect(20, 3, 30, 5); mtext("Counts") })
+plot(d$TP, d$FN); abline(lm(FN ~ TP, d))
 if (requireNamespace("meta")) print(root)
 if (nrow(d) < 5) quit(save = "no")
 cat("Five or more")

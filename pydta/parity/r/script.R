@@ -243,8 +243,8 @@ is_watched <- function(name, real) {
   if (owner == "stats") grepl(state$statistics, name) else !owner %in% state$plain && !name %in% state$plain_functions
 }
 
-# A package may reach a stand-in along the search path. Its calls are not the script's.
-is_inner <- function(env) state$paused || !package_of(env) %in% c("", "stats", state$plain)
+# A package may reach a stand-in along the search path, as abline() does coef(). Its calls are not the script's.
+is_inner <- function(env) state$paused || !package_of(env) %in% c("", "stats", setdiff(state$plain, "graphics"))
 
 stand_in <- function(package, name, real) {
   force(package); force(name); force(real)

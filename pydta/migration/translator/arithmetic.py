@@ -38,7 +38,7 @@ _DISTRIBUTIONS = {"norm": ("norm", "mean sd"), "chisq": ("chi2", "df"), "t": ("s
 
 
 @translates("( I force suppressWarnings suppressMessages suppressPackageStartupMessages")
-@translates("as_tibble ungroup rowwise noquote unclass")
+@translates("as_tibble ungroup rowwise noquote unclass as.formula")
 def _unchanged(scope: Scope, call: Call) -> Code:
     return scope.code(scope(call.bind("x")["x"]).text)
 
@@ -55,6 +55,8 @@ def _operator(scope: Scope, call: Call) -> Code:
         parts = [parts[0], parts[1].unlabelled]
     if not any(part.single for part in parts) and len({np.size(p.value) for p in parts}) > 1:
         parts = [part.one for part in parts]
+    if sign != "@":
+        parts = [_down_columns(part, other) for part, other in zip(parts, parts[::-1], strict=True)]
     left, right = aligned(parts)
     if sign in "&|" and left.single and right.single:
         return _logical(scope, call)
@@ -65,6 +67,14 @@ def _operator(scope: Scope, call: Call) -> Code:
     if sign == "!=" and left.holds(pd.Series) and left.value.isna().any():
         text = f"({text}) & {left:a}.notna()"
     return scope.code(text.replace(" ** ", "**") if sign == "**" else text)
+
+
+def _down_columns(x: Code, other: Code) -> Code:
+    """R recycles a vector down the columns of a matrix, and NumPy along its rows."""
+    beside_matrix = other.holds(np.ndarray) and other.value.ndim == 2
+    if beside_matrix and np.shape(x.value) == (len(other.value),):
+        return x.new(f"{x.unlabelled:a}[:, None]")
+    return x
 
 
 @translates("&& ||")
@@ -78,6 +88,12 @@ def _not(scope: Scope, call: Call) -> Code:
     x = scope(call.nodes[0])
     if Call.of(call.nodes[0]).name == "is.null":
         return scope.code(x.text.removesuffix("None") + "not None")
+    inner = Call.of(call.nodes[0])
+    inner = Call.of(inner.nodes[0]) if inner.name == "(" else inner
+    if inner.name == "%in%" and x.single:
+        return scope.code(
+            f"{scope(inner.nodes[0]):a} not in {scope(inner.nodes[1]).listed.unlabelled:a}"
+        )
     if x.text.startswith("pd.isna(") and x.at(ranks.ATOM) == x.text:
         return scope.code(x.text.replace("pd.isna", "pd.notna", 1))
     return scope.code(f"not {x.at(ranks.NOT)}" if x.single else f"~{x.array:a}")
@@ -130,6 +146,20 @@ def _cases(scope: Scope, call: Call) -> Code:
 def _elementwise(scope: Scope, call: Call) -> Code:
     x = scope(call.bind("x")["x"])
     return scope.code(f"{_ELEMENTWISE[call.name]}({x.array if call.name == 'abs' else x})")
+
+
+@translates("chol")
+def _cholesky(scope: Scope, call: Call) -> Code:
+    return scope.code(f"np.linalg.cholesky({scope(call.bind('x')['x'])}).T")
+
+
+@translates("attr")
+def _attribute(scope: Scope, call: Call) -> Code:
+    """Only that of lme4's VarCorr, which follows from its matrix."""
+    given = call.bind("x which")
+    if scope.constant(given["which"]) != "stddev":
+        raise UntranslatedError("it reads an attribute")
+    return scope.code(f"np.sqrt(np.diag({scope(given['x'])}))")
 
 
 @translates("log")
@@ -311,6 +341,7 @@ def _of_a_vector(scope: Scope, call: Call) -> Code:
             text = x.text if rows else f"{x.series:a}.cat.remove_unused_categories()"
         case "t":
             text = f"{x:a}.T" if np.ndim(x.value) == 2 else f"np.atleast_2d({x})"
+            text = text.removesuffix(".T.T")
         case "diag":
             text = f"np.eye({x})" if x.single else f"np.diag({x})"
             text = f"pd.Series({text}, {x:a}.index)" if rows and x.text.isidentifier() else text

@@ -125,7 +125,10 @@ class ThresholdFit(Fit[ThresholdDesign, ThresholdOptions]):
         if freedom not in self._inferences:
             self._inferences[freedom] = self._inferences_with(*freedom)
         inferences = self._inferences[freedom]
-        return ThresholdCurve(chosen, marker, *inferences, tables.counts[tables.first])
+        counts = tables.counts[tables.first]
+        for name in design.levels:
+            counts = counts * (design.columns[name] == chosen[name]).to_numpy()[:, None]
+        return ThresholdCurve(chosen, marker, *inferences, counts[counts.any(axis=1)])
 
     def at(self, threshold: float, **covariates: Any) -> ThresholdPoint:
         """Accuracy, ratios, predictions and findings per 1000 at one threshold."""

@@ -24,7 +24,7 @@ class ThresholdPoint(ShownAsTable, clinical.Point):
     """Accuracy in the typical (median) study, where the test is read at `threshold`.
 
     `new_study` gives the inference whose parameters end with a new study's effects, if studies
-    vary. `counts` has one of each study's tables.
+    vary. `counts` has one table of each study, among those with the chosen categories.
     """
 
     threshold: float

@@ -165,7 +165,7 @@ class ThresholdViews(PlainViews[ThresholdFit]):
         )
         accuracy, between = fit.accuracy(), fit.cov_re.reset_index(names="effect")
         prevalence = prevalence or _prevalences(fit)
-        findings = pd.concat([_findings(fit, p, key, prevalence) for key, p in points.items()])
+        findings = pd.concat([_findings(p, key, prevalence) for key, p in points.items()])
         found = {
             "estimates": Table(estimates_frame(main).set_axis(list(main)), keys="{row}.{column}"),
             "points": Table(
@@ -252,7 +252,7 @@ def _point_content(fit: ThresholdFit, point: ThresholdPoint) -> dict[str, object
         **_measures(point),
     }
     if fit.reported_prevalence:
-        rows = _per_1000(fit, point, fit.reported_prevalence).to_dict("records")
+        rows = point.per_1000(fit.reported_prevalence).to_dict("records")
         found["per_1000"] = [{"count": {p: row.pop(p) for p in _PARTS}} | row for row in rows]
         values = point.predictive_values(fit.reported_prevalence)
         found["predictive_values"] = _nested(values, "prevalence", ("ppv", "npv"))
@@ -304,7 +304,7 @@ def _results(fit: ThresholdFit, detailed: bool) -> list[Section]:
             about += place + ", and at the studies' median prevalence" * (
                 not fit.reported_prevalence
             )
-            blocks.append(findings_table(_per_1000(fit, point, _prevalences(fit)), key, about))
+            blocks.append(findings_table(point.per_1000(_prevalences(fit)), key, about))
             blocks.append(predictive_table(point, _prevalences(fit), key, about))
         sections.append(Section(heading, blocks))
     if _has_curve(fit):
@@ -420,22 +420,8 @@ def _across(fit: ThresholdFit, detailed: bool) -> list[Block]:
     ]
 
 
-def _per_1000(
-    fit: ThresholdFit, point: ThresholdPoint, prevalence: Sequence[float]
-) -> pd.DataFrame:
-    """With the studies and participants of the level that is reported."""
-    frame, counted = point.per_1000(prevalence), fit.layout.tables
-    for level in (each for each in levels_of(fit) if each.is_main):
-        sizes = counted.totals[:, counted.first[level.studies]].repeat(2, axis=0)
-        frame["studies"] = np.resize((sizes > 0).sum(axis=1), len(frame))
-        frame["participants"] = np.resize(sizes.sum(axis=1), len(frame)).astype(int)
-    return frame
-
-
-def _findings(
-    fit: ThresholdFit, point: ThresholdPoint, key: str, prevalence: Sequence[float]
-) -> pd.DataFrame:
-    frame = _per_1000(fit, point, prevalence)
+def _findings(point: ThresholdPoint, key: str, prevalence: Sequence[float]) -> pd.DataFrame:
+    frame = point.per_1000(prevalence)
     frame.insert(0, "point", f"Threshold {point.threshold:g}")
     return frame.set_axis([join(key, "per_1000", row) for row in frame.index])
 

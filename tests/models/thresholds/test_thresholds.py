@@ -227,3 +227,11 @@ def test_many_thresholds_keep_their_order_and_nearly_their_exact_limits():
     assert found["threshold"].tolist() == wanted.tolist()
     exact = fit.accuracy(wanted[some]).set_axis(some)
     pd.testing.assert_frame_equal(found.iloc[some], exact, rtol=0, atol=4e-4)
+
+
+def test_findings_count_the_studies_of_the_chosen_category():
+    fit = FIT.refit(mods="~ assay")
+    for assay, rows in DATA.drop_duplicates("study").groupby("assay"):
+        findings = fit.at(25, assay=assay).per_1000(0.1)
+        assert set(findings["studies"]) == {len(rows)}
+        assert findings["participants"][0] == rows["TP"].sum() + rows["FN"].sum()

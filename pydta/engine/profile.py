@@ -80,12 +80,18 @@ class Profiled(NamedTuple):
 
 @np.errstate(all="ignore")
 def profile_limits(
-    problem: Profiled, rules: Iterable[Rules], root: Root, sought: Array, persistent: bool = True
+    problem: Profiled,
+    rules: Iterable[Rules],
+    root: Root,
+    sought: Array,
+    persistent: bool = True,
+    leads: Array | None = None,
 ) -> tuple[Array, Array]:
     """The limits, (functions, 2), and the parameters that attain them, (functions, 2, P).
 
     Only those marked in `sought` are found. One that fails its check is infinite, as is one that
-    does not exist. A run may begin again once, or twice if `persistent`.
+    does not exist. A run may begin again once, or twice if `persistent`. `leads` has a further
+    start for each function, or a row of NaN.
     """
     targets, first, slope = _prepared(problem, root, sought)
     coarsest = next(finer := iter(rules))
@@ -97,6 +103,7 @@ def profile_limits(
     objective = problem.objective(None if dear else coarsest)
     finer = chain([coarsest], finer) if dear else finer
     first = _with_far_ends(problem, objective, targets, first, slope)
+    first = first if leads is None else _with_leads(targets, first, leads)
     unit = np.minimum(targets.scale, np.linalg.norm(slope, axis=1) / 2)
     allowed = settling * unit[first.function]
     runs = _sifted(advance(objective, targets, first, _ROUGH))
@@ -175,6 +182,16 @@ def _with_far_ends(
     away = problem.functions(ends.params, ends.function)[0] - targets.centre[ends.function]
     least = np.where(is_of_mean[chosen], 0, targets.scale[ends.function])
     outward = take(ends, away * (2 * ends.upper - 1) > least)
+    return Runs(*map(np.concatenate, zip(runs, outward, strict=True)))
+
+
+def _with_leads(targets: Targets, runs: Runs, leads: Array) -> Runs:
+    """With a run from each lead, towards the limit on whose side it lies."""
+    led = take(runs, np.unique(runs.limit, return_index=True)[1])
+    led = led._replace(params=leads[led.function])
+    led = take(led, np.isfinite(led.params[:, 0]))
+    away = targets.functions(led.params, led.function)[0] - targets.centre[led.function]
+    outward = take(led, away * (2 * led.upper - 1) > targets.scale[led.function])
     return Runs(*map(np.concatenate, zip(runs, outward, strict=True)))
 
 

@@ -101,7 +101,7 @@ class Wald(_FromCovariance):
         value, se = np.swapaxes([self._linearised(each.quantity) for each in measures], 0, 1)
         limits = self._limits(measures, value, se)
         table = np.empty((*value.shape, 4))
-        for row, (_, back, _), centre, error, ends in zip(
+        for row, (_, back, *_), centre, error, ends in zip(
             table, measures, value, se, limits, strict=True
         ):
             row[:, 0], row[:, 1], row[:, 2:] = (

@@ -214,10 +214,26 @@ class Profile(Wald):
             which, datasets = np.nonzero(sought[indices].any(axis=2))
             if len(which):
                 place = np.array(indices)[which], datasets
-                quantities = [measures[index].quantity for index in indices]
-                found = self._search(chosen, quantities, which, datasets, sought[place])[0]
+                own = [measures[index] for index in indices]
+                rows = [each.quantity for each in own], which, datasets
+                leads = self._leads(chosen, own, which, datasets)
+                found = self._search(chosen, *rows, sought[place], leads=leads)[0]
                 limits[place] = np.where(sought[place], found, limits[place])
         return np.stack([np.fmin(limits[..., 0], value), np.fmax(limits[..., 1], value)], axis=-1)
+
+    def _leads(
+        self, chosen: Sequence[int], measures: Sequence[Measure], which: Array, datasets: Array
+    ) -> Array | None:
+        """The parameters at the lower limit of each measure's guide."""
+        guided = np.array([each.guide is not None for each in measures])[which]
+        if not guided.any():
+            return None
+        guides = [each.guide or each.quantity for each in measures]
+        lower = np.tile([True, False], (guided.sum(), 1))
+        ends = self._search(chosen, guides, which[guided], datasets[guided], lower)[1][:, 0]
+        leads = np.full((len(which), ends.shape[1]), np.nan)
+        leads[guided] = ends
+        return leads
 
     def _search(
         self,
@@ -227,6 +243,7 @@ class Profile(Wald):
         datasets: Array,
         sought: Array,
         outcomes: int = 1,
+        leads: Array | None = None,
     ) -> tuple[Array, Array]:
         """The limits of quantity `which[i]` in `datasets[i]`, and the parameters there."""
         problem, columns = self._problem(chosen, quantities, which, datasets, outcomes)
@@ -238,7 +255,7 @@ class Profile(Wald):
             wald = distance**2 / common[rows]
             return np.sqrt(statistic_at_limit(self.level, self.freedom, wald, outcomes))
 
-        return profile_limits(problem, self._rules(chosen), root, sought, self.persistent)
+        return profile_limits(problem, self._rules(chosen), root, sought, self.persistent, leads)
 
     def _statistic(
         self, penalty: Quantity, datasets: Array, start: Array, critical: float = np.nan

@@ -32,10 +32,7 @@ class TwinProfile(Profile):
         return self._twin.region(self._in_twin(locate), new_study, level, studies, points)
 
     def _limits(self, measures: Sequence[Measure], value: Array, se: Array) -> Array:
-        translated = [
-            Measure(self._in_twin(quantity), back, vanishing and self._in_twin(vanishing))
-            for quantity, back, vanishing in measures
-        ]
+        translated = [each.translated(self._in_twin) for each in measures]
         return self._twin._limits(translated, value, se)
 
     @cached_property

@@ -21,11 +21,20 @@ STEP = 1e-5
 
 
 class Measure(NamedTuple):
-    """`vanishing` is for a quantity that is least where a variance is zero: it is that variance."""
+    """`vanishing` is for a quantity that is least where a variance is zero: it is that variance.
+
+    `guide` is for one that can swing far where another quantity is least: it is that other.
+    """
 
     quantity: Quantity
     back: Back = np.asarray
     vanishing: Quantity | None = None
+    guide: Quantity | None = None
+
+    def translated(self, translate: Callable[[Quantity], Quantity]) -> "Measure":
+        """The same measure, with each of its quantities a function of other parameters."""
+        vanishing, guide = (each and translate(each) for each in (self.vanishing, self.guide))
+        return Measure(translate(self.quantity), self.back, vanishing, guide)
 
 
 class Spread(NamedTuple):
@@ -94,8 +103,8 @@ class Inference(Protocol):
 
 def in_units(measure: Measure, unit: float) -> Measure:
     """The same measure, with a quantity that is free of its units, as a link scale is."""
-    quantity, back, vanishing = measure
-    return Measure(lambda params: quantity(params) / unit, lambda x: back(x * unit), vanishing)
+    quantity, back = measure[:2]
+    return measure._replace(quantity=lambda x: quantity(x) / unit, back=lambda x: back(x * unit))
 
 
 @np.errstate(all="ignore")

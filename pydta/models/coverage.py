@@ -21,7 +21,7 @@ def coverage(fit: Fit, replicates: int, seed: int) -> pd.DataFrame:
     check_whole("seed", seed, 0, 2**63)
     measures, at = fit.measures(), fit.estimation.params[None]
     measures = {name: m for name, m in measures.items() if np.isfinite(m.quantity(at)[0])}
-    truth = np.array([back(quantity(at)) for quantity, back, _ in measures.values()])
+    truth = np.array([each.back(each.quantity(at)) for each in measures.values()])
     covered = {kind: np.zeros(len(measures)) for kind in fit._intervals_to_simulate()}
     fitted = 0
     for chunk in refits(fit.estimation, replicates, seed, fit._simulate, True) if measures else ():

@@ -92,8 +92,16 @@ def choose(curve: ThresholdCurve, aim: Aim) -> ThresholdChoice:
 
 
 def best_measure(curve: ThresholdCurve, weight: float) -> Measure:
+    """Where the test is nearly useless its best threshold can be anywhere, so its merit guides."""
     marker = curve.marker
-    return in_units(Measure(partial(marker.best, weight), marker.scale.threshold), marker.unit)
+    best = partial(marker.best, weight)
+    ends = marker.scale.position(np.array(marker.scale.range))
+    place = np.clip(best(curve.inference.params[None]), *ends)
+
+    def merit(params: Array) -> Array:
+        return marker.merit(weight, params, place)[0]
+
+    return in_units(Measure(best, marker.scale.threshold, guide=merit), marker.unit)
 
 
 def _best(curve: ThresholdCurve, weight: float) -> Estimate:

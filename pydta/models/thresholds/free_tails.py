@@ -71,7 +71,8 @@ class TailsProfile(Profile):
 
     def _limits(self, measures: Sequence[Measure], value: Array, se: Array) -> Array:
         own = super()._limits(measures, value, se)
-        translated = [Measure(partial(self._in_wider, each.quantity)) for each in measures]
+        bare = [Measure(each.quantity, guide=each.guide) for each in measures]
+        translated = [each.translated(lambda own: partial(self._in_wider, own)) for each in bare]
         other = self._wider_profile.table(translated)[..., 2:]
         other[:, ~self.wider().all_converged] = np.nan
         return np.stack([np.fmin(own, other)[..., 0], np.fmax(own, other)[..., 1]], axis=-1)

@@ -10,7 +10,7 @@ from scipy import stats
 
 import pydta
 from pydta.cli.main import main
-from pydta.simulation.thresholds import simulate_markers
+from pydta.simulation.thresholds import simulate_markers, simulate_thresholds
 
 DATA = pydta.example("simulated_thresholds").to_frame()
 PEOPLE = simulate_markers(15, 60)
@@ -235,3 +235,11 @@ def test_findings_count_the_studies_of_the_chosen_category():
         findings = fit.at(25, assay=assay).per_1000(0.1)
         assert set(findings["studies"]) == {len(rows)}
         assert findings["participants"][0] == rows["TP"].sum() + rows["FN"].sum()
+
+
+def test_a_best_threshold_reaches_as_far_as_where_the_test_is_nearly_useless():
+    """The cross-check's search in R gave these limits. One from the estimate stops at 31.7."""
+    tables = simulate_thresholds(12, seed=3)
+    tables["site"] = np.array(list("abc"))[pd.factorize(tables["study"])[0] % 3]
+    best = pydta.thresholds(tables, mods="~ site", random="location", nagq=1).optimal().threshold
+    assert (best.lower, best.upper) == pytest.approx((17.10, 36.749), abs=0.01)

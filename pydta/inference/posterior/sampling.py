@@ -106,8 +106,13 @@ def _by_independence(
     rng: np.random.Generator,
     bar: Any,
 ) -> tuple[Chains | None, float, str]:
-    """Rounds of proposals are pooled until they suffice. Each round is fitted to all before it."""
-    chains, draws, tuning = controls.chains, controls.draws * controls.thin, len(samples)
+    """Rounds of proposals are pooled until they suffice. Each round is fitted to those before it.
+
+    A costly model's proposal has so many parameters that it overfits. Pooling would then take
+    weight from the earlier draws in the tails, and leave the posterior 5% too narrow. So such a
+    model has two streams of rounds, and each is fitted to the other's draws.
+    """
+    chains, draws = controls.chains, controls.draws * controls.thin
     least, costly = independence.least_proposals(chains, draws), is_costly(target.prior.model)
     aim = chains * draws // (1 + costly)
 
@@ -115,13 +120,17 @@ def _by_independence(
         """Of each proposal to the chains."""
         return efficiency if costly else efficiency / (2 - efficiency)
 
+    streams: list[list[Weighted]] = [[] for _ in range(1 + costly)]
+    proposals = [proposal] * len(streams)
     size, efficiency, made = 0.0, samples[-1].efficiency, 0
     for _ in range(_ATTEMPTS):
         lacking = 1.1 * (aim - size) / worth(efficiency)
         count = int(np.clip(lacking, made // 3 or least, made or (2 - costly) * least))
         bar.total, made = bar.n + count, made + count
-        samples.append(Weighted.of(target, proposal, count, rng))
-        positions, raw = independence.pooled(samples[tuning:])
+        for stream, own in zip(streams, proposals, strict=True):
+            stream.append(Weighted.of(target, own, count // len(streams), rng))
+        places, shares = zip(*map(independence.pooled, streams), strict=True)
+        positions, raw = np.vstack(places), np.concatenate([each / each.sum() for each in shares])
         weights = smoothed(raw) if costly else raw
         fault = fault_of(k := pareto_k(raw), positions, weights, aim)
         efficiency = effective_size(weights) / made
@@ -131,6 +140,8 @@ def _by_independence(
         if made >= _MOST_STEPS * least:
             break
         fitter = Mixture.fitted if fault else independence.refitted
-        proposal = fitter(*independence.pooled(samples), target.prior.shaping)
+        others = (independence.pooled([*samples, *stream]) for stream in reversed(streams))
+        proposals = [fitter(*each, target.prior.shaping) for each in others]
+    samples.extend(each for stream in streams for each in stream)  # NUTS may start from them.
     chained = independence.resampled if costly else independence.metropolis
     return None if fault else chained(positions, weights, chains, draws, rng), k, fault

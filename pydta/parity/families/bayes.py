@@ -15,6 +15,7 @@ from pydta.models.bayesian.fit import BayesFit
 from pydta.models.bayesian.priors import LEARNED, Priors
 from pydta.models.latent.model import DEPENDENCE_PRIOR
 from pydta.models.registry import fitted_model
+from pydta.models.staging.fit import StagingFit
 from pydta.models.thresholds.curve import ThresholdCurve
 from pydta.models.thresholds.fit import ThresholdFit
 from pydta.models.thresholds.views import levels_of
@@ -30,6 +31,8 @@ from pydta.parity.spreads import point_level
 # Gibbs sampling mixes slowly here. For the default draws, it gets about half a minute.
 _ROW_ITERATIONS = 800_000
 _DEFAULT_DRAWS = 4_000
+# In staging it mixes so slowly that a short chain understates its own error.
+_STAGING_ROW_ITERATIONS = 4_000_000
 _NOTE = "Each limit is four times the combined Monte Carlo error of the two samplers."
 # The call to JAGS, the data to show, and any calls that need no sampling.
 Asked = tuple[RCall, pd.DataFrame, dict[str, RCall]]
@@ -96,7 +99,10 @@ def _iterations(fit: BayesFit) -> int:
     """For each of two chains; fewer for a fit of fewer draws."""
     rows = sum(len(part.model.y) for part in fit.estimation.parts)
     share = min(len(fit.posterior.params) / _DEFAULT_DRAWS, 1) ** 2
-    return 10 * int(max(share * np.clip(_ROW_ITERATIONS / rows, 5_000, 50_000), 1_500) / 10)
+    budget = _ROW_ITERATIONS
+    if isinstance(fit, StagingFit):
+        share, budget = 1, _STAGING_ROW_ITERATIONS
+    return 10 * int(max(share * np.clip(budget / rows, 5_000, 50_000), 1_500) / 10)
 
 
 def _diagnostics(fit: BayesFit) -> RCall:

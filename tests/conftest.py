@@ -6,6 +6,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import matplotlib
+import matplotlib.pyplot as plt
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -21,6 +22,12 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_figures():
+    """Some tests count the open figures, whichever test ran before them."""
+    plt.close("all")
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,7 @@
 """The outcome of the validation suite, and its report."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -59,7 +59,9 @@ class Validation(Result):
         """For each oracle, its cases by verdict."""
         verdicts: dict[str, list[str]] = {}
         for outcome in self.outcomes:
-            for oracle, checks in display.by_oracle(outcome.checks).items():
+            # A composite case writes the name of each part before that of the oracle.
+            own = (replace(each, oracle=each.oracle.split(": ")[-1]) for each in outcome.checks)
+            for oracle, checks in display.by_oracle(own).items():
                 verdicts.setdefault(oracle, []).append(overall(checks))
         return {
             name: display.tally(verdicts[name], _ALL_VERDICTS)

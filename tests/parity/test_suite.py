@@ -12,11 +12,13 @@ from pydta import InputError, RUnavailableError
 from pydta.cli.main import main
 from pydta.parity import calls, catalogue, runner
 from pydta.parity.catalogue import Case
+from pydta.parity.checks import Check
 from pydta.parity.recordings import Recording
 from pydta.parity.runner import run_case
 from pydta.parity.session import shared_session
 from pydta.parity.shipped import entries
 from pydta.parity.suite import chosen, validate
+from pydta.parity.validation import Validation
 
 DATA = [os.environ["PYDTA_DATA"]] if os.environ.get("PYDTA_DATA") else []
 LIVE_CASES = (Path(__file__).parents[2] / ".ci" / "live-cases").read_text(encoding="utf-8")
@@ -113,6 +115,17 @@ def test_the_headline_counts_the_requirements_not_tested():
     result, total = validate(only=["published/pet"]), len(entries("requirements"))
     assert set(entries("requirements")) - set(result.untested) == {"PUB-1"}
     assert f"1 of {total} tested, {total - 1} not tested" in " ".join(str(result).split())
+
+
+def test_the_parts_of_a_case_count_once_under_their_oracle():
+    checks = [
+        Check("CT: lme4", "fit", "llf", verdict="agree"),
+        Check("MRI: lme4", "fit", "llf", verdict="explained"),
+    ]
+    outcome = runner.Outcome("two groups", "fit", (), "", checks=checks)
+    tallies = Validation((outcome,), {}, "", live=False).oracles
+    assert list(tallies) == ["lme4"]
+    assert {verdict: n for verdict, n in tallies["lme4"].items() if n} == {"explained": 1}
 
 
 def test_data_folders_are_searched_at_any_depth(tmp_path):

@@ -59,6 +59,11 @@ def sample(prior: AnyPrior, controls: Controls, rng: np.random.Generator) -> Run
         notes = _failure_notes(samples[-1])
         if controls.sampler == "auto" and controls.target_accept is None:
             chains, k, fault = _by_independence(target, proposal, samples, controls, rng, bar)
+            if chains is None and costly:
+                # NUTS would take half an hour. One stream may have met a tail that the other
+                # never did, so both begin again from a fit to all the draws.
+                both = Mixture.fitted(*independence.pooled(samples), prior.shaping)
+                chains, k, fault = _by_independence(target, both, samples, controls, rng, bar)
             if chains is not None:
                 return Run(
                     chains,

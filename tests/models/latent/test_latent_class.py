@@ -10,6 +10,7 @@ from scipy.special import expit, logit
 
 import pydta
 from pydta.cli.main import main
+from pydta.inference.posterior import nuts, sampling
 from pydta.models.latent.beliefs import beliefs_of
 from pydta.models.latent.likelihood import LatentClass
 
@@ -137,3 +138,19 @@ def test_the_command_takes_a_belief_for_each_type(tmp_path, monkeypatch):
     assert result.exit_code == 0, result.output
     assert [(b.low, b.high) for b in fits[0].beliefs] == [(0.7, 0.8), (1, 1), (0.75, 0.75), (1, 1)]
     assert fits[0].dependence_range == (0.1, 0.2)
+
+
+def test_streams_that_miss_a_tail_begin_again_before_nuts_is_tried(monkeypatch):
+    beliefs = {"reference_sensitivity": (0.7, 0.8), "reference_specificity": 1}
+    usual = pydta.latent_class(planted(), **beliefs, **BRIEF)
+    by_independence, calls = sampling._by_independence, []
+
+    def failing_at_first(*given):
+        calls.append(by_independence(*given))
+        return calls[-1] if len(calls) > 1 else (None, 0.8, "missed a tail")
+
+    monkeypatch.setattr(sampling, "_by_independence", failing_at_first)
+    monkeypatch.setattr(nuts, "run_nuts", lambda *given: pytest.fail("NUTS was tried."))
+    again = pydta.latent_class(planted(), **beliefs, **BRIEF)
+    assert len(calls) == 2
+    assert again.sensitivity.estimate == pytest.approx(usual.sensitivity.estimate, abs=0.02)

@@ -12,7 +12,7 @@ from pydta.engine.integration import LAPLACE, Integration
 from pydta.engine.likelihood import MixedLikelihood
 from pydta.engine.nested import NestedLikelihood
 from pydta.engine.normal import NormalLikelihood
-from pydta.engine.optimise import Optima, maximise
+from pydta.engine.optimise import Optima, maximise, with_hessian
 from pydta.engine.predictors import Linear, Scaled
 from pydta.engine.search import FEW_GROUPS, may_have_second_maximum, search
 from pydta.engine.solve import Found, continued, with_positive_root
@@ -20,6 +20,7 @@ from pydta.engine.solve import Found, continued, with_positive_root
 _WIDE_ROOT = 2.0  # With so much spread, the counts are mostly all or nothing.
 _FAR_COEFFICIENT = 5.0
 _COMPETING_GAP = 12.0
+_MANY_ROWS = 30_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +42,7 @@ class BoundarySearch:
             sparse, narrow = _too_sparse(likelihood), _mostly_mixed(likelihood)
             runs.append(search(likelihood, start, guess, sparse, doubts, narrow))
         if self.starts is not None:
-            first = np.zeros(len(self.starts), dtype=int)
-            runs.append(maximise(likelihood, self.starts, first, guess[:, first]))
+            runs.append(_from_given(likelihood, self.starts, guess))
         found = Optima.join(runs).distinct(within=np.inf)
         maxima = np.bincount(found.datasets)
         if rules[0] == LAPLACE:
@@ -55,6 +55,16 @@ class BoundarySearch:
             again = maximise(likelihood.using(rule), start[wide], wide, guess[:, wide])
             found = Optima.join([found, again])
         return Found(with_positive_root(likelihood, found), maxima, 0)
+
+
+def _from_given(likelihood: MixedLikelihood, starts: Array, guess: Array) -> Optima:
+    """With very many rows, secant steps from one Hessian go most of the way."""
+    first = np.zeros(len(starts), dtype=int)
+    if likelihood.cells < _MANY_ROWS:
+        return maximise(likelihood, starts, first, guess[:, first])
+    point, hessian = with_hessian(likelihood, starts[:1], first[:1], guess)
+    near = maximise(likelihood, starts, first, point.guess[:, first], hessian[first], 1.0, 1e-4)
+    return continued(likelihood, near.distinct(np.inf, 1e-2), None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,7 +31,7 @@ def _many() -> pd.DataFrame:
 
 
 def _fit() -> pydta.ParticipantFit:
-    return pydta.ipd(_many(), covariates=["age"], nagq=1)
+    return pydta.ipd(_many(), covariates=["age"], slopes=False, nagq=1)
 
 
 def _glmer() -> float:
@@ -41,7 +41,7 @@ def _glmer() -> float:
 def rows() -> list[Row]:
     return [
         Race(
-            "100,000 participants in 30 studies, one covariate, Laplace, with intervals",
+            "100,000 participants in 30 studies, one fixed slope, Laplace, with intervals",
             timer(lambda: _fit().sensitivity, 2),
             "glmer",
             _glmer,

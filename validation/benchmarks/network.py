@@ -22,10 +22,10 @@ def rows() -> list[Row]:
     data = _network()
 
     def fit() -> pydta.Fit:
-        return pydta.bivariate(data, "~ test", paired="study", nagq=1)
+        return pydta.bivariate(data, "~ test", paired="study", variance_by=None, nagq=1)
 
     def peer() -> float:
         return seconds_if_same(from_r(f"{HERE}/network:timed_network", data=data), fit().llf, 1e-3)
 
-    job = "Network of 10 tests in 80 studies, Laplace, with standard errors"
+    job = "Network of 10 tests in 80 studies, one variance for all, Laplace, with standard errors"
     return [Race(job, timer(lambda: fit().bse), "glmmTMB", peer, target=3, turns=1)]

@@ -1,5 +1,8 @@
 """The staging model on the EUS data: the default fit, and Laplace against glmmTMB."""
 
+from functools import partial
+from typing import Any
+
 from timing import Cost, Race, Row, from_r, timer
 
 import pydta
@@ -13,13 +16,18 @@ _WALD = "staging(eus, ci='wald'{}).tidy()".format
 def rows() -> list[Row]:
     eus = pydta.example("eus")
 
-    def peer() -> float:
-        spec = spec_of(pydta.staging(eus, nagq=1))
-        return from_r("staging_glmmtmb:time_glmmtmb", spec=spec, repeats=3)
+    def race(covariance: Any, target: float) -> Race:
+        fit = partial(pydta.staging, eus, covariance=covariance, nagq=1, ci="wald")
 
-    ours = timer(lambda: pydta.staging(eus, nagq=1, ci="wald").intervals())
+        def peer() -> float:
+            return from_r("staging_glmmtmb:time_glmmtmb", spec=spec_of(fit()), repeats=3)
+
+        job = f"Staging, EUS, {covariance} covariance, Laplace, with Wald intervals"
+        return Race(job, timer(lambda: fit().intervals()), "glmmTMB", peer, target, turns=3)
+
     return [
-        Race("Staging, EUS, Laplace, with Wald intervals", ours, "glmmTMB", peer, 6, turns=3),
+        race("shared", 2),
+        race("diagonal", 6),
         Cost("Staging, EUS, with Wald intervals", _SETUP, _WALD(""), most_seconds=5),
         Cost(
             "Staging, EUS, unstructured, with Wald intervals",

@@ -359,3 +359,12 @@ def test_a_summary_beyond_the_data_says_so(fit):
     far = fit.reported_at(age=700)
     assert f"age = 700 is outside {ROWS['age'].min():g} to {ROWS['age'].max():g}" in str(far.notes)
     assert far.reported_at(age=60).notes == fit.notes
+
+
+def test_the_secant_search_of_large_data_reaches_the_same_maximum(monkeypatch):
+    people = simulate_participants(8, 500, slope_sd=(0.02, 0.0), decimals=8)
+    usual = pydta.ipd(people, covariates=["age"])
+    monkeypatch.setattr("pydta.engine.starts._MANY_ROWS", 1)
+    quick = pydta.ipd(people, covariates=["age"])
+    assert quick.converged and quick.llf == pytest.approx(usual.llf, abs=1e-7)
+    np.testing.assert_allclose(quick.bse, usual.bse, rtol=1e-3)

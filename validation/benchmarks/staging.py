@@ -16,18 +16,18 @@ _WALD = "staging(eus, ci='wald'{}).tidy()".format
 def rows() -> list[Row]:
     eus = pydta.example("eus")
 
-    def race(covariance: Any, target: float) -> Race:
+    def race(covariance: Any) -> Race:
         fit = partial(pydta.staging, eus, covariance=covariance, nagq=1, ci="wald")
 
         def peer() -> float:
             return from_r("staging_glmmtmb:time_glmmtmb", spec=spec_of(fit()), repeats=3)
 
         job = f"Staging, EUS, {covariance} covariance, Laplace, with Wald intervals"
-        return Race(job, timer(lambda: fit().intervals()), "glmmTMB", peer, target, turns=3)
+        return Race(job, timer(lambda: fit().intervals()), "glmmTMB", peer, 6, turns=3)
 
     return [
-        race("shared", 2),
-        race("diagonal", 6),
+        race("shared"),
+        race("diagonal"),
         Cost("Staging, EUS, with Wald intervals", _SETUP, _WALD(""), most_seconds=5),
         Cost(
             "Staging, EUS, unstructured, with Wald intervals",

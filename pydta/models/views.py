@@ -89,5 +89,6 @@ def coefficient_table(fit: Fit, tested: bool) -> Table:
         ]
     parts = {"Estimate": "estimate", "SE": "se", "Lower": "lower", "Upper": "upper", "p": "p"}
     keys = {name: f"coefficients.{{row}}.{part}" for name, part in parts.items()}
-    title = f"The model's coefficients, with standard errors (SE) and {100 * fit.level:g}% limits"
+    errors = "posterior SDs" if fit.ci == "equal-tailed" else "standard errors"
+    title = f"The model's coefficients, with {errors} (SE) and {100 * fit.level:g}% limits"
     return Table(frame, keys=keys, title=title)

@@ -10,7 +10,11 @@ from pydta.plots.style import Panels
 
 
 def differences(
-    table: Sequence[rows.Row], header: Sequence[str], interval: str, ax: Panels | None = None
+    table: Sequence[rows.Row],
+    header: Sequence[str],
+    interval: str,
+    ax: Panels | None = None,
+    notes: Sequence[str] = (),
 ) -> Figure:
     """Each row has a difference in sensitivity and one in specificity. Both share one scale."""
     values = np.abs([row.values for row in table if row.values], dtype=float)
@@ -20,4 +24,4 @@ def differences(
         for name in ("Sensitivity", "Specificity")
     ]
     note = "Absolute differences. To the right of zero, the first test is the better."
-    return rows.draw(table, header, scales, [note], ax, digits=3)
+    return rows.draw(table, header, scales, [note, *notes], ax, digits=3)

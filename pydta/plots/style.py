@@ -229,6 +229,7 @@ def label_points(ax: Axes, x: Iterable[float], y: Iterable[float], names: Iterab
         text = ax.annotate(
             literal(name, 24, 1), (at[0], at[1]), textcoords="offset points", xytext=(0, 0), size=7
         )
+        text.set_bbox({"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 0.3})
         for dx, dy in ((1, 1), (-1, 1), (1, -1), (-1, -1)):
             text.set(position=(4 * dx, 3 * dy), ha="left" if dx > 0 else "right")
             text.set(va="bottom" if dy > 0 else "top")

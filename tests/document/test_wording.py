@@ -311,7 +311,7 @@ def test_the_appendices_of_subgroups_say_what_they_count():
     text = prose(fit)
     assert "Chose the" not in text and "We selected those" in text
     assert "Continuity correction" not in text and "For this plot and its test, 0.5" in text
-    assert any(f.caption.endswith("every level are counted.") for f in blocks(fit, Figure))
+    assert any(f.caption.endswith("accrued, at each level.") for f in blocks(fit, Figure))
     assert "all could be fitted" in table(fit, "How often").caption
 
 

@@ -9,8 +9,8 @@ import pandas as pd
 
 from pydta.data.formula.terms import levels_of
 from pydta.data.names import is_year
-from pydta.errors import InputError
-from pydta.measures.estimate import Estimate
+from pydta.errors import InputError, PydtaError
+from pydta.measures.estimate import UNDEFINED, Estimate
 from pydta.measures.moments import MARGINS
 from pydta.models.refits import Estimates, check_count, main_estimates, refits
 
@@ -18,9 +18,21 @@ if TYPE_CHECKING:
     from pydta.models.accuracy.fit import AccuracyFit
 
 
-def rates_only(part: AccuracyFit, whole: AccuracyFit) -> dict[str, Estimate]:
-    """All that a forest plot shows."""
-    return part._estimates_like(whole, MARGINS)
+class Rates:
+    """All that a forest plot shows of each refit: "0.sensitivity" is that of the first point."""
+
+    any_informed = False
+
+    def __call__(self, part: AccuracyFit, whole: AccuracyFit) -> dict[str, Estimate]:
+        self.any_informed |= part.ci == "informed"
+        found: dict[str, Estimate] = {}
+        for index, point in enumerate(whole.points):
+            try:
+                own = part.at(point.values)
+                found |= {f"{index}.{name}": getattr(own, name) for name in MARGINS}
+            except PydtaError:
+                found |= {f"{index}.{name}": UNDEFINED for name in MARGINS}
+        return found
 
 
 def cumulative(

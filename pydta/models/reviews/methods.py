@@ -12,7 +12,7 @@ from pydta.inference.methods import INTERVAL_NAMES
 from pydta.measures.moments import MARGINS
 from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.accuracy.quadas import quadas_columns
-from pydta.models.accuracy.views.methods import description
+from pydta.models.accuracy.views.methods import CURVE, description
 from pydta.models.accuracy.views.summary import estimation_phrase
 from pydta.models.base import Fit
 from pydta.models.classical.univariate_fit import UnivariateFit
@@ -168,6 +168,9 @@ def _further(review: Review) -> Iterator[str]:
     spreads = review.rows("heterogeneity")
     if any(row.cells[f"prediction_{m}"].defined for row in spreads for m in MARGINS):
         yield "Variation between studies is described by prediction intervals for a new study."
+    fits = [group.main.fit for group in groups]
+    if any(isinstance(fit, AccuracyFit) and not fit.point.why_no_curve() for fit in fits):
+        yield f"{CURVE}."
     if tested := [group.deeks for group in groups if group.deeks]:
         yield (
             f"With {FEWEST_FOR_DEEKS} or more studies, we tested for funnel plot asymmetry by "
@@ -179,7 +182,7 @@ def _further(review: Review) -> Iterator[str]:
         )
         if groups[0].main.curves:
             yield "That test took each study's table nearest the commonest threshold."
-    yield from _comparisons(review)
+    yield from (_BREAK, *_comparisons(review), _BREAK)
     if columns := list(dict.fromkeys(name for group in groups for name in group.subgroups)):
         names = in_words([review.labels.noun(name) for name in columns])
         yield (
@@ -193,7 +196,11 @@ def _further(review: Review) -> Iterator[str]:
             yield "A subgroup of one study has its exact limits (Clopper and Pearson 1934)."
     words = left_out_words(review)
     if rules := list(dict.fromkeys(words[name] for group in groups for name in group.without)):
-        yield f"Sensitivity analyses left out the studies {'; and those '.join(rules)}."
+        which = "; and those ".join(rules)
+        if any(split.kept for group in groups for split in group.without.values()):
+            yield f"Sensitivity analyses left out the studies {which}."
+        else:
+            yield f"No sensitivity analysis could leave out the studies {which}: none was left."
         if not all(np.isnan(split.p) for group in groups for split in group.without.values()):
             yield "The studies left out were tested against the others by meta-regression."
     if any(non_evaluable(group.main.studies).any() for group in groups):

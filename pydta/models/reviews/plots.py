@@ -20,7 +20,7 @@ from pydta.models.reviews.analysis import EXACT, sizes
 from pydta.models.reviews.group import Group
 from pydta.models.reviews.result import Review
 from pydta.models.reviews.rows import DIRECT
-from pydta.models.reviews.tables import interval_name, pair_name
+from pydta.models.reviews.tables import informed_mark, interval_name, pair_name
 from pydta.models.thresholds.fit import ThresholdFit
 from pydta.plots import rows, style
 from pydta.plots.differences import differences
@@ -114,10 +114,13 @@ def contrasts(review: Review, indices: Sequence[int], ax: Panels | None = None) 
         same = (place, name) == (row.values, pair_name(review, row))
         place, name = row.values, pair_name(review, row)
         values = [rows.limits(row.cells[f"{margin}_difference"]) for margin in MARGINS]
-        cells = [row.cells["evidence"].capitalize(), str(row.cells["studies"])]
+        cells = [row.cells["evidence"].capitalize() + informed_mark(row), str(row.cells["studies"])]
         kind = "study" if row.cells["evidence"] == DIRECT else "summary"
         table.append(Row("" if same else name, values, cells, kind, bold=False))
-    return differences(table, ["Tests", "Evidence", "Studies"], interval_name(review), ax)
+    shown = [review.rows("comparisons")[index].analysis for index in indices]
+    notes = ["§ Informed intervals."] * any(each.is_informed for each in shown)
+    header = ["Tests", "Evidence", "Studies"]
+    return differences(table, header, interval_name(review, shown), ax, notes)
 
 
 def study_rows(review: Review, group: Group) -> list[Row]:
@@ -130,9 +133,8 @@ def study_rows(review: Review, group: Group) -> list[Row]:
     parts = zip(studies.labels, values, cells, lights, strict=True)
     table = [Row(label, rates, texts, lights=own) for label, rates, texts, own in parts]
     if group.main.fit and len(studies) > 1:
-        table.append(
-            Row("Summary", list(map(rows.limits, group.main.rates().values())), (), "summary")
-        )
+        label = "Summary (informed)" if group.main.is_informed else "Summary"
+        table.append(Row(label, list(map(rows.limits, group.main.rates().values())), (), "summary"))
     heading = [Row(review.labels.group(group.values), kind="heading")] if group.values else []
     return heading + table
 
@@ -151,7 +153,11 @@ def _threshold(review: Review) -> str | None:
 
 
 def _scales(review: Review) -> list[Scale]:
-    return [Scale(f"{name.capitalize()} ({interval_name(review)})") for name in MARGINS]
+    return [Scale(f"{name.capitalize()} ({_main_interval(review)})") for name in MARGINS]
+
+
+def _main_interval(review: Review) -> str:
+    return interval_name(review, (group.main for group in review.groups))
 
 
 def _curves(review: Review, chosen: Sequence[Group], ax: Panels | None) -> Figure:
@@ -179,7 +185,7 @@ def _curves(review: Review, chosen: Sequence[Group], ax: Panels | None) -> Figur
         key = {
             "Studies": Line2D([], [], color=style.GREY, marker="o", ms=3, lw=0.6),
             "Summary curve": Line2D([], [], color=style.BLUE, lw=1.6),
-            f"Threshold, {interval_name(review)}": Line2D([], [], color=style.ORANGE, marker="o"),
+            f"Threshold, {_main_interval(review)}": Line2D([], [], color=style.ORANGE, marker="o"),
         }
         style.legend_in_corner(axes[len(chosen) - 1], key)
     return style.figure_of(axes[0])

@@ -74,5 +74,5 @@ def _precision(row: Row, key: str, margin: str) -> str:
     counts = tables.interval(row.cells[cell], f"{key}.{cell}", ".0f")
     prevalence = f"{100 * row.cells['prevalence']:g}%"
     kind = "Informed interval" if row.analysis.is_informed else "CI"
-    text = kind + " {limits}; {counts} {errors} per 1000 at {prevalence}."
+    text = kind + " {limits}; {counts} {errors} per 1000 at {prevalence} prevalence."
     return fill(text, limits=limits, counts=counts, errors=errors, prevalence=prevalence)

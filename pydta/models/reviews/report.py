@@ -77,8 +77,8 @@ def _findings(
     yield tables.predictive_table(review, prevalence)
     if not (len(prevalence) or review.options["prevalence"]):
         yield (
-            "The prevalence is the median of the studies' own. It is an illustration, and may not "
-            "be that in which the test will be used."
+            "The prevalence is the median of the studies' own. It is an illustration: where the "
+            "test will be used, it may differ."
         )
 
 
@@ -94,7 +94,9 @@ def _in_words(review: Review, prevalence: Sequence[float]) -> Iterator[str]:
         place += [f"at a threshold of {row.cells['at']:g}"] if "at" in row.cells else []
         start = "".join(f"{words}, " for words in place) + "sensitivity"
         text = tables.label(start[0].upper() + start[1:]) + fill(
-            " was {sensitivity} and specificity {specificity}, from {studies:,} "
+            " was {sensitivity} and specificity {specificity}, from "
+            + "the curve of " * ("at" in row.cells)
+            + "{studies:,} "
             + ("study" if row.cells["studies"] == 1 else "studies")
             + f"{tables.informed_mark(row)}.",
             key,
@@ -118,7 +120,7 @@ def _differences(review: Review) -> Iterator[str]:
     for index, row in direct if len(direct) <= MOST_GROUPS_IN_WORDS else ():
         if all(row.cells[f"{margin}_difference"].defined for margin in MARGINS):
             text = fill(
-                "In the {count} that gave both tests{place}, {pair} was "
+                "In the {count} that gave both tests{place}, the absolute difference, {pair}, was "
                 f"{{sensitivity_difference:{SIGNED}}} for sensitivity and "
                 f"{{specificity_difference:{SIGNED}}} for specificity{tables.informed_mark(row)}.",
                 f"comparisons.{index}",
@@ -131,14 +133,21 @@ def _differences(review: Review) -> Iterator[str]:
 
 
 def _networks(review: Review) -> Iterator[Block]:
-    for part, words in _parts(plots.main_contrasts(review), _SUMMARIES_A_FIGURE):
-        caption = f"Differences in sensitivity and specificity between the tests.{words}"
+    contrasts = plots.main_contrasts(review)
+    is_whole = len(contrasts) == len(review.rows("comparisons"))
+    which = "the tests" if is_whole else "each test and the most studied one"
+    for part, words in _parts(contrasts, _SUMMARIES_A_FIGURE):
+        caption = f"Differences in sensitivity and specificity between {which}.{words}"
         yield figure(plots.contrasts, caption, review=review, indices=part)
     for each in review.compared:
         if len(each.tests) > 2 and isinstance(each.whole.fit, AccuracyFit):
             place = f" ({review.labels.group(each.values)})" if each.values else ""
             names = [review.labels.value(each.column, test) for test in each.tests]
-            caption = f"League table of the differences between tests{place}, from all studies."
+            own = [row for row in review.rows("comparisons") if row.analysis is each.whole]
+            caption = (
+                f"League table of the absolute differences between tests{place}, from all studies, "
+                f"with {tables.intervals(review, own).removesuffix(' (§)')}."
+            )
             yield from league_tables(names, partial(_difference, review, each), caption)
 
 
@@ -159,7 +168,8 @@ def _panels(review: Review, drawn: Sequence[Group]) -> Iterator[Block]:
     caption = "The studies and their summary in ROC space. Larger marks are larger studies."
     if curves:
         caption = (
-            "Each summary ROC curve. Numbers are thresholds, and lines join one study's tables."
+            f"{'Each' if len(drawn) > 1 else 'The'} summary ROC curve. Numbers are thresholds, and "
+            "lines join one study's tables."
         )
     if len(drawn) == 1 and isinstance(fit := drawn[0].main.fit, AccuracyFit):
         yield figure(fit.plot.sroc, "The studies and their summary in ROC space.")

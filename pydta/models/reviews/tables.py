@@ -1,7 +1,7 @@
 """The tables of a whole review, as they are printed."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from string import ascii_lowercase
 
 import numpy as np
@@ -46,7 +46,7 @@ def accuracy_table(review: Review, prevalence: Sequence[float] = (), brief: bool
     """`brief` leaves out the ratios, so that it fits a terminal."""
     rows, step = review.rows("findings", prevalence), len(review.prevalences(prevalence))
     typical = {id(row.group): (i, row) for i, row in enumerate(review.rows("typical_study"))}
-    lines, shown = [], []
+    lines, shown, every = [], [], [*rows, *review.rows("typical_study")]
     for index, row in list(enumerate(rows))[::step]:
         key = f"findings.{index}"
         line = naming(review, row.values)
@@ -60,7 +60,7 @@ def accuracy_table(review: Review, prevalence: Sequence[float] = (), brief: bool
             own.append((dict.fromkeys(line, "") | heading, other, f"typical_study.{place}"))
         for start, each, key in own:
             ratios = {name: _estimate(each, key, cell) for cell, name in _RATIOS.items()}
-            lines.append(start | _rates(review, each, key) | ({} if brief else ratios))
+            lines.append(start | _rates(review, every, each, key) | ({} if brief else ratios))
             shown.append(each)
     caption = "" if brief else f"Summary accuracy, with {intervals(review, shown)}."
     return table(lines, caption, shown, "" if brief else "LR, likelihood ratio.")
@@ -106,7 +106,7 @@ def other_priors_table(review: Review) -> Table:
     lines = [
         _start(review, rows, index)
         | {"Earlier reviews": OTHER_PRIORS[row.cells["prior"]][0]}
-        | _rates(review, row, f"other_priors.{index}")
+        | _rates(review, rows, row, f"other_priors.{index}")
         for index, row in enumerate(rows)
     ]
     return table(lines, f"The summaries marked §, {within_sentence(OTHER_PRIORS_CAPTION)}.")
@@ -140,8 +140,9 @@ def heterogeneity_table(review: Review) -> Table | None:
     else:
         link = review.options["each"].get("link", "logit")
         note += (
-            f" The standard deviation (SD) and the correlation are between studies, on the {link} "
-            "scale, and from these studies alone. Deeks' test of asymmetry needs ten studies."
+            " The standard deviation (SD), and the correlation of sensitivity with specificity, "
+            f"are between studies, on the {link} scale, and from these studies alone. Deeks' test "
+            "of funnel plot asymmetry needs ten studies."
         )
     if any(row.analysis.is_informed for row in review.rows("heterogeneity")):
         note = f"{_MARKS['informed']} {note}"
@@ -195,7 +196,7 @@ def subgroups_table(review: Review) -> Table:
         line = _start(review, rows, index)
         line["Subgroup"] = label(review.labels.column(column)) if first else ""
         line["Level"] = label(review.labels.value(column, row.cells["level"]))
-        line |= _size(row, key) | _rates(review, row, key)
+        line |= _size(row, key) | _rates(review, rows, row, key)
         lines.append(line | {"p": _split_p(row, key) if first else ""})
     note = "p tests that sensitivity and specificity are the same at every level."
     note += _UNTESTED * any(line["p"] == NONE for line in lines)
@@ -208,7 +209,7 @@ def sensitivity_table(review: Review) -> Table:
         key, name = f"sensitivity_analyses.{index}", row.cells["without"]
         line = _start(review, rows, index)
         line["Analysis"] = label(f"Without those {words[name]}" if name else "All studies")
-        line |= _size(row, key) | _rates(review, row, key)
+        line |= _size(row, key) | _rates(review, rows, row, key)
         p = {"p": _split_p(row, key) if name else ""}
         lines.append(line | ({} if row.analysis.curves else p))
     note = "p tests that the studies left out have the sensitivity and specificity of the others."
@@ -226,7 +227,7 @@ def non_evaluable_table(review: Review) -> Table:
         line = _start(review, rows, index)
         line["Non-evaluable"] = number if _starts(rows, index) else ""
         line["Analysis"] = row.cells["way"].capitalize()
-        lines.append(line | _size(row, key) | _rates(review, row, key))
+        lines.append(line | _size(row, key) | _rates(review, rows, row, key))
     note = "As errors, they are false negatives in the diseased and false positives in the others."
     if any(row.group and not row.group.errors for row in rows):
         note += " That needs their number in each of the two, which the data do not always give."
@@ -381,9 +382,9 @@ def intervals(review: Review, rows: Sequence[Row]) -> str:
     return f"{_level(review)} confidence intervals, or informed intervals where marked §"
 
 
-def interval_name(review: Review) -> str:
-    """For a heading, under which some intervals may be informed."""
-    is_informed = any(analysis.is_informed for _, analysis in review.analyses())
+def interval_name(review: Review, analyses: Iterable[Analysis]) -> str:
+    """For a heading over these analyses, some of which may be informed."""
+    is_informed = any(analysis.is_informed for analysis in analyses)
     return f"{_level(review)} {'interval' if is_informed else 'CI'}"
 
 
@@ -412,8 +413,10 @@ def _size(row: Row, key: str) -> Line:
     return {"Studies (participants)": text}
 
 
-def _rates(review: Review, row: Row, key: str) -> Line:
-    return {f"{m.capitalize()} ({interval_name(review)})": _estimate(row, key, m) for m in MARGINS}
+def _rates(review: Review, rows: Sequence[Row], row: Row, key: str) -> Line:
+    """Of one of the `rows`, under headings that suit them all."""
+    name = interval_name(review, (each.analysis for each in rows))
+    return {f"{m.capitalize()} ({name})": _estimate(row, key, m) for m in MARGINS}
 
 
 def _cutoff(review: Review, row: Row) -> Line:

@@ -212,7 +212,15 @@ def _finding(fit: ThresholdFit) -> str:
             start = fill(template, key, rule=choice.rule, threshold=choice.threshold)
         text += start + fill(rates, key, **{name: getattr(point, name) for name in MARGINS})
         text += " That is beyond the studies' thresholds." * point.extrapolated
+        if key == "optimal" and _is_unbounded(fit):
+            text += " The threshold's interval is cut off at the end of the studies' range."
     return text + brackets_hold(fit.level, fit.curve.inference.is_posterior)
+
+
+def _is_unbounded(fit: ThresholdFit) -> bool:
+    found, sizes = fit.reported_choice.threshold, _sizes(fit)
+    ends = np.array([sizes["lowest"], sizes["highest"]], dtype=float)
+    return bool(np.isclose([found.lower, found.upper], ends).any())
 
 
 def _opening(fit: ThresholdFit) -> str:

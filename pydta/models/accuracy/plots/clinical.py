@@ -142,4 +142,4 @@ def _logs(ratio: Estimate) -> Array:
 
 
 def _ratio_text(ratio: Estimate) -> str:
-    return re.sub(r"\binf\b", "∞", f"{ratio:.3g}")
+    return re.sub(r"\binf\b", "∞", f"{ratio}")

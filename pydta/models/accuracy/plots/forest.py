@@ -1,6 +1,7 @@
 """Coupled forest plots of sensitivity and specificity."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -26,6 +27,9 @@ from pydta.models.accuracy.simpler import covariance_option, fullest
 from pydta.plots import rows
 from pydta.plots.rows import Row, Scale
 from pydta.plots.style import Panels
+
+# The label and the cells of each refit that is drawn, by its row in the table of refits.
+_Steps = dict[int, tuple[str, list[str]]]
 
 
 def forest(
@@ -78,7 +82,9 @@ def forest(
             table += _subgroup_summaries(fit, str(column.name), level, mask) if fit else []
     if fit is not None:
         held = groups.point_name(fit.point, fit.point.values.keys() - _held(fit))
-        notes += [f"Diamonds: the model's summary{f', at {held}' if held else ''}."]
+        kind = {"informed": "informed", "equal-tailed": "credible"}.get(fit.ci)
+        limits = f", with its {kind} interval" * bool(kind)
+        notes += [f"Diamonds: the model's summary{limits}{f', at {held}' if held else ''}."]
         if separately or not by:
             table += _summaries(fit.points, "All studies" if by else "Summary", _held(fit))
         if separately:
@@ -112,40 +118,64 @@ def _page(table: list[Row], number: int, count: int) -> list[Row]:
 
 
 def leave_one_out(fit: AccuracyFit, *, ax: Panels | None = None) -> Figure:
-    """The summary without each study in turn. `ax` is two Axes."""
-    frame = refits.leave_one_out(fit, accrual.rates_only)
-    names, by = frame["study"].tolist(), _first_category(fit)
-    if by and len(set(names)) < len(names) == len(fit.studies):
-        levels = map(level_name, fit.studies.column(by))
-        names = [f"{name}, {level}" for name, level in zip(names, levels, strict=True)]
-    table = [Row(*pair) for pair in zip(names, _margins(frame).tolist(), strict=True)]
-    return _refits(fit, frame, table, ["Without"], ax)
+    """Each summary without each of its studies in turn. `ax` is two Axes."""
+    frame = refits.leave_one_out(fit, rates := accrual.Rates())
+    study = np.unique(fit.contract.study_of_row, return_inverse=True)[1]
+
+    def steps(own: Array) -> _Steps:
+        return {place: (frame["study"][place], []) for place in np.unique(study[own])}
+
+    return _refits(fit, frame, rates, steps, ["Without"], ax)
 
 
 def cumulative(fit: AccuracyFit, by: str | None = None, *, ax: Panels | None = None) -> Figure:
-    """The summary as studies accrue, by year or by the column `by`. `ax` is two Axes."""
-    return cumulative_rows(fit, accrual.cumulative(fit, by, accrual.rates_only), ax)
+    """Each summary as its studies accrue, by year or by the column `by`. `ax` is two Axes."""
+    return cumulative_plot(fit, by)(ax=ax)
 
 
-def cumulative_rows(fit: AccuracyFit, frame: pd.DataFrame, ax: Panels | None = None) -> Figure:
-    """The same, from a table that `fit.cumulative` has made."""
-    steps = zip(frame.iloc[:, 0], _margins(frame).tolist(), frame["studies"], strict=True)
-    table = [Row(level_name(step), values, [str(count)]) for step, values, count in steps]
-    return _refits(fit, frame, table, [f"Up to {frame.columns[0]}", "Studies"], ax)
+def cumulative_plot(fit: AccuracyFit, by: str | None) -> Callable[..., Figure]:
+    """Makes the refits now, and returns what draws them."""
+    frame = accrual.cumulative(fit, by, rates := accrual.Rates())
+    order = frame.iloc[:, 0]
+    step = pd.Index(order).get_indexer(fit.studies.column(frame.columns[0]))
+
+    def steps(own: Array) -> _Steps:
+        def count(place: int) -> int:
+            return len(np.unique(fit.layout.pair[own & (step <= place)]))
+
+        return {p: (level_name(order[p]), [str(count(p))]) for p in np.unique(step[own])}
+
+    return partial(_refits, fit, frame, rates, steps, [f"Up to {order.name}", "Studies"])
 
 
 def _refits(
-    fit: AccuracyFit, frame: pd.DataFrame, table: list[Row], header: list[str], ax: Panels | None
+    fit: AccuracyFit,
+    frame: pd.DataFrame,
+    rates: accrual.Rates,
+    steps: Callable[[Array], _Steps],
+    header: list[str],
+    ax: Panels | None = None,
 ) -> Figure:
+    """`steps` takes the mask of a summary's tables, and names the refits that concern them."""
+    table, failed, several = [], [], len(fit.points) > 1
+    for index, point in enumerate(fit.points):
+        own, values = np.ones(len(fit.studies), dtype=bool), _margins(frame, f"{index}.").tolist()
+        for name in fit.layout.levels.keys() & set(fit.studies.covariates):
+            own &= (fit.studies.column(name) == point.values[name]).to_numpy(dtype=bool)
+        table += [Row(groups.point_name(point, _held(fit)), kind="heading")] * several
+        for place, (label, cells) in steps(own).items():
+            table.append(Row(label, values[place], cells))
+            failed += [label] * ("converge" in frame["note"][place])
+        table += _summaries([point], "All studies", list(point.values) if several else _held(fit))
     notes = ["Not estimable: the model cannot be fitted to those studies."]
-    notes *= bool(np.isnan([row.values for row in table]).any())
-    failed = [
-        row.label for row, note in zip(table, frame["note"], strict=True) if "converge" in note
-    ]
+    notes *= bool(np.isnan([row.values for row in table if row.kind == "study"]).any())
     if failed:
-        notes.append(f"Did not converge: {listing(failed, 10)}.")
-    table = [*table, *_summaries([fit.point], "All studies", _held(fit))]
-    return rows.draw(table, header, _scales(fit), notes, ax, groups.fit_decimals(fit) + 1)
+        notes.append(f"Did not converge: {listing(list(dict.fromkeys(failed)), 10)}.")
+    scales = _scales(fit)
+    if rates.any_informed:
+        notes.append(f"Intervals are informed{' where studies are few' * (fit.ci != 'informed')}.")
+        scales = [replace(scale, title=scale.title.replace(" CI", " interval")) for scale in scales]
+    return rows.draw(table, header, scales, notes, ax, groups.fit_decimals(fit) + 1)
 
 
 def _held(fit: AccuracyFit) -> list[str]:
@@ -174,8 +204,8 @@ def _scales(fit: AccuracyFit | None, zoom: object = None) -> list[Scale]:
     ]
 
 
-def _margins(frame: pd.DataFrame) -> Array:
-    columns = [name + end for name in MARGINS for end in ("", "_lower", "_upper")]
+def _margins(frame: pd.DataFrame, start: str = "") -> Array:
+    columns = [start + name + end for name in MARGINS for end in ("", "_lower", "_upper")]
     return frame[columns].to_numpy(dtype=float).reshape(-1, 2, 3)
 
 

@@ -160,11 +160,12 @@ def small_multiples(parts: Sequence[Panel], zoom: object, ax: style.Panels | Non
     """Every panel has the same axes and the same scale of marks, so that they can be compared."""
     if len(parts) > groups.MOST_SUBGROUPS:
         raise InputError(f"A figure takes {groups.MOST_SUBGROUPS} panels at most. Choose fewer.")
-    across = min(len(parts), 4 if len(parts) in (4, 7, 8) or len(parts) > 9 else 3)
-    down = -(-len(parts) // across)
+    most = 2 if len(parts) == 4 else 4 if len(parts) in (7, 8) or len(parts) > 9 else 3
+    across = min(len(parts), most)
+    down, side = -(-len(parts) // across), 2.3 if across <= 2 else 1.45
     spans = _spans(zoom, np.vstack([groups.observed(part.studies)[..., 0] for part in parts]))
     largest = max(part.studies.counts.sum(axis=1).max() for part in parts)
-    sides = ([1.0] * len(parts), [1.0]) if ax is not None else ([1.45] * across, [1.45] * down)
+    sides = ([1.0] * len(parts), [1.0]) if ax is not None else ([side] * across, [side] * down)
     with style.panels(ax, *sides, gap=0.55) as axes:
         key: _Key = {}
         for place, (panel, part) in enumerate(zip(axes, parts, strict=False)):
@@ -193,8 +194,8 @@ def small_multiples(parts: Sequence[Panel], zoom: object, ax: style.Panels | Non
         else:
             under: _Key = {
                 "loc": "upper left",
-                "bbox_to_anchor": (0, -0.3),
-                "ncols": min(across, 3),
+                "bbox_to_anchor": (0, -0.44 / side),
+                "ncols": 3 if across > 1 else 1,
             }
             axes[-across].legend(key.values(), key.keys(), fontsize=7, **under)
     return style.figure_of(axes[0])
@@ -355,7 +356,7 @@ def _draw_regions(
         ax.fill(outline["fpr"], outline["sensitivity"], zorder=3, gid="confidence", **look)
         if _dwarfs_intervals(outline, point):
             _draw_limits(ax, point, colour, key)
-            gaps.append("The joint region is far wider than each interval, which the cross shows")
+            gaps.append("The joint region is far wider than each interval, which the bars show")
         word = "credible" if point.is_posterior else "confidence"
         word = "informed" if point.is_informed else word
         # Panels share one key, in which the two kinds of region look the same.

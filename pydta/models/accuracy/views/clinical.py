@@ -50,6 +50,8 @@ def clinical_section(fit: AccuracyFit, prevalence: Sequence[float] = ()) -> Sect
             median = observed_prevalence(fit.studies.counts)
             shown, opening = {values.index(median): median}, _MEDIAN
         return Section("Clinical use", [opening, many.findings_table(fit, shown)])
+    if len(fit.points) > 1 and not prevalence:
+        opening += " They are from all the studies together, so every level has the same ones."
     matrix = figure(fit.plot.lr_matrix, "Likelihood-ratio matrix, cut at 10 and 0.1.")
     return Section("Clinical use", [opening, *for_each_point(fit, build), matrix])
 
@@ -58,10 +60,10 @@ def _averaged(point: OperatingPoint, low: float, high: float, key: str) -> list[
     if low == high:
         return []
     text = (
-        "Averaged over prevalences from {low} to {high}, the positive predictive value is {ppv} "
-        "and the negative predictive value {npv}."
+        "Averaged over prevalences from {low} to {high}{at}, the positive predictive value is "
+        "{ppv} and the negative predictive value {npv}."
     )
-    found = vars(point.unconditional_predictive_values(low, high))
+    found = vars(point.unconditional_predictive_values(low, high)) | {"at": at(point)}
     return [
         fill(
             text, f"{key}.unconditional", low=given_percent(low), high=given_percent(high), **found

@@ -20,6 +20,10 @@ from pydta.report.data import data_text, threshold_text
 from pydta.report.methods import ADJUSTED_LIMITS, ADJUSTED_SOURCE
 from pydta.report.words import in_words, within_sentence
 
+CURVE = (
+    "The summary ROC curve is the hierarchical one (Rutter and Gatsonis 2001), drawn within the "
+    "observed sensitivities and specificities"
+)
 _COVARIANCES = {
     "unstructured": "were bivariate normal across studies, with an unstructured covariance",
     "diagonal": "were independent and normal across studies",
@@ -33,7 +37,7 @@ def methods(fit: AccuracyFit, terms: str) -> str:
         from pydta.models.bayesian import views as bayes
 
         assert isinstance(fit, bayes.BayesFit)
-        estimation = [bayes.estimation_text(fit)]
+        estimation = [bayes.estimation_text(fit), _curve_text(fit)]
     else:
         estimation = [estimation_text(fit), interval_text(fit)]
     thresholds = threshold_text(fit.studies, threshold_of(fit.studies))
@@ -235,14 +239,15 @@ def interval_text(fit: AccuracyFit) -> str:
         else:
             text += " Joint regions for k studies use the 2·F(2, k − 2) quantile."
     text += " Each study's own sensitivity and specificity have Wilson intervals (Wilson 1927)."
-    if any(not point.why_no_curve() for point in fit.points):
-        text += (
-            " The summary ROC curve is the hierarchical one (Rutter and Gatsonis 2001), drawn over "
-            "the observed false positive rates; its area is taken over the whole range from 0 to 1."
-        )
+    text = f"{text} {_curve_text(fit)}".rstrip()
     if any(point.heterogeneity.i2_bivariate.defined for point in fit.points):
         text += " I² is for binomial data (Zhou and Dendukuri 2014)."
     return text
+
+
+def _curve_text(fit: AccuracyFit) -> str:
+    has_curve = any(not point.why_no_curve() for point in fit.points)
+    return f"{CURVE}; its area is taken over the whole range from 0 to 1." * has_curve
 
 
 def _correction_text(fit: AccuracyFit) -> str:

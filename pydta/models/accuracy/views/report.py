@@ -22,11 +22,10 @@ from pydta.measures.estimate import number
 from pydta.measures.per_study import per_study
 from pydta.measures.point import MEASURES, OperatingPoint
 from pydta.measures.ratios import RATIOS
-from pydta.models.accuracy import refits as accrual
 from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.accuracy.network import views as network
-from pydta.models.accuracy.plots.forest import cumulative_rows
-from pydta.models.accuracy.plots.groups import plain_name, point_name, studies_at
+from pydta.models.accuracy.plots.forest import cumulative_plot
+from pydta.models.accuracy.plots.groups import interval_name, plain_name, point_name, studies_at
 from pydta.models.accuracy.quadas import quadas_columns, quadas_summary
 from pydta.models.accuracy.views import many
 from pydta.models.accuracy.views import summary as fit_summary
@@ -307,6 +306,7 @@ def heterogeneity_section(fit: AccuracyFit, whole_tables: bool) -> Section:
     short = fit_summary.heterogeneity_section(fit)
     plots = [figure(fit.plot.boxplot, caption)] if len(fit.studies) >= FEWEST_FOR_PATTERNS else []
     title = "I², prediction intervals for a new study, and accuracy averaged over studies"
+    title += f" ({interval_name(fit.point)})" * (len(fit.points) > 1)
     return Section(short.heading, [*titled(_placed(fit, short.blocks), title), *tests, *plots])
 
 
@@ -364,7 +364,10 @@ def shrinkage_blocks(fit: AccuracyFit) -> list[Block]:
         )
     caption = "Empirical Bayes estimates, with limits that take the model's parameters as known."
     keys = {heading: f"empirical_bayes.{{row}}.{name}" for name, heading in _MARGINS.items()}
-    return [long_table(frame, caption, keys | {"Weight (%)": "weights.{row}"})]
+    table = long_table(frame, caption, keys | {"Weight (%)": "weights.{row}"})
+    widths = [shrunken[f"{name}_upper"] - shrunken[f"{name}_lower"] for name in _MARGINS]
+    note = "Limits of no width follow from no variance between studies. They are not certainty."
+    return [replace(table, note=note * any((each < 1e-6).any() for each in widths))]
 
 
 def leave_one_out_blocks(fit: AccuracyFit) -> list[Block]:
@@ -372,7 +375,7 @@ def leave_one_out_blocks(fit: AccuracyFit) -> list[Block]:
         reason = f"A report has it for up to {MOST_LEFT_OUT} studies; leave_one_out() has no limit."
         return [f"Leave-one-out analysis{NOT_AVAILABLE}{reason}"]
     quick, remark = _for_refits(fit)
-    caption = f"The summary without each study{at(fit.point)}{remark}."
+    caption = f"The summary without each study{_at_each(fit)}{remark}."
     return [figure(quick.plot.leave_one_out, caption)]
 
 
@@ -385,9 +388,12 @@ def cumulative_blocks(fit: AccuracyFit) -> list[Block]:
         return [f"Cumulative analysis{NOT_AVAILABLE}The review is too large; use cumulative()."]
     # Fitted now, so that a missing year is reported here and not while the page is drawn.
     quick, remark = _for_refits(fit)
-    plot = partial(cumulative_rows, quick, accrual.cumulative(quick, years[0], accrual.rates_only))
-    counts = " The studies of every level are counted." * bool(fit.layout.levels)
-    return [figure(plot, f"The summary as the studies accrued{at(fit.point)}{remark}.{counts}")]
+    plot = cumulative_plot(quick, years[0])
+    return [figure(plot, f"The summary as the studies accrued{_at_each(fit)}{remark}.")]
+
+
+def _at_each(fit: AccuracyFit) -> str:
+    return ", at each level" if len(fit.points) > 1 else at(fit.point)
 
 
 def _for_refits(fit: AccuracyFit) -> tuple[AccuracyFit, str]:
@@ -444,9 +450,10 @@ def revman_section(fit: AccuracyFit) -> Section:
                 ["n/a" if pd.isna(v) else fill("{_:.6g}", _=v) for v in point.revman()]
             )
             keys[heading] = f"points.{index}.{{row}}"
-        return [
-            Table(frame.set_axis(revman_keys(fields)), "The values that RevMan asks for.", keys)
-        ]
+        note = "The HSROC parameters are informed, so they do not follow from the bivariate ones."
+        note *= any(point.curve_is_informed for point in fit.points)
+        caption = "The values that RevMan asks for."
+        return [Table(frame.set_axis(revman_keys(fields)), caption, keys, note)]
 
     return Section("Parameters for RevMan", attempt("These parameters", build))
 

@@ -180,6 +180,31 @@ def test_refits(simulate, drawn, legible):
         legible(figure)
 
 
+def test_refits_show_every_level_with_its_own_studies(simulate, drawn, legible):
+    studies = simulate(8, year=[2001] * 6 + [2002, 2003], kind=["a", "b"] * 4)
+    fit = pydta.reitsma(studies, "~ kind", ci="wald")
+    left_out = [(row, "ab"[row % 2]) for row in (0, 2, 4, 6, 1, 3, 5, 7)]
+    parts = {
+        "leave_one_out": [(np.arange(8) != row, kind) for row, kind in left_out],
+        "cumulative": [
+            (np.arange(8) < n, kind) for n, kind in zip((6, 7, 6, 8), "aabb", strict=True)
+        ],
+    }
+    for name, own in parts.items():
+        figure = getattr(fit.plot, name)()
+        expected = [fit.subset(kept).at({"kind": kind}).specificity.estimate for kept, kind in own]
+        assert_allclose(drawn(figure.axes[1], "studies")[0].get_offsets()[:, 0], expected)
+        legible(figure)
+
+
+def test_refits_of_few_studies_are_not_headed_as_confidence_intervals():
+    studies = pydta.example("pet").take(range(20)).with_column("year", [2001] * 3 + [2002] * 17)
+    fit = pydta.bivariate(studies)
+    texts = [text.get_text() for text in fit.plot.cumulative().axes[0].texts]
+    assert fit.ci == "adjusted" and "Sensitivity (95% interval)" in texts
+    assert "Intervals are informed where studies are few." in texts
+
+
 @pytest.mark.parametrize("measure", ["sensitivity", "dor"])
 def test_univariate_forest(simulate, measure, drawn, legible):
     fit = pydta.univariate(simulate(8), measure)

@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -32,6 +33,10 @@ _SHORT_PARAGRAPH = 400
 _NOTE_POINTS, _MOST_ROWS_KEPT_TOGETHER = 7.5, 16
 # Word cuts off a row that is kept whole and is taller than its page.
 _MOST_LINES_KEPT_TOGETHER = 30
+# The spaces at which a line must not end: in "p = 0.05", "95% CI" and "25: 8/4/11/39".
+_BINDING = re.compile(
+    r"(?<=\bp) (?=[=<])|(?<=\bp [=<]) |(?<=%) (?=CI|interval\))|(?<=\d:) (?=\d+/)"
+)
 _DARK, _PALE = (
     {"val": "single", "sz": s, "color": c} for s, c in (("8", "000000"), ("2", "BBBBBB"))
 )
@@ -55,9 +60,18 @@ def write_word(document: Document, path: PathLike) -> None:
             look.page_break_before = (same_page and section is first_appendix) or None
         for place, (block, turned) in enumerate(zip(section.blocks, landscape, strict=True)):
             writer.orient(turned)
-            writer.add(block, leads=place == 0 and len(section.blocks) > 1)
+            after = section.blocks[place + 1 : place + 3]
+            writer.add(block, leads=place == 0 and bool(after), held=_introduces_code(after))
     with replacing(path) as scratch:
         writer.file.save(str(scratch))
+
+
+def _introduces_code(blocks: Sequence[Block]) -> bool:
+    return len(blocks) == 2 and isinstance(blocks[0], str) and isinstance(blocks[1], Code)
+
+
+def _bound(text: str) -> str:
+    return _BINDING.sub("\u00a0", in_xml(text))
 
 
 def _orientations(blocks: Sequence[Block]) -> list[bool]:
@@ -104,7 +118,7 @@ class _Writer:
         _child(footer._p, "fldSimple", instr="PAGE").append(footer.add_run("1")._r)
 
     def _caption(self, text: str) -> Any:
-        number, _, rest = in_xml(text).partition(". ")
+        number, _, rest = _bound(text).partition(". ")
         paragraph = self.file.add_paragraph(style="Caption")
         paragraph.add_run(f"{number}. ").bold = True
         paragraph.add_run(rest)
@@ -123,10 +137,11 @@ class _Writer:
         if first:
             self.file.add_heading(self.title, 0)
 
-    def add(self, block: Block, leads: bool) -> None:
+    def add(self, block: Block, leads: bool, held: bool) -> None:
+        """A table that is `held` stays on the page of what follows it."""
         match block:
             case Table():
-                self._table(block)
+                self._table(block, held)
             case Figure():
                 self._figure(block)
             case Bullets():
@@ -139,7 +154,7 @@ class _Writer:
                 font = paragraph.add_run(in_xml(block.text)).font
                 font.name, font.size = "Courier New", Pt(_TABLE_POINTS)
             case _:
-                paragraph = self.file.add_paragraph(in_xml(block))
+                paragraph = self.file.add_paragraph(_bound(block))
                 kept = block.endswith(":") or (leads and len(block) < _SHORT_PARAGRAPH)
                 paragraph.paragraph_format.keep_with_next = kept or None
 
@@ -156,10 +171,9 @@ class _Writer:
         picture._inline.docPr.set("descr", in_xml(figure.caption))
         self._caption(figure.caption).paragraph_format.space_after = Pt(14)
 
-    def _table(self, table: Table) -> None:
+    def _table(self, table: Table, held: bool) -> None:
         self._caption(table.caption).paragraph_format.keep_with_next = True
-        header = [name.replace("% CI", "%\u00a0CI") for name in table.header]
-        rows = [header, *(list(map(typeset, row)) for row in table.rows)]
+        rows = [table.header, *(list(map(typeset, row)) for row in table.rows)]
         widths, points, broken = _layout(table, self.width / Pt(1))
         style, short = self._cell_style(points), len(rows) <= _MOST_ROWS_KEPT_TOGETHER
         made = self.file.add_table(0, len(widths), "Table Grid")
@@ -186,14 +200,15 @@ class _Writer:
             for cell, text in zip(row.cells, shown, strict=True):
                 paragraph = cell.paragraphs[0]
                 paragraph._p.style = style
-                run = paragraph.add_run(in_xml(text))
+                run = paragraph.add_run(_bound(text))
                 if index == 0:
                     run.bold = True
                 # A short table stays on one page, with its note.
-                if index == 0 or (short and (table.note or index < len(rows) - 1)):
+                if index == 0 or (short and (table.note or held or index < len(rows) - 1)):
                     paragraph.paragraph_format.keep_with_next = True
         under = self.file.add_paragraph(in_xml(table.note))
         under._p.style = self._cell_style(_NOTE_POINTS)
+        under.paragraph_format.keep_with_next = held or None
         under.paragraph_format.space_after = Pt(10 if table.note else 0)
 
     def _cell_style(self, points: float) -> str:

@@ -1,15 +1,17 @@
 """The account of a file, as a section of a report."""
 
+import re
 from collections.abc import Iterable
 
 import pandas as pd
 
-from pydta.data.account import LEFT_OUT, NOT_USED, UNUSED, Account
+from pydta.data.account import LEFT_OUT, NOT_CHOSEN, NOT_USED, UNUSED, Account
 from pydta.data.names import abridged
 from pydta.data.rules import RULES
 from pydta.document.blocks import Block, Bullets, Section, Table
 
 _MOST_LISTED = 30
+_NEGATED = re.compile(r"^not (?:\((.*)\)|(.* [!<>=≤≥]+ .*))$")
 _HEADINGS = {"why": "Reason", "non_evaluable": "Non-evaluable"}
 
 
@@ -25,6 +27,8 @@ def account_blocks(account: Account, most: int | None = None) -> list[Block]:
     totals.loc[len(totals)] = pd.Series(whole)
     repeats = account.by_study and account.rows["study"].duplicated().any()
     note = "A participant counts once in each row, and a study may have several." * bool(repeats)
+    if most is not None:
+        totals = _for_readers(totals)
     blocks: list[Block] = [
         _table(totals, f"What became of the rows. Source: {account.source}.", note)
     ]
@@ -48,6 +52,15 @@ def account_blocks(account: Account, most: int | None = None) -> list[Block]:
             text if len(text) < 20 * most else f"{text[: 20 * most]} ..." for text in remarks
         ]
     return [*blocks, Bullets(remarks[:most])] if remarks else blocks
+
+
+def _for_readers(totals: pd.DataFrame) -> pd.DataFrame:
+    """A choice is stated and not negated, since "not test != US" is a puzzle."""
+    why, unchosen = totals["why"], totals["status"] == NOT_CHOSEN
+    stated = why.map(lambda text: _NEGATED.sub(r"the choice was \1\2", text))
+    return (
+        totals.assign(why=stated.where(unchosen, why)) if why.any() else totals.drop(columns="why")
+    )
 
 
 def _left_out(account: Account, most: int | None) -> Table:

@@ -53,8 +53,8 @@ def swapped_labels(patch):
     patch.setitem(point.MEASURES, "lr_negative", "Positive likelihood ratio")
 
 
-def shifted_rows(true, writer, block):
-    true(writer, replace(block, frame=block.frame.iloc[::-1]))
+def shifted_rows(true, writer, block, held):
+    true(writer, replace(block, frame=block.frame.iloc[::-1]), held)
 
 
 def failures(name):

@@ -133,7 +133,9 @@ def _oracles(check: Crosscheck) -> list[Section]:
         {"Oracle": name, "Verdict": overall(own), **display.tally(c.verdict for c in own)}
         for name, own in display.by_oracle(check.checks).items()
     )
-    sections = [Section("Oracles", [display.table(rows)])]
+    sections = [
+        Section("Oracles", [display.table(rows, "The comparisons with each oracle, by verdict.")])
+    ]
     if reasons := display.reasons(check.checks):
         sections.append(Section("Differences, and why", [Bullets(reasons)]))
     return sections

@@ -131,7 +131,8 @@ def limits_section() -> Section:
         for entry in tolerances().values()
     )
     return Section(
-        "Acceptance limits", [table(rows, "They are fixed in advance, and no option changes them.")]
+        "Acceptance limits",
+        [table(rows, "The limits, which are fixed in advance. No option changes them.")],
     )
 
 

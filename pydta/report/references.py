@@ -20,15 +20,22 @@ REFERENCES = {
     "conditional dependence between multiple diagnostic tests. Biometrics 2001;57:158-67.",
     "Hardy and Thompson 1996": "Hardy RJ, Thompson SG. A likelihood approach to meta-analysis with "
     "random effects. Stat Med 1996;15:619-29.",
+    "Holling 2012": "Holling H, Böhning W, Böhning D. Meta-analysis of diagnostic studies based "
+    "upon SROC-curves. Stat Modelling 2012;12:347-75.",
     "Hoyer 2018": "Hoyer A, Hirt S, Kuss O. Meta-analysis of full ROC curves using bivariate "
     "time-to-event models for interval-censored data. Res Synth Methods 2018;9:62-72.",
     "Jones 2019": "Jones HE, Gatsonis CA, Trikalinos TA, Welton NJ, Ades AE. Quantifying how "
     "diagnostic test accuracy depends on threshold in a meta-analysis. Stat Med 2019;38:4789-803.",
+    "Moses 1993": "Moses LE, Shapiro D, Littenberg B. Combining independent studies of a "
+    "diagnostic test into a summary ROC curve. Stat Med 1993;12:1293-316.",
     "Nyaga 2018": "Nyaga VN, Aerts M, Arbyn M. ANOVA model for network meta-analysis of diagnostic "
     "test accuracy data. Stat Methods Med Res 2018;27:1766-84.",
     "Reitsma 2005": "Reitsma JB, Glas AS, Rutjes AWS, Scholten RJPM, Bossuyt PM, Zwinderman AH. "
     "Bivariate analysis of sensitivity and specificity produces informative summary measures in "
     "diagnostic reviews. J Clin Epidemiol 2005;58:982-90.",
+    "Rücker and Schumacher 2010": "Rücker G, Schumacher M. Summary ROC curve based on a weighted "
+    "Youden index for selecting an optimal cutpoint in meta-analysis of diagnostic accuracy. Stat "
+    "Med 2010;29:3069-78.",
     "Rutter and Gatsonis 2001": "Rutter CM, Gatsonis CA. A hierarchical regression approach to "
     "meta-analysis of diagnostic test accuracy evaluations. Stat Med 2001;20:2865-84.",
     "Schuetz 2012": "Schuetz GM, Schlattmann P, Dewey M. Use of 3x2 tables with an intention to "

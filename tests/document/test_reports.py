@@ -48,9 +48,19 @@ KINDS = {
 }
 
 
-@pytest.mark.parametrize("kind", KINDS)
+SHORT_KINDS = {
+    "deeks": lambda: pydta.deeks(five()),
+    "moses_littenberg": lambda: pydta.moses_littenberg(five()),
+    "phm": lambda: pydta.phm(five()),
+    "rucker_schumacher": lambda: pydta.rucker_schumacher(five(), weight=0.5),
+    "compare_tests": lambda: pydta.compare_tests(diseased=(30, 12, 5, 3), healthy=(4, 6, 9, 81)),
+    "added_value": lambda: pydta.added_value("ill", "a", SUBJECTS, mods="~ b"),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS | SHORT_KINDS)
 def test_a_report_reads_as_a_paper(kind):
-    document = numbered(KINDS[kind]().views().report((), None))
+    document = numbered((KINDS | SHORT_KINDS)[kind]().views().report((), None))
     texts = []
     for section in document.sections:
         for block in section.blocks:
@@ -67,9 +77,26 @@ def test_a_report_reads_as_a_paper(kind):
     (methods,) = (" ".join(s.blocks) for s in document.sections if s.heading == "Methods")
     assert methods.endswith(SOFTWARE)
     assert citations(methods) <= REFERENCES.keys()
+    if kind in SHORT_KINDS:
+        return
     lead = " ".join(block for block in document.sections[0].blocks if isinstance(block, str))
     assert re.search(r"\d \(-?[\d.]+ to [\d.]+\)", lead)
     assert "likelihood" not in lead
+
+
+def test_each_table_of_a_review_names_its_own_intervals():
+    rows = pydta.example("pet").take(range(20)).with_column("site", ["a"] * 17 + ["b"] * 3)
+    document = pydta.review(rows, subgroups="site").views().report((), None)
+    first = {
+        each.heading: [b for b in each.blocks if isinstance(b, Table)] for each in document.sections
+    }
+    assert "Sensitivity (95% CI)" in first["Findings"][0].header
+    assert "Sensitivity (95% interval)" in first["Subgroup analyses"][0].header
+
+
+def test_the_methods_claim_no_analysis_of_no_studies():
+    whole = pydta.review(five().with_column("site", ["a"] * 5), without={"site": "a"}, **QUICK)
+    assert "No sensitivity analysis could leave out the studies" in whole.views().methods()
 
 
 def test_two_markers_are_both_in_the_title_the_account_and_the_call():

@@ -71,15 +71,25 @@ class DeeksTest(ReviewResult):
             df=self.df,
             p=self.p,
         )
-        return self._document(text, terms_table(self.tidy()))
+        return self._document(text, terms_table(self.tidy(), f"The line{self._limits()}"))
 
     def _report(self) -> Document:
         short = self._summary()
         funnel = Figure(
             lambda: self.plot.funnel().figure.figure, "Deeks' funnel plot, with the line."
         )
-        table = records_table(self.table, ["Study", "DOR", "ln DOR", "ESS", "1/√ESS"], "table")
-        return Document(short.title, [*short.sections, Section("Studies", [funnel, table])])
+        header = ["Study", "DOR", "ln DOR", "ESS", "1/√ESS"]
+        caption = "Each study's diagnostic odds ratio (DOR) and effective sample size (ESS)."
+        table = records_table(self.table, header, "table", caption)
+        more = [Section("Funnel plot", [funnel]), Section("The studies", [table], appendix=True)]
+        return self._with_methods(Document(short.title, [*short.sections, *more]))
+
+    def _method(self) -> str:
+        return (
+            "We regressed the log diagnostic odds ratio on the inverse root of the effective "
+            "sample size, weighted by that size, and tested the slope by a two-sided t test "
+            "(Deeks 2005). A positive slope means that small studies report higher accuracy."
+        )
 
 
 def deeks(

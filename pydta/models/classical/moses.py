@@ -81,9 +81,20 @@ class MosesLittenberg(ReviewResult):
             "logit sensitivity + logit false positive rate."
         )
         labelled = {MEASURES[name]: found for name, found in self._beside.items()}
-        table = self._listed(labelled, [f"binomial.{name}" for name in self._beside])
+        keys = [f"binomial.{name}" for name in self._beside]
+        table = self._listed(labelled, keys, "Accuracy by the bivariate binomial model")
         beside = [Section("The binomial model", [_BIASED, table])] if labelled else []
-        return self._document(text, terms_table(self.tidy()), *beside)
+        terms = terms_table(self.tidy(), f"The line and its curve{self._limits()}")
+        return self._document(text, terms, *beside)
+
+    def _method(self) -> str:
+        weights = ", weighted by the inverse variance of D" * self.weighted
+        return (
+            "We regressed D, the log diagnostic odds ratio, on S, the sum of the logits of "
+            f"sensitivity and of the false positive rate, by least squares{weights} (Moses 1993). "
+            "Limits are from Student's t. Q* is the point of the curve at which sensitivity equals "
+            "specificity."
+        )
 
 
 def moses_littenberg(

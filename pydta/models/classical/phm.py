@@ -106,10 +106,21 @@ class ProportionalHazards(ReviewResult):
         return {**super()._content(), "goodness": test}
 
     def _summary(self) -> Document:
-        text = fill(" Sensitivity = FPR ** theta. AIC {aic:.1f}.", aic=self.aic)
+        text = fill(
+            " Sensitivity is the false positive rate to the power θ. AIC {aic:.1f}.", aic=self.aic
+        )
         test = " Goodness of fit: χ² = {q:.2f} on {df} df, p = {p}."
         text += fill(test, "goodness", **self.goodness._asdict())
-        return self._document(text, terms_table(self.tidy()))
+        return self._document(text, terms_table(self.tidy(), f"The estimates{self._limits()}"))
+
+    def _method(self) -> str:
+        spread = "varied between" if self._settings["heterogeneity"] else "was the same in all"
+        wider = ", widened to span Student's interval for the mean of the studies' own exponents"
+        return (
+            "We fitted the proportional hazards model by adjusted profile likelihood (Holling "
+            f"2012). The exponent θ {spread} studies, and the area under the curve is 1 / (1 + θ). "
+            f"The limits of θ are Wald's on the log scale{wider * (self._settings['ci'] == 't')}."
+        )
 
 
 def phm(

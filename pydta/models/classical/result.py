@@ -15,6 +15,16 @@ from pydta.document.numbers import Text, fill
 from pydta.errors import InputError
 from pydta.models.single_study.named import NamedResult
 
+_WORDS = {
+    "se": "SE",
+    "q_star": "Q*",
+    "auc": "Area under the curve",
+    "partial_auc": "Partial area, over the observed rates",
+    "theta": "Exponent θ",
+    "tau2": "Variance of θ between studies",
+    "weight": "Weight λ of sensitivity",
+}
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ReviewResult(NamedResult):
@@ -25,6 +35,10 @@ class ReviewResult(NamedResult):
     def _content(self) -> Mapping[str, Any]:
         content = {name: v for name, v in super()._content().items() if name != "studies"}
         return {"n_studies": len(self.studies), **content}
+
+    def _limits(self) -> str:
+        """Completes the title of a table of terms."""
+        return f", with standard errors (SE) and {100 * self._settings['level']:g}% limits"
 
     def _document(self, text: str, table: Table, *more: Section) -> Document:
         """A summary: the number of studies, then `text`, `table`, `more` and the notes."""
@@ -41,9 +55,13 @@ def count_studies(studies: Studies) -> Text:
     )
 
 
-def terms_table(tidy: pd.DataFrame, keys: str = "{row}.{column}") -> Table:
-    """A `tidy()` frame, whose terms are the keys of its rows."""
-    return Table(tidy.set_axis(list(tidy["term"])), keys=keys)
+def terms_table(tidy: pd.DataFrame, title: str, keys: str = "{row}.{column}") -> Table:
+    """A `tidy()` frame in words, whose terms are the keys of its rows."""
+    frame = tidy.set_axis(list(tidy["term"]))
+    frame["term"] = [_WORDS.get(term, term.capitalize()) for term in frame.index]
+    header = {name: _WORDS.get(name, name.capitalize()) for name in frame.columns}
+    own = {heading: keys.replace("{column}", name) for name, heading in list(header.items())[1:]}
+    return Table(frame.rename(columns=header), keys=own, title=title)
 
 
 def curve_rates(studies: Studies, fpr: ArrayLike | None) -> Array:

@@ -33,7 +33,9 @@ class ThresholdEffect(ReviewResult):
             "sensitivity with the false positive rate; a positive one suggests that thresholds "
             f"differ. The p-value is from {'every permutation' if self.exact else 'a t test'}."
         )
-        table = Table(self.tidy(), keys="{column}")
+        frame = self.tidy().rename(columns={"correlation": "Correlation"})
+        keys = {"Correlation": "correlation", "p": "p"}
+        table = Table(frame, keys=keys, title="The rank correlation, with its two-sided p-value")
         return self._document(text, table)
 
 

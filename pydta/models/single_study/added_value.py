@@ -162,6 +162,14 @@ class AddedValue(NamedResult):
         level = self._settings["level"]
         return {self._terms[i]: fit.odds_ratio(i, level) for i in range(1, len(fit.beta))}
 
+    def _method(self) -> str:
+        return (
+            "We fitted logistic regressions for the condition with and without the marker, to the "
+            "same subjects, and compared them by the likelihood-ratio test. The measures of "
+            "discrimination are from those subjects, so they are optimistic. In the figure, each "
+            "area has the Wald interval with DeLong's variance."
+        )
+
     def _summary(self) -> Document:
         text = count_subjects(self) + fill(
             " Likelihood-ratio test of the marker: χ² = {statistic} on {df} df, p = {p}.",
@@ -176,8 +184,9 @@ class AddedValue(NamedResult):
         ratios = Table(pd.DataFrame(rows, columns=["Term", *keys]), caption, keys)
         values = self.improvement
         gains = pd.DataFrame({"Measure": values.index.map(_LABELS), "Value": values})
-        caption = "In the sample that the models were fitted to."
-        blocks: list[Block] = [Table(gains, caption, "improvement.{row}")]
+        caption = "What the marker adds, in the sample that the models were fitted to."
+        note = "NRI, net reclassification improvement; IDI, integrated discrimination improvement."
+        blocks: list[Block] = [Table(gains, caption, "improvement.{row}", note)]
         if (moves := self.reclassification) is not None:
             header = ["Risk without the marker", "Risk with it", "With the condition", "Without it"]
             for name in ("without", "with"):

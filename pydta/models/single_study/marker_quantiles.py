@@ -48,7 +48,11 @@ class Quantiles(NamedResult):
             trend_statistic=self.trend_statistic,
             trend_p=self.trend_p,
         )
-        return [records_table(pd.DataFrame(self._rows), header, join(prefix, "table")), text]
+        caption = "The risk in each group of the marker, against that in the lowest."
+        return [
+            records_table(pd.DataFrame(self._rows), header, join(prefix, "table"), caption),
+            text,
+        ]
 
     def _summary(self) -> Document:
         return Document("By quantile of the marker", [Section("", self._blocks())])

@@ -6,10 +6,11 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from pydta.document.blocks import Table
+from pydta.document.blocks import Document, Section, Table
 from pydta.document.numbers import Text, fill, join
 from pydta.measures.estimate import Estimate, estimate_columns, estimates_frame
 from pydta.models.result import Result
+from pydta.report.methods import paragraph
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -36,6 +37,18 @@ class NamedResult(Result):
             name: value._content() if isinstance(value, Result) else value
             for name, value in values.items()
         }
+
+    def _method(self) -> str:
+        """What was done, for a report that is otherwise the summary."""
+        return ""
+
+    def _report(self) -> Document:
+        return self._with_methods(self.views().summary())
+
+    def _with_methods(self, document: Document) -> Document:
+        text = self._method()
+        methods = [Section("Methods", [fill("{text}", text=paragraph(text))])] if text else []
+        return Document(document.title, [*document.sections, *methods])
 
     def _heading(self) -> str:
         return f"Estimate ({100 * self._settings['level']:g}% CI)"
@@ -65,6 +78,10 @@ def records_table(
     pairs = zip(header, frame.columns, strict=True)
     keys = {heading: join(prefix, "{row}", name) for heading, name in pairs}
     return Table(frame.set_axis(list(header), axis=1), caption, keys)
+
+
+def measure_name(name: str) -> str:
+    return name.upper() if name == "auc" else name.capitalize()
 
 
 def count_subjects(result: object) -> Text:

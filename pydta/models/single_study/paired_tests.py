@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Unpack, get_args
 
 import numpy as np
@@ -65,16 +65,31 @@ class PairedTests(NamedResult):
         table = pd.DataFrame(rows, index=_MEASURES)
         author = "Tango" if self._settings["interval"] == "score" else "Newcombe"
         caption = f"{self._heading()}; Wilson's and {author}'s intervals."
+        patterns = f"The pairs of results. The first test is {first}, and the second {second}"
+        measures = ["Measure", first, second, "Difference"]
+        tests = ["Measure", "McNemar χ²", "p", "Exact p"]
         keys = {"With the condition": "diseased.{row}", "Without it": "healthy.{row}"}
-        blocks = [
-            Table(pd.DataFrame(counts), keys=keys),
-            records_table(table.iloc[:, :4], ["Measure", first, second, "Difference"], "", caption),
-            records_table(
-                table.iloc[:, [0, 4, 5, 6]], ["Measure", "McNemar χ²", "p", "Exact p"], ""
+        titles = {
+            patterns: Table(pd.DataFrame(counts), keys=keys),
+            "Each test, and the first minus the second": records_table(
+                table.iloc[:, :4], measures, "", caption
             ),
-        ]
+            "Tests that the two are equally accurate": records_table(
+                table.iloc[:, [0, 4, 5, 6]], tests, ""
+            ),
+        }
+        blocks = [replace(block, title=title) for title, block in titles.items()]
         sections = [Section("", blocks), *notes_section(self.notes)]
         return Document("Two tests on the same subjects", sections)
+
+    def _method(self) -> str:
+        author = "Tango's score" if self._settings["interval"] == "score" else "Newcombe's"
+        return (
+            "Sensitivity was compared among the subjects with the condition, and specificity among "
+            "those without it. Each test has Wilson intervals (Wilson 1927), and each difference "
+            f"{author} interval for paired proportions. McNemar's test has no continuity "
+            "correction; the exact one is binomial, on the discordant pairs."
+        )
 
 
 def compare_tests(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from scipy.special import chdtrc
 from pydta.arrays import Array
 from pydta.data import table as source
 from pydta.data.subjects import group_codes
-from pydta.document.blocks import Block, Document, Section, Table, notes_section
+from pydta.document.blocks import Block, Document, Section, notes_section
 from pydta.document.numbers import fill, join
 from pydta.errors import InputError
 from pydta.measures.estimate import UNDEFINED, Estimate
@@ -21,7 +21,7 @@ from pydta.measures.pooling import cochran_q
 from pydta.measures.roc_score import Area
 from pydta.measures.score import proportion
 from pydta.models.result import Result, Views
-from pydta.models.single_study.named import NamedResult, records_table, wide_frame
+from pydta.models.single_study.named import NamedResult, measure_name, records_table, wide_frame
 from pydta.models.single_study.pooled_auc import pooled_auc
 
 if TYPE_CHECKING:
@@ -110,16 +110,22 @@ class Subgroups(NamedResult):
     def _blocks(self, prefix: str = "") -> list[Block]:
         header = [self.by, "TP", "FP", "FN", "TN", "AUC", "Sensitivity", "Specificity"]
         caption = fill("Cut-off: {label}.", label=self._whole.cutoff()._label("cutoff"))
-        keys = join(prefix, "tests.{row}.{column}")
+        tests = self.tests.assign(measure=self.tests["measure"].map(measure_name))
+        each = records_table(pd.DataFrame(self._rows), header, join(prefix, "table"), caption)
         pooled = {"AUC pooled with random effects": self.pooled_auc}
         return [
-            records_table(pd.DataFrame(self._rows), header, join(prefix, "table"), caption),
+            replace(each, title="Each subgroup's counts, area under the curve (AUC) and accuracy"),
             *(
                 [self._listed(pooled, [join(prefix, "pooled_auc")], "The pooled area")]
                 if self._curves[1:]
                 else []
             ),
-            Table(self.tests, "χ² tests that the subgroups are alike.", keys),
+            records_table(
+                tests,
+                ["Measure", "χ²", "df", "p"],
+                join(prefix, "tests"),
+                "χ² tests that the subgroups are alike.",
+            ),
         ]
 
     def _summary(self) -> Document:

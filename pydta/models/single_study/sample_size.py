@@ -9,13 +9,13 @@ from typing import Any, get_args
 import pandas as pd
 
 from pydta.choices import PlannedInterval
-from pydta.document.blocks import Document, Section, Table, notes_section
+from pydta.document.blocks import Document, Section, notes_section
 from pydta.document.numbers import fill
 from pydta.errors import InputError, check_choice, check_fraction
 from pydta.measures.empirical import hanley_mcneil_variance
 from pydta.measures.estimate import critical_value
 from pydta.measures.proportion import proportion_interval
-from pydta.models.single_study.named import NamedResult
+from pydta.models.single_study.named import NamedResult, measure_name, records_table
 
 MOST_SUBJECTS = 1_000_000_000
 _COLUMNS = ["measure", "expected", "diseased", "healthy", "total"]
@@ -42,11 +42,15 @@ class SampleSize(NamedResult):
         width, level, prevalence = (self._settings[k] for k in ("width", "level", "prevalence"))
         design = (
             f"{100 * level:g}% intervals {width:g} wide (about ±{width / 2:g}), where a share of "
-            f"{prevalence:g} has the condition. Proportions: "
-            f"{self._settings['interval'].title()} interval. AUC: Hanley and McNeil's variance."
+            f"{prevalence:g} has the condition."
         )
+        if self._settings.keys() & {"sensitivity", "specificity"}:
+            design += f" Proportions: {self._settings['interval'].title()} interval."
+        design += " AUC: Hanley and McNeil's variance." * ("auc" in self._settings)
         text = fill("Enrol {total:,} subjects for {design}", total=self.total, design=design)
-        table = Table(self.table, keys="table.{row}.{column}")
+        header = ["Measure", "Expected", "Diseased needed", "Healthy needed", "Total to enrol"]
+        frame = self.table.assign(measure=self.table["measure"].map(measure_name))
+        table = records_table(frame, header, "table", "The subjects that each measure needs.")
         sections = [Section("", [text, table]), *notes_section(self.notes)]
         return Document("Sample size", sections)
 

@@ -31,6 +31,11 @@ _WIDENED = (
     "Since it was chosen on these data, each interval at the cut-off was widened, by a rule of "
     "pydta's own, to span that of a table in which a few correct results are wrong."
 )
+_SUBGROUPS = (
+    "Every subgroup has the cut-off of the whole sample, with intervals that take it as given. "
+    "Their areas were pooled with normal random effects on the logit scale, by restricted maximum "
+    "likelihood, with the adjusted profile interval."
+)
 _INTERVALS = {
     "score": "score interval, in a form that is pydta's own",
     "wald": "Wald interval, with DeLong's variance",
@@ -59,7 +64,7 @@ class CurveViews(Views[Cutoff | RocComparison | Subgroups | AddedValue]):
             caption = "The ROC curves, with their areas."
             drawn = Section("Curves", [_figure(result.plot.roc, caption)])
         short = self.summary()
-        return Document(short.title, [*short.sections, drawn])
+        return result._with_methods(Document(short.title, [*short.sections, drawn]))
 
 
 def _document(curve: Roc, full: bool) -> Document:
@@ -94,6 +99,7 @@ def _methods(curve: Roc) -> str:
         "condition has a more positive value than one without, with ties counted as one half. The "
         f"area has the {_INTERVALS[ci]}. The cut-off is set by {curve.cutoff().rule}.",
         _WIDENED * bool(curve.cutoff().table.settings.get("chosen")),
+        _SUBGROUPS * (curve.subgroups is not None),
     )
     return fill("{text}", text=text)
 

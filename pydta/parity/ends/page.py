@@ -181,5 +181,5 @@ def _tally(verdicts: Mapping[str, Sequence[labels.Verdict]]) -> Table:
     )
     return Table(
         frame,
-        "Labels are tested against a glossary of their own. The others are only read back.",
+        "The numbers that were read back, and those whose labels were tested against a glossary.",
     )

@@ -46,9 +46,17 @@ class RuckerSchumacher(ReviewResult):
         return pd.DataFrame({"term": _VALUES, "estimate": [getattr(self, v) for v in _VALUES]})
 
     def _summary(self) -> Document:
-        text = " logit sensitivity = intercept + slope × logit false positive rate."
-        table = terms_table(self.tidy(), "{row}")
+        text = " On the curve, logit sensitivity = intercept + slope × logit false positive rate."
+        table = terms_table(self.tidy(), "The parameters of the summary curve", "{row}")
         return self._document(text, table)
+
+    def _method(self) -> str:
+        return (
+            "We supposed that each study chose the cut-off that maximised λ × sensitivity + "
+            "(1 − λ) × specificity, which gives the slope of its ROC curve on the logit scale "
+            "(Rücker and Schumacher 2010). The studies' intercepts and log slopes were averaged, "
+            "weighted by the precision of their log diagnostic odds ratios."
+        )
 
 
 def rucker_schumacher(

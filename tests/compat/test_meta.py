@@ -133,3 +133,9 @@ def test_the_tutorials_published_figures(external_data):
         [11.698, 8.301, 16.486], abs=5e-4
     )
     assert (round(pooled.Q, 2), round(meta.metabias(pooled).statistic, 2)) == (89.00, 4.11)
+
+
+def test_walds_q_is_zero_as_in_r_if_one_study_has_all_its_weight():
+    pooled = meta.metaprop([17, 17, 7, 27], [18, 17, 7, 27])
+    assert (pooled.Q[0], pooled.pval_Q[0], pooled.I2) == (0, 1, 0)
+    assert any("adds nothing to Wald's Q" in note for note in pooled.notes)

@@ -28,6 +28,7 @@ PLAIN = """
     htmltools formattable ggplot2 ggrepel ggthemes ggsci ggforce ggtext scales cowplot patchwork
     gridExtra gtable lattice plotly plotrix RColorBrewer viridis viridisLite colorspace ragg svglite
     Cairo extrafont showtext systemfonts forestplot forestploter robvis checkmate abind testthat
+    png jpeg tiff magick
 """.split()  # noqa: SIM905
 PLAIN_FUNCTIONS = ("logit", "inv.logit", "invlogit", "expit", "recode", "mvrnorm", "detectCores")
 # The functions of R's stats package that fit or test.

@@ -37,6 +37,9 @@ _BY_NAME = {"get", "get0", "mget", "eval", "source", "ls", "exists", "attach", "
 # What these say was true only when R ran.
 _OF_THE_SESSION = {"Sys.time", "Sys.Date", "date", "sessionInfo", "session_info", "packageVersion"}
 _OF_THE_SESSION |= {"R.version", "R.version.string", "citation"}
+# These print how R holds a value, which says nothing of Python's.
+_OF_THE_OBJECT = {"class", "str", "glimpse", "labels", "mode", "typeof"}
+_PACKAGE_DATA = "it takes data from an R package"
 _MOST_TURNS = 20_000
 _FITS = ("reitsma", "glmer", "metaprop", "metabin", "metagen", "rma", "diagmeta", "AUC_boot")
 
@@ -47,7 +50,8 @@ class Part:
 
     `printed`, `saved` and `results` are what the twin gives with pydta's own estimates, unless
     the whole twin stops first, for the reason in `unreached`. `made` has, for each of its calls to
-    `pydta.compat` in turn, the number of R's call that it repeats, or 0.
+    `pydta.compat` in turn, the number of R's call that it repeats, or 0. `rests_on` has the lines
+    of the earlier recorded steps whose values it uses.
     """
 
     statement: RList
@@ -61,6 +65,7 @@ class Part:
     name: str = ""
     has_own_layout: bool = False
     unreached: str = ""
+    rests_on: set[int] = field(default_factory=set)
     printed: list[Value] = field(default_factory=list)
     saved: dict[str, str | None] = field(default_factory=dict)
     made: list[int] = field(default_factory=list)
@@ -248,6 +253,8 @@ class _Prover:
         self._sampled = {"SummaryPts", "predv_r", "predv_d", "mcsroc"}
         # For a variable that Python lacks, those from which R made it.
         self._behind: dict[str, set[str]] = {}
+        # The lines of the recorded steps behind each variable and saved file.
+        self._borrowed: dict[str, set[int]] = {}
 
     def add(self, number: int, statement: RList) -> None:
         self.parts.append(part := Part(statement))
@@ -274,13 +281,25 @@ class _Prover:
         except UntranslatedError as error:
             part.comments += beside
             script.functions = functions
-            self._use_recording(part, number, str(error), words, files)
+            reason = _PACKAGE_DATA if statement["tables"] and not statement["error"] else str(error)
+            self._use_recording(part, number, reason, words, files)
+        self._note_borrowing(part, words)
         for name, snapshot in statement["variables"].items():
             self._sources[name] = files
             self._behind[name] = set() if variable(name) in self._names else words
             self._substitute.note(name, snapshot, variable(name) in self._names)
         self._sources |= {file["path"]: files for file in statement["saved"]}
         self._sources[""] |= files if "attach" in words else set()
+
+    def _note_borrowing(self, part: Part, words: set[str]) -> None:
+        """A package's table is an input. What else a recorded step leaves is R's work."""
+        statement = part.statement
+        used = ("", *words, *statement["read"])
+        part.rests_on = {line for name in used for line in self._borrowed.get(name, ())}
+        is_own = part.stored and Call.of(statement["tree"]).name != "data"
+        lines = part.rests_on | ({int(statement["line"])} if is_own else set())
+        made = [*statement["variables"], *(file["path"] for file in statement["saved"])]
+        self._borrowed |= dict.fromkeys(made + [""] * ("attach" in words), lines)
 
     def _needs(self, statement: RList) -> tuple[set[str], set[str]]:
         """The variables and input files on which a statement may depend."""
@@ -299,8 +318,8 @@ class _Prover:
 
     def _translate(self, part: Part, number: int) -> None:
         statement, script = part.statement, self._script
-        if statement["tables"] or Call.of(statement["tree"]).name == "data":
-            raise UntranslatedError("it takes data from an R package")
+        if Call.of(statement["tree"]).name == "data":
+            raise UntranslatedError(_PACKAGE_DATA)
         if statement["error"] or statement.get("chooses"):
             raise UntranslatedError(statement["error"] or "it decides whether a chunk runs")
         if statements.is_setup(statement["tree"]):
@@ -311,6 +330,9 @@ class _Prover:
             lines = statements.statement(
                 statements.apart(Scope(script, self._names)), statement["tree"], use
             )
+        # A name may be that of a package's table by chance, so only the translation can tell.
+        if statement["tables"] and script.undrawn:
+            raise UntranslatedError(_PACKAGE_DATA)
         new = {k: f for k, f in script.functions.items() if known.get(k) is not f}
         if new and Call.of(statement["tree"]).name in ("<-", "=") and not lines:
             (part.defines,) = new.values()
@@ -400,6 +422,9 @@ class _Prover:
         stands_alone = not (uses or files or self._calls.of_statement(number))
         if only_prints and stands_alone and words & _OF_THE_SESSION:
             lines, part.reason = [], "it describes R's session, and would be out of date"
+        is_bare = not (statement["variables"] or self._calls.of_statement(number))
+        if is_bare and not statement["saved"] and Call.of(statement["tree"]).name in _OF_THE_OBJECT:
+            lines, part.reason = [], "it describes how R holds a value"
         for key, snapshot in statement["variables"].items():
             script.functions.pop(key, None)
             (

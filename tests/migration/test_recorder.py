@@ -284,3 +284,44 @@ def test_the_handling_of_data_follows_a_changed_count(tmp_path):
     (tmp_path / "d.csv").write_text(COUNTS.replace("18,9", "88,9"))
     assert not result.checking(twin).passed
     assert pydta.migrate(tmp_path / "s.R", check=twin).passed
+
+
+def test_what_is_made_from_rs_values_is_not_called_reproduced(tmp_path):
+    script = f"""d <- read.csv("d.csv"); print({POOL}$k)
+        root <- svd(as.matrix(d))$d
+        twice <- 2 * root
+        print(twice)
+        write.csv(data.frame(twice), "twice.csv")
+        png("a.png"); plot(d$TP, d$FN); points(twice, twice); invisible(dev.off())
+        twice <- 2 * d$TP; print(twice)
+        data(women); print(sum(women$height))
+    """
+    outputs = run(tmp_path, script).outputs
+    borrowed = outputs[outputs["state"] != "reproduced"]
+    assert list(borrowed["line"]) == [4, 5, 6, 6]
+    assert set(borrowed["state"]) == {"recorded"}
+    assert set(borrowed["reason"]) == {"it uses R's values from line 2"}
+
+
+def test_a_twin_does_not_stop_for_what_no_number_needs(tmp_path):
+    script = f"""d <- read.csv("d.csv"); fit <- {POOL}
+        women <- subset(d, TP > 20); print(sum(women$TP))
+        class(fit)
+        str(fit)
+        d1 <- d[1:2, ]; d2 <- d[3:4, ]
+        for (i in 1:2) print(sum(get(paste0("d", i))$TP))
+        print(apply(cbind(d$TP, d$FN), 2, sum))
+        near <- function(x, y) isTRUE(all.equal(x, y, tolerance = sqrt(.Machine$double.eps)))
+        print(1 * c(near(d$TP[1], 40 + 1e-7), near(0, 1e-7)))
+        print(1 * c(inherits(d, "data.frame"), inherits(d, "reitsma")))
+    """
+    result = run(tmp_path, script, python=(twin := tmp_path / "twin.py"))
+    assert (result.passed, result.recorded_steps) == (True, [])
+    assert list(result.outputs["line"][result.outputs["state"] != "reproduced"]) == [3, 4]
+    (tmp_path / "d.csv").write_text(COUNTS.replace("40,5", "88,5"))
+    assert pydta.migrate(tmp_path / "s.R", check=twin).passed
+
+
+def test_one_study_between_perfect_ones_agrees(tmp_path):
+    result = run(tmp_path, "meta::metaprop(c(17, 17, 7, 27), c(18, 17, 7, 27))")
+    assert result.passed

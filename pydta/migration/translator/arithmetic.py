@@ -34,6 +34,11 @@ _ELEMENTWISE = {
     "solve": "np.linalg.inv",
 }
 _SUMMARIES = {"sd": "std", **{k: k for k in ("sum", "mean", "median", "min", "max", "var", "prod")}}
+_CLASSES = {
+    **dict.fromkeys(("try-error", "error"), "Exception"),
+    "data.frame": "pd.DataFrame",
+    "reitsma": "Reitsma",
+}
 _DISTRIBUTIONS = {"norm": ("norm", "mean sd"), "chisq": ("chi2", "df"), "t": ("student", "df")}
 
 
@@ -313,6 +318,8 @@ def _size(scope: Scope, call: Call) -> Code:
 @translates("duplicated complete.cases levels droplevels drop")
 def _of_a_vector(scope: Scope, call: Call) -> Code:
     given = call.bind("x decreasing" if call.name == "sort" else "x")
+    if call.name == "isTRUE" and (inner := Call.of(given["x"])).name == "all.equal":
+        return _nearly_equal(scope, inner)
     x = scope(given["x"])
     if call.name in ("is.null", "isTRUE"):
         return scope.code(f"{x:a} is None" if call.name == "is.null" else f"bool({x})")
@@ -350,6 +357,16 @@ def _of_a_vector(scope: Scope, call: Call) -> Code:
         case _:
             text = x.unlabelled.text
     return scope.code(text)
+
+
+def _nearly_equal(scope: Scope, call: Call) -> Code:
+    """For one number, whose difference R takes as relative unless the number is near zero."""
+    given = {key: scope(node).one for key, node in call.bind("target current tolerance").items()}
+    x, y, limit = given["target"], given["current"], given.get("tolerance", scope.code("1.5e-8"))
+    if not (x.single and y.single):
+        raise UntranslatedError("all.equal() is translated only for single numbers")
+    scale = f"(abs({x}) if abs({x}) > {limit:a} else 1)"
+    return scope.code(f"abs({x:a} - {y:a}) <= {limit:a} * {scale}")
 
 
 @translates("order")
@@ -442,9 +459,9 @@ def _matrix(scope: Scope, call: Call) -> Code:
 def _kind(scope: Scope, call: Call) -> Code:
     x = scope(call.nodes[0])
     if call.name == "inherits":
-        if scope.constant(call.nodes[1]) not in ("try-error", "error"):
+        if (wanted := scope.constant(call.nodes[1])) not in _CLASSES:
             raise UntranslatedError("it asks for an R class")
-        return scope.code(f"isinstance({x}, Exception)")
+        return scope.code(f"isinstance({x}, {_CLASSES[wanted]})")
     if call.name == "is.data.frame":
         return scope.code(f"isinstance({x}, pd.DataFrame)")
     kind = "numeric" if call.name == "is.numeric" else "string"

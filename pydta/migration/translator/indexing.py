@@ -60,6 +60,8 @@ def selector(scope: Scope, node: Node, x: Code, axis: str = "index") -> Selector
 
 @translates("$ [[")
 def _component(scope: Scope, call: Call) -> Code:
+    if is_name(call.nodes[0], ".Machine") and call.nodes[1].get("value") == "double.eps":
+        return scope.code("np.finfo(float).eps")
     x = scope.table if is_name(call.nodes[0], ".data") and scope.table else scope(call.nodes[0])
     if len(call.nodes) > 2:
         return _part(scope, call)

@@ -36,6 +36,7 @@ IMPORTS = {
     "graphics": "from pydta.compat import base_graphics as graphics",
     "append_text": "from pydta.compat.base_output import append_text",
     "sink": "from pydta.compat.base_output import sink",
+    "Reitsma": "from pydta.compat.mada.objects import Reitsma",
     "Recorded": "from pydta.migration.recorded import Recorded",
 }
 OR, AND, NOT, COMPARISON, EITHER, BOTH, SUM, PRODUCT, SIGN, POWER, ATOM = range(1, 12)

@@ -33,6 +33,7 @@ from pydta.migration.translator.syntax import (
     UndrawnError,
     UntranslatedError,
     called,
+    is_name,
     named,
     names_in,
     walk,
@@ -546,6 +547,8 @@ def _along(scope: Scope, call: Call) -> Code:
     x, name = scope(given["X"]), scope.fresh("values")
     table = x if x.holds(pd.DataFrame) else scope.code(f"pd.DataFrame({x})")
     by_row, function = scope.constant(given["MARGIN"]) == 1, given["FUN"]
+    if x.holds(np.ndarray) and not rest and is_name(function, "sum", "mean", "min", "max"):
+        return scope.code(f"{x:a}.{function['value']}(axis={int(by_row)})")
     name = function["names"][0] if function["kind"] == "function" else name
     inner = scope.binding(
         **{variable(name): table.value.iloc[0] if by_row else table.value.iloc[:, 0]}

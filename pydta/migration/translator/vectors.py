@@ -62,3 +62,10 @@ def _recoded(scope: Scope, call: Call) -> Code:
     new = mapping((key, scope(value)) for key, value in pairs)
     is_factor = isinstance(x.value.dtype, pd.CategoricalDtype)
     return scope.code(f"{x:a}.{'cat.rename_categories' if is_factor else 'replace'}({new})")
+
+
+@translates("get")
+def _by_name(scope: Scope, call: Call) -> Code:
+    if scope.in_function:
+        raise UntranslatedError("get() is translated only outside functions")
+    return scope.code(f"globals()[{scope(call.bind('x')['x'])}]")

@@ -114,7 +114,7 @@ class ProportionalHazards(ReviewResult):
         return self._document(text, terms_table(self.tidy(), f"The estimates{self._limits()}"))
 
     def _method(self) -> str:
-        spread = "varied between" if self._settings["heterogeneity"] else "was the same in all"
+        spread = "could vary between" if self._settings["heterogeneity"] else "was the same in all"
         wider = ", widened to span Student's interval for the mean of the studies' own exponents"
         return (
             "We fitted the proportional hazards model by adjusted profile likelihood (Holling "

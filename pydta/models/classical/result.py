@@ -19,7 +19,7 @@ _WORDS = {
     "se": "SE",
     "q_star": "Q*",
     "auc": "Area under the curve",
-    "partial_auc": "Partial area, over the observed rates",
+    "partial_auc": "Partial area, as a share of the observed range",
     "theta": "Exponent θ",
     "tau2": "Variance of θ between studies",
     "weight": "Weight λ of sensitivity",

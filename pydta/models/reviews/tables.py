@@ -185,6 +185,7 @@ def comparisons_table(review: Review, indices: Collection[int], caption: str) ->
     )
     if not any(rows[index].cells["evidence"] == DIRECT for index in indices):
         note += " No study gave both tests."
+    note += " Each comparison has its own model, so it may differ from the groups' summaries."
     found = table(lines, caption, [rows[index] for index in indices], note)
     return Table(found.frame, found.caption, note=found.note, shares=list(names.values()))
 

@@ -15,6 +15,7 @@ from pydta.choices import CurveCi, Settings
 from pydta.data.account import Role
 from pydta.data.table import Table as Rows
 from pydta.document.blocks import Block, Document, Section, Table, notes_section
+from pydta.document.numbers import fill
 from pydta.measures.estimate import Estimate
 from pydta.models.audit import audit_trail
 from pydta.models.contract import Provenance
@@ -141,6 +142,8 @@ class MarkersViews(Views[Markers]):
             return Document(first.title, sections)
         leading = self._comparison_sections() if curves[2:] else parts(*self.result.comparisons)
         sections = [replace(s, heading=s.heading or first.title) for s in sections]
+        alone = f"The rest is about {curves[0].name} alone, as the first of the markers."
+        sections[0] = replace(sections[0], blocks=[fill("{text}", text=alone), *sections[0].blocks])
         names = in_words([curve.name for curve in curves])
         title = f"ROC curves of {f'{len(curves)} markers' if curves[3:] else names}"
         return Document(title, [*leading, *sections])

@@ -118,7 +118,8 @@ class _Counted(NamedResult):
         if reference:
             kind = "score" if self._settings["ratio_interval"] == "score" else "log-scale Wald"
             methods += f", {kind} for ratios, Newcombe for Youden's index"
-        return [*blocks, f"{methods}."]
+        widened = "; widened for the choice of the cut-off" * bool(self._settings.get("chosen"))
+        return [*blocks, f"{methods}{widened}."]
 
     def views(self) -> Views[Result]:
         from pydta.models.single_study.table_views import TableViews

@@ -255,6 +255,8 @@ class _Prover:
         self._behind: dict[str, set[str]] = {}
         # The lines of the recorded steps behind each variable and saved file.
         self._borrowed: dict[str, set[int]] = {}
+        # For a variable that Python lacks, a guard on the inputs of each step that made it.
+        self._guards: dict[str, list[tuple[Part, str, dict[str, Value]]]] = {}
 
     def add(self, number: int, statement: RList) -> None:
         self.parts.append(part := Part(statement))
@@ -286,6 +288,8 @@ class _Prover:
         self._note_borrowing(part, words)
         for name, snapshot in statement["variables"].items():
             self._sources[name] = files
+            if variable(name) in self._names:
+                self._guards.pop(name, None)
             self._behind[name] = set() if variable(name) in self._names else words
             self._substitute.note(name, snapshot, variable(name) in self._names)
         self._sources |= {file["path"]: files for file in statement["saved"]}
@@ -432,18 +436,19 @@ class _Prover:
                 if snapshot.get("class") == "drawing"
                 else script.drawings.discard
             )(key)
+        step = f"recorded.step({', '.join([literal(name), *uses])})"
+        stored |= {
+            "format_version": FORMAT_VERSION,
+            "line": int(statement["line"]),
+            "source": textwrap.shorten(statement["source"], 200),
+            "files": {os.path.relpath(f, self._folder): checksum(Path(f)) for f in sorted(files)},
+            "uses": fingerprint(tuple(self._names[each] for each in uses)),
+        }
+        part.name = name
+        guards = {id(g[0]): g for word in words for g in self._guards.get(word, ())}
         if lines or statement.get("chooses"):
-            step = f"recorded.step({', '.join([literal(name), *uses])})"
             part.lines = [f"step = {step}" if any("step" in x for x in lines) else step, *lines]
-            part.state, part.name = RECORDED, name
-            part.stored = stored | {
-                "format_version": FORMAT_VERSION,
-                "line": int(statement["line"]),
-                "source": textwrap.shorten(statement["source"], 200),
-                "files": {
-                    os.path.relpath(f, self._folder): checksum(Path(f)) for f in sorted(files)
-                },
-            }
+            part.state, part.stored = RECORDED, stored
             self._calls.awaited = self._calls.of_statement(number)
             try:
                 self._run(part.lines)
@@ -453,7 +458,14 @@ class _Prover:
             self._calls.awaited = []
         else:
             part.state = LEFT_OUT
+        if part.stored:
+            # Their inputs may have been overwritten since, so each is checked in its place.
+            for earlier, guard, values in guards.values():
+                earlier.lines, earlier.stored = [guard], values
+        elif uses:
+            guards[id(part)] = part, step, stored
         for key in statement["variables"]:
+            self._guards[key] = list(guards.values())
             if not any(line.startswith(f"{variable(key)} = ") for line in part.lines):
                 self._names.pop(variable(key), None)
 

@@ -325,3 +325,17 @@ def test_a_twin_does_not_stop_for_what_no_number_needs(tmp_path):
 def test_one_study_between_perfect_ones_agrees(tmp_path):
     result = run(tmp_path, "meta::metaprop(c(17, 17, 7, 27), c(18, 17, 7, 27))")
     assert result.passed
+
+
+def test_a_recorded_step_stops_on_a_change_behind_a_step_that_is_left_out(tmp_path):
+    script = f"""d <- data.frame(TP = c(40, 18, 61), FN = c(5, 9, 4))
+        d <- list2env(d)
+        d <- as.data.frame(mget(c("TP", "FN"), d))
+        print({POOL}$k)
+    """
+    result = run(tmp_path, script, python=(twin := tmp_path / "twin.py"))
+    assert [line for line, _ in result.recorded_steps] == [2, 3]
+    runpy.run_path(str(twin))
+    twin.write_text(twin.read_text().replace("[40, 18", "[4, 18"))
+    with pytest.raises(SystemExit, match="Stopped at line 2"):
+        runpy.run_path(str(twin))

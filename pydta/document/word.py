@@ -74,6 +74,11 @@ def _bound(text: str) -> str:
     return _BINDING.sub("\u00a0", in_xml(text))
 
 
+def _prose(text: str) -> str:
+    """A line may end after a hyphen, which would part a number from its sign."""
+    return _bound(re.sub(r"(?<=[ (])-(?=\d)", "−", text))
+
+
 def _orientations(blocks: Sequence[Block]) -> list[bool]:
     """Whether each block is on a landscape page. Text goes with the next table, or the last."""
     own = [
@@ -118,7 +123,7 @@ class _Writer:
         _child(footer._p, "fldSimple", instr="PAGE").append(footer.add_run("1")._r)
 
     def _caption(self, text: str) -> Any:
-        number, _, rest = _bound(text).partition(". ")
+        number, _, rest = _prose(text).partition(". ")
         paragraph = self.file.add_paragraph(style="Caption")
         paragraph.add_run(f"{number}. ").bold = True
         paragraph.add_run(rest)
@@ -154,7 +159,7 @@ class _Writer:
                 font = paragraph.add_run(in_xml(block.text)).font
                 font.name, font.size = "Courier New", Pt(_TABLE_POINTS)
             case _:
-                paragraph = self.file.add_paragraph(_bound(block))
+                paragraph = self.file.add_paragraph(_prose(block))
                 kept = block.endswith(":") or (leads and len(block) < _SHORT_PARAGRAPH)
                 paragraph.paragraph_format.keep_with_next = kept or None
 

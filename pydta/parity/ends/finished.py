@@ -26,9 +26,9 @@ class Page(NamedTuple):
 
 
 def squeezed(text: object) -> str:
-    """Without the differences of typesetting: spaces, line breaks and the sign for infinity."""
+    """Without the differences of typesetting: spaces, line breaks, infinity and the minus sign."""
     plain = re.sub(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]", " ", str(text))
-    return " ".join(plain.replace("∞", "inf").split())
+    return " ".join(plain.replace("∞", "inf").replace("−", "-").split())
 
 
 class _Html(HTMLParser):

@@ -32,9 +32,8 @@ def lines_of(cell: str) -> tuple[str, ...]:
 def _length(text: str) -> int:
     """In the widths of a digit."""
     narrow = sum(map(text.count, " .,:;()/-'Iijlft"))
-    return math.ceil(
-        len(text) - 0.45 * narrow + 0.3 * sum(map(str.isupper, text)) + 0.6 * text.count("%")
-    )
+    wide = 0.3 * sum(map(str.isupper, text)) + 0.6 * text.count("%") + 0.5 * text.count("m")
+    return math.ceil(len(text) - 0.45 * narrow + wide)
 
 
 def typeset(cell: str) -> str:
@@ -50,6 +49,7 @@ class Table:
     {row} stands for the frame's index and {column} for the heading. `note` goes under the table.
     `shares` names the columns that hold proportions or their differences, if no key says so.
     In a report, `title` begins the caption; a summary has the section's heading for that.
+    With `cited`, the report's text refers to it: those words complete "Table 1 shows".
     """
 
     frame: pd.DataFrame
@@ -58,6 +58,7 @@ class Table:
     note: str = ""
     shares: Sequence[str] = ()
     title: str = ""
+    cited: str = ""
 
     @property
     def header(self) -> list[str]:
@@ -120,11 +121,13 @@ class Figure:
     """A figure that is drawn only when a page needs it.
 
     `shows` gives values that it draws and that no table holds, nested under their keys.
+    `cited` is as for a table.
     """
 
     draw: Callable[[], matplotlib.figure.Figure]
     caption: str
     shows: Callable[[], Mapping[str, Any]] | None = None
+    cited: str = ""
 
     def save(self, stream: BinaryIO, **options: Any) -> None:
         """Draw it into a stream. It is laid out once, at the resolution that it is saved in."""

@@ -1,6 +1,7 @@
 """A document as a report prints it: appendices last, and every table and figure numbered."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import count
 
@@ -32,4 +33,35 @@ def numbered(document: Document) -> Document:
         start = f"Appendix {next(appendices)}. " if section.appendix else ""
         blocks = [captioned(block, section) for block in section.blocks]
         sections.append(replace(section, heading=start + section.heading, blocks=blocks))
-    return Document(document.title, sections)
+    return Document(document.title, _with_citations(sections))
+
+
+def _with_citations(sections: list[Section]) -> list[Section]:
+    """Each section cites its own tables and figures. The first also cites the appendices'."""
+    appended = _citations(block for each in sections if each.appendix for block in each.blocks)
+    cited = []
+    for section in sections:
+        blocks = list(section.blocks)
+        if not section.appendix and (own := _citations(blocks)):
+            first = next(i for i, b in enumerate(blocks) if isinstance(b, Table | Figure))
+            blocks.insert(first, own + f" In the appendices, {appended}" * bool(appended))
+            appended = ""
+        cited.append(replace(section, blocks=blocks))
+    return cited
+
+
+def _citations(blocks: Iterable[Block]) -> str:
+    """Such as "Table 1 shows this. Figures 1 to 3 show that.", from numbered captions."""
+    runs: list[tuple[str, str, list[str]]] = []
+    for block in blocks:
+        if isinstance(block, Table | Figure) and block.cited:
+            kind, number = block.caption.partition(".")[0].split()
+            if not runs or runs[-1][:2] != (kind, block.cited):
+                runs.append((kind, block.cited, []))
+            runs[-1][2].append(number)
+    return " ".join(
+        f"{kind}s {first} {'to' if more[1:] else 'and'} {more[-1]} show {words}."
+        if more
+        else f"{kind} {first} shows {words}."
+        for kind, words, (first, *more) in runs
+    )

@@ -63,7 +63,7 @@ def _block(block: Block) -> Block:
             shares = [heading in block.shares for heading in block.header]
             cells = [list(map(_text, row, shares)) for row in block.texts()]
             frame = pd.DataFrame(cells, block.frame.index, block.frame.columns, dtype=object)
-            return Table(frame, _text(block.caption), note=block.note, title=block.title)
+            return replace(block, frame=frame, caption=_text(block.caption), keys="", shares=())
         case Figure():
             draw = drawing_percentages()(block.draw)
             return replace(block, draw=draw, caption=_text(block.caption))

@@ -34,6 +34,7 @@ _NOTE_POINTS, _MOST_ROWS_KEPT_TOGETHER = 7.5, 16
 # Word cuts off a row that is kept whole and is taller than its page.
 _MOST_LINES_KEPT_TOGETHER = 30
 # The spaces at which a line must not end: in "p = 0.05", "95% CI" and "25: 8/4/11/39".
+_NUMBERS = re.compile(r"(?:[\d\s.,%<>e+()∞§*-]|to)+")
 _BINDING = re.compile(
     r"(?<=\bp) (?=[=<])|(?<=\bp [=<]) |(?<=%) (?=CI|interval\))|(?<=\d:) (?=\d+/)"
 )
@@ -74,9 +75,20 @@ def _bound(text: str) -> str:
     return _BINDING.sub("\u00a0", in_xml(text))
 
 
-def _prose(text: str) -> str:
+def _signed(text: str) -> str:
     """A line may end after a hyphen, which would part a number from its sign."""
-    return _bound(re.sub(r"(?<=[ (])-(?=\d)", "−", text))
+    return re.sub(r"(?<=[ (])-(?=\d)", "−", text)
+
+
+def _prose(text: str) -> str:
+    return _bound(_signed(text))
+
+
+def _cell(text: str) -> str:
+    """Numbers get a true minus sign. A name keeps its hyphens."""
+    if _NUMBERS.fullmatch(text):
+        text = re.sub(r"(?<![^\s(])-(?=[\d∞])", "−", text)
+    return _bound(text)
 
 
 def _orientations(blocks: Sequence[Block]) -> list[bool]:
@@ -151,7 +163,7 @@ class _Writer:
                 self._figure(block)
             case Bullets():
                 for item in block.items:
-                    self.file.add_paragraph(in_xml(item), "List Bullet")
+                    self.file.add_paragraph(_signed(in_xml(item)), "List Bullet")
             case Code():
                 paragraph = self.file.add_paragraph()
                 short = block.text.count("\n") < _MOST_LINES_KEPT_TOGETHER
@@ -205,7 +217,7 @@ class _Writer:
             for cell, text in zip(row.cells, shown, strict=True):
                 paragraph = cell.paragraphs[0]
                 paragraph._p.style = style
-                run = paragraph.add_run(_bound(text))
+                run = paragraph.add_run(_cell(text))
                 if index == 0:
                     run.bold = True
                 # A short table stays on one page, with its note.

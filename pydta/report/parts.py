@@ -31,6 +31,13 @@ def titled(blocks: Iterable[Block], title: str) -> list[Block]:
     return [replace(b, title=b.title or title) if isinstance(b, Table) else b for b in blocks]
 
 
+def cited(blocks: Iterable[Block], words: str) -> list[Block]:
+    """With `words` for the text to cite each table and figure by, unless it has its own."""
+    return [
+        replace(b, cited=b.cited or words) if isinstance(b, Table | Figure) else b for b in blocks
+    ]
+
+
 def wide_keys(columns: Iterable[str], row: str) -> dict[str, str]:
     """Keys for a table in which `name`, `name_lower` and `name_upper` are one estimate."""
     keys = {name: f"{row}.{name}" for name in columns}

@@ -1,6 +1,7 @@
 """The report of a whole review: the findings first, and the listings in appendices."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -21,7 +22,7 @@ from pydta.models.reviews.result import Review
 from pydta.models.reviews.rows import DIRECT, INDIRECT
 from pydta.plots.rows import MOST_LABELLED_ROWS, Row
 from pydta.report.league import SIGNED, league_tables
-from pydta.report.parts import attempt, figure
+from pydta.report.parts import attempt, cited, figure
 from pydta.report.words import ALSO_DRAW, counted
 
 T = TypeVar("T")
@@ -29,22 +30,38 @@ MOST_GROUPS_DRAWN, MOST_GROUPS_IN_WORDS = 60, 6
 _PANELS_A_FIGURE, _CURVES_A_FIGURE, _SUMMARIES_A_FIGURE, _ROWS_A_PAGE = 16, 6, 36, 64
 # The methods say these things in their own words.
 _IN_THE_METHODS = ("Chose the ", "Worked out ", "Non-evaluable results:")
+# What a section's tables and figures show, where they do not say so themselves.
+_SHOWN = {
+    "Changes since the previous version": "the findings before and now",
+    "Comparison of tests": "the differences between the tests",
+    "Variation between studies": "how much the studies vary",
+    "Subgroup analyses": "the accuracy in each subgroup",
+    "Sensitivity analyses": "the accuracy with some studies left out",
+    "Non-evaluable results": "the non-evaluable results and their effect on accuracy",
+    "Risk of bias and applicability": "the judgements of the studies' quality",
+    "Certainty of the evidence": "the GRADE evidence profile",
+    "The studies": "each study's results",
+    "Each study's quality": "each study's quality",
+    "How much the earlier reviews matter": "how much the earlier reviews matter",
+    "Funnel plots": "the test of funnel plot asymmetry",
+}
 
 
 def report_sections(review: Review, prevalence: Sequence[float]) -> list[Section]:
     drawn = _largest(review.groups)
     variation = [block for section in sections.variation(review) for block in section.blocks]
+    panels = cited(_panels(review, drawn), "the studies in ROC space")
     compared = [block for section in sections.comparisons(review) for block in section.blocks]
     plan = [Code(review.plan.text.strip())] if review.plan else []
     priors = [tables.other_priors_table(review)] if review.rows("other_priors") else []
     quality = []
     if review.quadas:
         quality = attempt("QUADAS", partial(quality_figures, review.studies, review.quadas))
-    return [
+    found = [
         Section("Findings", list(_findings(review, prevalence, drawn))),
         *sections.changes(review),
         Section("Comparison of tests", [*_differences(review), *compared, *_networks(review)]),
-        Section("Variation between studies", [*variation, *_panels(review, drawn)]),
+        Section("Variation between studies", [*variation, *panels]),
         *sections.further_analyses(review),
         Section("Risk of bias and applicability", quality[:1]),
         Section("Certainty of the evidence", [profile_table(review)], appendix=not review.is_rated),
@@ -57,6 +74,7 @@ def report_sections(review: Review, prevalence: Sequence[float]) -> list[Section
         Section("Funnel plots", list(_funnels(review, drawn)), appendix=True),
         Section("The plan", plan, appendix=True),
     ]
+    return [replace(s, blocks=cited(s.blocks, _SHOWN.get(s.heading, ""))) for s in found]
 
 
 def _findings(
@@ -67,14 +85,15 @@ def _findings(
         kinds += f", {ALSO_DRAW}"
     yield sections.overview(review) + tables.label(f" Brackets hold {kinds}.")
     yield from _in_words(review, prevalence)
-    yield tables.accuracy_table(review, prevalence)
+    yield replace(tables.accuracy_table(review, prevalence), cited="the summary accuracy")
     if len(drawn) < len(review.groups):
         yield f"The figures show the {len(drawn)} largest groups, of {len(review.groups)}."
     for part, words in _parts(drawn, _SUMMARIES_A_FIGURE) if len(drawn) > 1 else ():
         caption = f"Summary sensitivity and specificity of each group.{words}"
-        yield figure(plots.summaries, caption, review=review, chosen=part)
-    yield tables.findings_table(review, prevalence)
-    yield tables.predictive_table(review, prevalence)
+        drawing = figure(plots.summaries, caption, review=review, chosen=part)
+        yield replace(drawing, cited="the groups side by side")
+    yield replace(tables.findings_table(review, prevalence), cited="the results per 1000 people")
+    yield replace(tables.predictive_table(review, prevalence), cited="the predictive values")
     if not (len(prevalence) or review.options["prevalence"]):
         yield (
             "The prevalence is the median of the studies' own. It is an illustration: where the "
@@ -138,7 +157,8 @@ def _networks(review: Review) -> Iterator[Block]:
     which = "the tests" if is_whole else "each test and the most studied one"
     for part, words in _parts(contrasts, _SUMMARIES_A_FIGURE):
         caption = f"Differences in sensitivity and specificity between {which}.{words}"
-        yield figure(plots.contrasts, caption, review=review, indices=part)
+        drawing = figure(plots.contrasts, caption, review=review, indices=part)
+        yield replace(drawing, cited="a forest plot of differences")
     for each in review.compared:
         if len(each.tests) > 2 and isinstance(each.whole.fit, AccuracyFit):
             place = f" ({review.labels.group(each.values)})" if each.values else ""
@@ -148,7 +168,8 @@ def _networks(review: Review) -> Iterator[Block]:
                 f"League table of the absolute differences between tests{place}, from all studies, "
                 f"with {tables.intervals(review, own).removesuffix(' (§)')}."
             )
-            yield from league_tables(names, partial(_difference, review, each), caption)
+            league = league_tables(names, partial(_difference, review, each), caption)
+            yield from cited(league, "every pair of tests")
 
 
 def _difference(
@@ -179,7 +200,8 @@ def _panels(review: Review, drawn: Sequence[Group]) -> Iterator[Block]:
 
 
 def _studies(review: Review, drawn: Sequence[Group]) -> Iterator[Block]:
-    yield from filter(None, [tables.characteristics_table(review)])
+    if described := tables.characteristics_table(review):
+        yield replace(described, cited="the studies' characteristics")
     if review.groups[0].main.curves:
         yield tables.counts_table(review)
         return

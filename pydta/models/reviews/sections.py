@@ -27,6 +27,11 @@ def overview(review: Review) -> str:
     used = sum(len(group.main.studies) for group in review.groups)
     if used < len(studies):
         text += " The curves use {used} of them; the notes say why."
+    if any(people(g.main.independent) != people(g.main.studies) for g in review.groups):
+        text += (
+            " Beside the results, a study is counted by its first table. That gives slightly fewer "
+            "people, because a study's totals differ between its thresholds (see the notes)."
+        )
     words = {
         "used": f"{used:,}",
         "tables": counted(len(studies), "table"),

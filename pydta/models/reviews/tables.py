@@ -23,6 +23,7 @@ from pydta.models.reviews.analysis import Analysis
 from pydta.models.reviews.result import Review
 from pydta.models.reviews.rows import DIRECT, Row
 from pydta.models.reviews.splits import HIGH_RISK, left_out_by
+from pydta.models.thresholds.data import REPAIRED
 from pydta.report.league import SIGNED
 from pydta.report.terms import term_heading
 from pydta.report.words import within_sentence
@@ -248,7 +249,9 @@ def counts_table(review: Review) -> Table:
             heading = f"Threshold: {'/'.join(CELLS)}"
             lines.append(start | {"Study": label(name), heading: label("; ".join(own))})
             start = dict.fromkeys(start, "")
-    return table(lines, "Each study's counts at each of its thresholds.")
+    note = "These are the counts as extracted, before the changes of one that the notes list."
+    note *= any(REPAIRED in each for each in review.notes)
+    return table(lines, "Each study's counts at each of its thresholds.", note=note)
 
 
 def characteristics_table(review: Review) -> Table | None:

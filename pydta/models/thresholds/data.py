@@ -28,6 +28,7 @@ MOST_TABLES = 20_000
 RULES = get_args(ScoreRule)
 # Where each rule cuts the scale between two whole scores.
 _SHIFTS = dict(zip(RULES, (-0.5, 0.5, 0.5, -0.5), strict=True))
+REPAIRED = "Changed FN or TN by one, so that totals agree"
 _GROUPS = ("diseased", "non-diseased")
 
 
@@ -279,9 +280,8 @@ def _with_equal_totals(tables: ThresholdTables, repair: bool) -> ThresholdTables
         return tables
     listed = "; ".join(faults[:10]) + (f"; and {len(faults) - 10} more" if faults[10:] else "")
     if repair and slight:
-        changed = "Changed FN or TN by one, so that totals agree"
-        account = tables.studies.account.with_remarks(f"{changed}: {'; '.join(faults)}.")
-        notes = (*tables.notes, f"{changed}: {listed}.")
+        account = tables.studies.account.with_remarks(f"{REPAIRED}: {'; '.join(faults)}.")
+        notes = (*tables.notes, f"{REPAIRED}: {listed}.")
         return replace(
             tables, studies=tables.studies.with_account(account), counts=counts, notes=notes
         )

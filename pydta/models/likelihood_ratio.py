@@ -26,6 +26,17 @@ OTHER_DATA = (
     "model on the larger one's data, as in smaller.refit(larger.studies)."
 )
 
+_HEADINGS = {
+    "statistic": "Statistic",
+    "llf_smaller": "Log-likelihood, smaller model",
+    "llf_larger": "Log-likelihood, larger model",
+}
+_MEANING = (
+    "The statistic is twice the gain in log-likelihood; df, degrees of freedom. p is from χ², "
+    "except that a test of covariates allows for the number of studies where the larger fit has "
+    "adjusted or informed intervals."
+)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LikelihoodRatioTest(Result):
@@ -57,6 +68,11 @@ class LikelihoodRatioTest(Result):
     def _summary(self) -> Document:
         sections = [Section("", [Table(self.tidy())]), *notes_section(self.notes)]
         return Document("Likelihood-ratio test", sections)
+
+    def _report(self) -> Document:
+        title = "The test of the smaller model against the larger"
+        table = Table(self.tidy().rename(columns=_HEADINGS), title=title, note=_MEANING)
+        return Document("Likelihood-ratio test", [Section("", [table]), *notes_section(self.notes)])
 
 
 def lrtest(first: Fit, second: Fit) -> LikelihoodRatioTest:

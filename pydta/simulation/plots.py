@@ -12,7 +12,7 @@ from matplotlib.ticker import PercentFormatter
 
 from pydta.errors import InputError, check_choice
 from pydta.plots import style
-from pydta.simulation.words import FIELDS
+from pydta.simulation.words import FIELDS, method_words
 
 if TYPE_CHECKING:
     from pydta.simulation.result import Simulation
@@ -48,7 +48,7 @@ class SimulationPlots:
                 for index, method in enumerate(methods):
                     own = rows[(rows["target"] == target) & (rows["method"] == method)]
                     place = own["scenario"] + (index + 1) / (len(methods) + 1) - 0.5
-                    marks[method] = panel.errorbar(
+                    marks[method_words(str(method))] = panel.errorbar(
                         own["estimate"],
                         place,
                         xerr=_whiskers(own["estimate"], own["mcse"], name in _SHARES),

@@ -13,10 +13,10 @@ from pydta.document.blocks import Block, Document, Figure, Section, Table, notes
 from pydta.document.numbers import fill
 from pydta.models.result import Result
 from pydta.report.methods import paragraph
-from pydta.report.words import in_words, within_sentence
+from pydta.report.words import within_sentence
 from pydta.simulation.performance import performance, succeeded
 from pydta.simulation.reviews import Scenario
-from pydta.simulation.words import FIELDS
+from pydta.simulation.words import FIELDS, method_words
 
 if TYPE_CHECKING:
     from pydta.simulation.plots import SimulationPlots
@@ -129,7 +129,7 @@ class Simulation(Result):
 
     def _methods(self) -> str:
         described = [scenario.describe() for scenario in self.scenarios]
-        names = [str(name) for name in self._fits["method"].unique()]
+        names = [method_words(str(name)) for name in self._fits["method"].unique()]
         common = [
             f"{within_sentence(FIELDS[name])} {value:.4g}"
             for name, value in described[0].items()
@@ -147,7 +147,7 @@ class Simulation(Result):
             f"Every scenario had these values: {'; '.join(common)}." if common else "",
             f"The scenarios differed in: {'; '.join(varied)}." if varied else "",
             f"Each had {self.replicates:,} reviews (seed {self.seed}), and the same reviews were "
-            f"analysed by every method: {in_words(names)}.",
+            f"analysed by every method: {'; '.join(names)}.",
             f"Bias, root mean squared error, and the coverage and width of {100 * self.level:g}% "
             "intervals are on the probability scale, against the typical values, among the fits "
             "that succeeded. A fit failed if it stopped with an error, did not converge, or lacked "
@@ -169,4 +169,5 @@ class Simulation(Result):
 
 
 def _worded(table: Table) -> Table:
-    return replace(table, frame=table.frame.rename(columns=_COLUMNS), note="")
+    frame = table.frame.assign(method=[method_words(str(name)) for name in table.frame["method"]])
+    return replace(table, frame=frame.rename(columns=_COLUMNS), note="")

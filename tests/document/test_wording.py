@@ -10,9 +10,11 @@ import pandas as pd
 import pytest
 
 import pydta
+from pydta.data.table import Table as Rows
 from pydta.document.blocks import Bullets, Document, Figure, Section, Table
 from pydta.document.html import to_page
 from pydta.document.pages import numbered
+from pydta.document.percent import as_percentages
 from pydta.document.word import write_word
 from pydta.models.accuracy.views.report import (
     heterogeneity_section,
@@ -23,6 +25,7 @@ from pydta.models.accuracy.views.report import (
 )
 from pydta.models.accuracy.views.summary import comparison_sections
 from pydta.models.reviews.labels import Labels
+from pydta.models.single_study.markers import markers
 from pydta.parity.checks import FAIL
 from pydta.parity.display import signatures
 from pydta.parity.ends import page
@@ -442,6 +445,7 @@ def test_a_simulation_s_report_has_methods_and_no_names_of_fields():
         "SD of logit sensitivity",
         "Method",
     ]
+    assert "laplace:wald" not in prose(study) + str(table(study, "estimating sensitivity").rows)
     assert "_" not in prose(study) + "".join(h for t in blocks(study, Table) for h in t.header)
 
 
@@ -564,3 +568,57 @@ def test_panels_with_two_kinds_of_region_have_one_entry_for_both():
     regions = {text for text in texts if text.endswith("region")}
     assert regions == {"95% confidence or informed region", "95% prediction region"}
     plt.close("all")
+
+
+@pytest.mark.parametrize("percent", [False, True])
+def test_a_review_cites_every_table_and_figure(percent):
+    studies = coeliac(test=["IgA-EMA", "IgA-tTG"], age_group="Adults")
+    whole = pydta.review(studies, compare="test", without={"year<": 2000}, **QUICK)
+    report = whole.views().report()
+    sections = numbered(as_percentages(report) if percent else report).sections
+    found = [block for section in sections for block in section.blocks]
+    text = " ".join(block for block in found if isinstance(block, str))
+    assert "Table 1 shows the summary accuracy." in text
+    for block in (each for each in found if isinstance(each, Table | Figure)):
+        kind, number = block.caption.partition(".")[0].split()
+        assert re.search(rf"{kind}s? (\w+ (and|to) )?{number}\b", text), block.caption
+
+
+def test_like_figures_are_cited_together():
+    parts = [Figure(plt.figure, "A part.", cited="the parts")] * 3
+    sections = [Section("Results", ["First.", *parts]), Section("More", parts[:2], appendix=True)]
+    assert numbered(Document("", sections)).sections[0].blocks[1] == (
+        "Figures 1 to 3 show the parts. In the appendices, Figures A1 and A2 show the parts."
+    )
+
+
+def test_word_gives_numbers_a_minus_sign_and_leaves_names_alone(tmp_path):
+    cells = ["-0.5 (-1.2 to -0.1)", "1e-05", "2010-2012", "IL -6"]
+    write_word(
+        Document("", [Section("", [Table(pd.DataFrame({"a": cells}))])]), tmp_path / "a.docx"
+    )
+    column = docx.Document(tmp_path / "a.docx").tables[0].columns[0]
+    shown = [" ".join(cell.text.split()) for cell in column.cells[1:]]
+    assert shown == ["−0.5 (−1.2 to −0.1)", *cells[1:]]
+
+
+def test_a_repaired_review_says_which_counts_each_total_is_of():
+    counts = {"TP": [40, 30, 20], "FP": [30, 15, 5], "FN": [10, 20, 30], "TN": [20, 35, 45]}
+    one = pd.DataFrame({"threshold": [1, 2, 4], **counts})
+    rows = pd.concat([one.assign(study=f"s{i}", TP=one.TP + 3 * i) for i in range(4)])
+    options = {"model": "thresholds", "at": [2], "repair": True, **QUICK}
+    sound = pydta.review(rows, **options)
+    assert "first table" not in prose(sound) and not table(sound, "at each of its").note
+    repaired = pydta.review(rows.assign(FN=rows.FN + (np.arange(12) == 1)), **options)
+    assert "first table" in prose(repaired)
+    assert "as extracted" in table(repaired, "at each of its").note
+
+
+@pytest.mark.parametrize("names", [["a", "b"], ["a", "b", "c"]])
+def test_the_methods_of_several_markers_describe_their_comparison(names):
+    truth = np.arange(60) % 2
+    values = np.random.default_rng(0).normal(size=(60, 3)) + truth[:, None]
+    rows = Rows.from_frame(pd.DataFrame(values, columns=[*"abc"]).assign(ill=truth), "rows")
+    text = prose(markers(rows, "ill", names, ["higher"] * len(names)))
+    assert "compared in the subjects who had both" in text and text.count("The analysis used") == 1
+    assert ("Holm's adjustment" in text) == (len(names) > 2)

@@ -102,8 +102,8 @@ class Meta(RList):
         table = pd.DataFrame({name: np.ravel(values) for name, values in tests.items()})
         table.insert(0, "Test", ["Wald", "LRT"][: len(table)])
         sections = [
-            Section("", [text, Table(rounded(self.tidy(), digits))]),
-            Section("Heterogeneity", [Table(table)]),
+            Section("", [text, Table(rounded(self.tidy(), digits), title="The pooled estimates")]),
+            Section("Heterogeneity", [Table(table, title="Tests that the studies are alike")]),
         ]
         for model in self.models if "subgroup" in self._values else ():
             blocks: list[Any] = [
@@ -117,7 +117,7 @@ class Meta(RList):
         short, table = self.document(digits), self.table
         for name in self.counts.keys() - {"TE", "seTE"}:
             table[name] = table[name].astype("Int64").astype(object)
-        studies = Section("Studies", [Table(rounded(table, digits))])
+        studies = Section("Studies", [Table(rounded(table, digits), title="Each study's estimate")])
         return Document(short.title, [studies, *short.sections])
 
 

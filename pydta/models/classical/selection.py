@@ -10,6 +10,10 @@ from pydta.errors import FitError
 from pydta.measures.ratios import has_both_groups, has_ratio
 from pydta.models.correction import corrected
 
+UNCORRECTED = (
+    "The continuity correction enters each study's own estimate and Cochran's Q, but not the "
+    "Mantel-Haenszel estimate."
+)
 _ALL_ALIKE = {
     "lr_positive": "no participant tested positive",
     "lr_negative": "no participant tested negative",

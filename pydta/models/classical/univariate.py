@@ -25,13 +25,16 @@ from pydta.inference.normal import NormalModel
 from pydta.measures import pooling, ratios
 from pydta.measures.per_study import events_and_totals, study_proportions, study_ratios
 from pydta.models.classical import pooled_proportion
-from pydta.models.classical.selection import corrected_counts, studies_for
+from pydta.models.classical.selection import UNCORRECTED, corrected_counts, studies_for
 from pydta.models.classical.univariate_fit import Pooling, UnivariateFit, UnivariateOptions
 from pydta.models.random_effects import logit_model, ratio_model
 from pydta.models.specification import REPLICATES, Specification, each_model, fit_model
 
 CAN_BE_INFORMED = True
-_ALL_CORRECTED = "For the random effects, {added} was added to every cell of every study."
+_ALL_CORRECTED = (
+    "The random-effects model has a correction of its own, in place of any other: {added} was "
+    "added to every cell of every study."
+)
 _COMMON = 'Use effect="common".'
 
 
@@ -146,7 +149,7 @@ def _ratio(studies: Studies, settings: dict[str, Any]) -> Specification:
     else:
         common = ratios.mantel_haenszel(studies.counts, measure)
         if not np.array_equal(counts, studies.counts):
-            notes += ("The Mantel-Haenszel estimate uses the counts without that correction.",)
+            notes += (UNCORRECTED,)
         if not common.se > 0:
             common = common._replace(se=np.nan)
             notes += ("Zero cells leave the Mantel-Haenszel estimate without an interval.",)

@@ -13,6 +13,7 @@ from pydta.inference.methods import INTERVAL_NAMES
 from pydta.measures.estimate import Estimate
 from pydta.measures.point import MEASURES
 from pydta.models.classical.result import count_studies
+from pydta.models.classical.selection import UNCORRECTED
 from pydta.models.classical.univariate_fit import UnivariateFit
 from pydta.models.result import Views
 from pydta.models.single_study.named import records_table
@@ -60,7 +61,9 @@ class UnivariateViews(Views[UnivariateFit]):
     def methods(self) -> str:
         fit = self.result
         corrections = (
-            note.removeprefix("Continuity correction: ") for note in fit.notes if _CORRECTED in note
+            note.replace("Continuity correction: ", "As a continuity correction, ")
+            for note in fit.notes
+            if _CORRECTED in note or note == UNCORRECTED
         )
         text = paragraph(data_text(fit.studies, fit.account), _methods(fit), *corrections)
         return fill("{text}", text=text)

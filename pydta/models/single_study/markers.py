@@ -23,11 +23,14 @@ from pydta.models.result import Result, Savable, Views
 from pydta.models.single_study.added_value import AddedValue, added_value
 from pydta.models.single_study.roc import Roc, roc
 from pydta.models.single_study.roc_comparison import RocComparison
+from pydta.report.methods import SOFTWARE
 from pydta.report.parts import figure
 from pydta.report.words import in_words
 
 if TYPE_CHECKING:
     from pydta.models.single_study.plots import MarkersPlots
+
+_HOLM = "Every pair was compared, and the p-values are also given with Holm's adjustment."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -122,7 +125,16 @@ class MarkersViews(Views[Markers]):
         return self._document(lambda part: part.views().summary())
 
     def report(self, prevalence: Sequence[float] = (), by: str | None = None) -> Document:
-        return self._document(lambda part: part.views().report())
+        whole = self._document(lambda part: part.views().report())
+        texts = [str(s.blocks[0]) for s in whole.sections if s.heading == "Methods"]
+        if self.result.curves[2:]:
+            texts.insert(0, f"{self.result.comparisons[0]._method()} {_HOLM}")
+        # Each part has its own methods, and the report has one section for them all.
+        *earlier, last = texts
+        worded = [*(text.removesuffix(f" {SOFTWARE}") for text in earlier), last]
+        methods = Section("Methods", [fill("{text}", text=text) for text in worded])
+        others = [section for section in whole.sections if section.heading != "Methods"]
+        return Document(whole.title, [*others, methods])
 
     def _document(self, show: Callable[[Result], Document]) -> Document:
         """The comparison of the markers leads, and the first one follows in detail."""

@@ -16,6 +16,7 @@ from pydta.measures.estimate import Estimate, critical_value
 from pydta.models.single_study.named import wide_frame
 from pydta.models.single_study.pooled_auc import pooled_auc, pooled_inference
 from pydta.models.single_study.roc_comparison import RocComparison, compare, shared_rows
+from pydta.report.methods import interval_meaning
 
 if TYPE_CHECKING:
     from pydta.models.single_study.roc import Roc
@@ -54,6 +55,14 @@ class PooledComparison(RocComparison):
             {"group": label, **{name: getattr(each, name) for name in _AREAS}}
             for label, each in self._groups.items()
         ]
+
+    def _method(self) -> str:
+        return (
+            f"The areas under the empirical ROC curves were compared within each {self.by}, in the "
+            "subjects who had both markers. The differences were pooled with normal random "
+            "effects, each with the variance that its score interval implies. The pooled "
+            f"difference has the adjusted profile interval{interval_meaning('adjusted')}"
+        )
 
     def _summary(self) -> Document:
         typical = {"group": "Pooled", **{name: getattr(self, name) for name in _AREAS}}

@@ -55,6 +55,20 @@ class RocComparison(NamedResult):
 
         return CurvePlots(self)
 
+    def _method(self) -> str:
+        paired = self._settings["paired"]
+        design = "in the subjects who had both markers" if paired else "as from independent samples"
+        if self._settings["ci"] == "score":
+            how = (
+                "The difference has a score test and interval, in a form that is pydta's own: the "
+                "variance of each area is taken at the difference that is being tested"
+            )
+            how += ", and their correlation is DeLong's, shrunk towards 0." if paired else "."
+        else:
+            how = "The test and interval of the difference use DeLong's variance, with "
+            how += "the normal distribution." if paired else "Welch's t distribution."
+        return f"The areas under the empirical ROC curves were compared {design}. {how}"
+
     def _summary(self) -> Document:
         rows = [(c.name, c.n_diseased, c.n_healthy, c.auc) for c in self._curves]
         keys = {"With the condition": "{row}.n_diseased", "Without it": "{row}.n_healthy"}

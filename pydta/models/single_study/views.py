@@ -58,12 +58,12 @@ class CurveViews(Views[Cutoff | RocComparison | Subgroups | AddedValue]):
     """The report of what is derived from curves is its summary with those curves."""
 
     def report(self, prevalence: Sequence[float] = (), by: str | None = None) -> Document:
+        short = self.summary()
         if isinstance(result := self.result, Cutoff):
             drawn = Section("Figures", figures(result.curve, result))
-        else:
-            caption = "The ROC curves, with their areas."
-            drawn = Section("Curves", [_figure(result.plot.roc, caption)])
-        short = self.summary()
+            text = fill("{text}", text=paragraph(*_cutoff_method(result)))
+            return Document(short.title, [*short.sections, drawn, Section("Methods", [text])])
+        drawn = Section("Curves", [_figure(result.plot.roc, "The ROC curves, with their areas.")])
         return result._with_methods(Document(short.title, [*short.sections, drawn]))
 
 
@@ -97,11 +97,16 @@ def _methods(curve: Roc) -> str:
     text = paragraph(
         "The ROC curve is the empirical one. Its area is the probability that a subject with the "
         "condition has a more positive value than one without, with ties counted as one half. The "
-        f"area has the {_INTERVALS[ci]}. The cut-off is set by {curve.cutoff().rule}.",
-        _WIDENED * bool(curve.cutoff().table.settings.get("chosen")),
+        f"area has the {_INTERVALS[ci]}.",
+        *_cutoff_method(curve.cutoff()),
         _SUBGROUPS * (curve.subgroups is not None),
     )
     return fill("{text}", text=text)
+
+
+def _cutoff_method(cutoff: Cutoff) -> tuple[str, str]:
+    is_chosen = bool(cutoff.table.settings.get("chosen"))
+    return f"The cut-off is set by {cutoff.rule}.", _WIDENED * is_chosen
 
 
 def figures(curve: Roc, cutoff: Cutoff) -> list[Block]:

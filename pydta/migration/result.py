@@ -248,7 +248,8 @@ class Migration(Result):
             {"Line": s.line, "Call": s.function, "Verdict": s.verdict, "Checks": len(s.checks)}
             for s in self.steps
         ]
-        blocks: list[Block] = [self._headline(), *([display.table(rows)] if rows else [])]
+        calls = [replace(display.table(rows), title="The verdict on each call")] if rows else []
+        blocks: list[Block] = [self._headline(), *calls]
         lists = {
             "Differences, and why": display.reasons(c for s in self.steps for c in s.checks),
             "Not carried over": [
@@ -326,8 +327,9 @@ def _row(step: Step) -> dict[str, object]:
 
 def _details(step: Step) -> Section:
     assert step.python
-    blocks: list[Block] = [Code(step.source), Code(step.python.code)]
-    blocks.append(display.table(map(display.shown, step.checks)))
+    blocks: list[Block] = ["In R:", Code(step.source), "In Python:", Code(step.python.code)]
+    caption = f"The numbers of {step.function} on line {step.line}. The reference is R's."
+    blocks.append(display.table(map(display.shown, step.checks), caption))
     if step.absent:
         blocks.append(f"In R's result only, and not compared: {', '.join(step.absent)}.")
     return Section(f"Line {step.line}: {step.function}, {step.verdict}", blocks)

@@ -17,6 +17,7 @@ from pydta.parity import accounting, display, headline
 from pydta.parity.checks import AGREE, EXPLAINED, FAIL, NOT_RUN, Check, overall
 from pydta.parity.printed import TOO_WIDE
 from pydta.parity.status import INCOMPLETE
+from pydta.report.words import in_words
 
 if TYPE_CHECKING:
     from pydta.parity.crosscheck import Crosscheck
@@ -116,8 +117,9 @@ def _not_checked(check: Crosscheck) -> Iterator[str]:
     names = check.not_compared
     if first := accounting.grouped(names.get("summary", ())):
         yield f"In the summary: {'; '.join(_first_few(first, 'names')).removesuffix('.')}."
-    if others := {name for own in names.values() for name in own} - {*names.get("summary", ())}:
-        yield f"In the fit's other outputs: {len(others):,} numbers, which the appendix names."
+    left = {output: each["printed"] - each["compared"] for output, each in check.printed.items()}
+    if others := [f"{n:,} in the {name}" for name, n in left.items() if n and name != "summary"]:
+        yield f"Numbers in the fit's other outputs: {in_words(others)}. The appendix names them."
     if wide := sum(each.reason == TOO_WIDE for each in check.checks):
         yield f"Of all these, R sampled {wide:,} too roughly to show agreement."
     yield "Whether the model suits these data, and whether the counts were extracted correctly."

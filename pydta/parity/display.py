@@ -48,7 +48,7 @@ VERDICTS_MEAN = (
     "Fail: beyond it, with no such reason. Not run: nothing was compared. Only the first counts "
     "as agreement."
 )
-VERDICT_KEY = f"{VERDICTS_MEAN} Digits are -log10 of the relative difference."
+VERDICT_KEY = f"{VERDICTS_MEAN} Digits are minus log10 of the relative difference."
 
 
 def row(check: Check) -> RArguments:

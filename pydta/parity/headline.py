@@ -42,10 +42,13 @@ def _quantities(table: Table) -> Iterator[tuple[str, tuple[str, ...]]]:
                 stem, _, part = key.rpartition(".")
                 groups.setdefault(stem if part in _PARTS else key, (heading, []))[1].append(key)
         name = "" if row[0].numbers and row[0].numbers[0].key else str(row[0])
-        for heading, keys in groups.values():
+        headings = [heading for heading, _ in groups.values()]
+        for stem, (heading, keys) in groups.items():
             # The heading of a column of estimates says nothing that the row's label does not.
             words = name, "" if name and heading.startswith("Estimate") else heading
-            yield ": ".join(filter(None, words)), tuple(keys)
+            # A cell may hold two quantities, such as the ends of a range.
+            which = stem.rpartition(".")[2].replace("_", " ") * (headings.count(heading) > 1)
+            yield ": ".join(filter(None, (*words, which))), tuple(keys)
 
 
 def _row(label: str, checks: Sequence[Check]) -> dict[str, str]:
@@ -62,6 +65,8 @@ def _row(label: str, checks: Sequence[Check]) -> dict[str, str]:
 
 
 def _interval(values: Sequence[float]) -> str:
+    if len(values) == 1 and values[0] > 1 and values[0] % 1 == 0:
+        return f"{values[0]:,.0f}"
     texts = [_digits(value) for value in values]
     if len(texts) == len(_PARTS):
         return "{} ({} to {})".format(*texts)

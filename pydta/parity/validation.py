@@ -236,7 +236,7 @@ class Validation(Result):
 
     def _report(self) -> Document:
         def listing(heading: str, lines: list[str]) -> Section:
-            return Section(heading, [Bullets(lines) if lines else "None."])
+            return Section(heading, [Bullets(lines) if lines else "None in this run."])
 
         said = [
             f"{outcome.name}: {name}: {text}"
@@ -287,30 +287,32 @@ class Validation(Result):
             {
                 "Difference": entry["title"],
                 "Cause": entry["cause"],
-                "Size and effect": f"{entry['size']} {entry['effect']}",
+                "Size and effect": f"{entry['size']} Effect: {entry['effect']}",
                 "Evidence": " ".join([f"{entry['case']}: {entry['verdict']}.", *entry["evidence"]]),
             }
             for entry in self.differences
         )
-        return Section("Known differences from R", [display.table(rows)])
+        caption = "Each difference, with the case that shows it and its verdict in this run."
+        return Section("Known differences from R", [display.table(rows, caption)])
 
     def _data_section(self) -> Section:
         sets = dict.fromkeys(
             (o.data, o.origin, o.checksum[:16]) for o in self.outcomes if o.checksum
         )
         rows = (dict(zip(("Data", "Origin", "SHA-256 begins"), each, strict=True)) for each in sets)
-        return Section("Data", [display.table(rows)] if sets else [])
+        return Section("Data", [display.table(rows, "The data of the cases.")] if sets else [])
 
     def _cases_section(self) -> Section:
         blocks: list[Any] = [
             f"{display.VERDICT_KEY} For each oracle, the table shows the quantity that is nearest "
-            "to its limit, or furthest beyond it. R's code is in pydta/parity/r/; its seed is 1."
+            "to its limit, or furthest beyond it. A likelihood above R's agrees, whatever the "
+            "limit. R's code is in pydta/parity/r/; its seed is 1."
         ]
         for outcome in self.outcomes:
             rows = [
                 {
                     "Oracle": oracle,
-                    "R function": outcome.r_calls.get(oracle, ""),
+                    "R function": outcome.r_calls.get(oracle, "").replace(":", ": "),
                     "Compared": len(checks),
                     **display.shown(max(checks, key=display.severity)),
                 }
@@ -348,4 +350,6 @@ def _simulation_section() -> Section:
         "from validation/studies/coverage.py, for 95% intervals and 5% tests. A miss is coverage "
         "below 93%, or above 98% from five studies up, or false positives above 7%."
     )
-    return Section("Simulated coverage", [text, Table(figures.rename(columns=str.capitalize))])
+    caption = "The least and the greatest rate over each quantity's designs, and the misses."
+    table = Table(figures.rename(columns=str.capitalize), caption)
+    return Section("Simulated coverage", [text, table])

@@ -115,6 +115,7 @@ def test_numbers_not_compared_are_named_and_are_no_oracle(checked, tmp_path):
     assert "b.{0 to 4}" in text and "elsewhere" not in text and "elsewhere" in page
     assert UNCHECKED not in text + str(content) and "Differences, and why" not in page
     assert content["data_checksum"] in page and "pet_axilla.csv" in page
+    assert "other outputs: 1 in the tables." in text
 
 
 def test_grouping_invents_no_name():

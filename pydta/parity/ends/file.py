@@ -16,6 +16,7 @@ from pydta.parity.ends.questions import Question, questions
 from pydta.parity.ends.review import handed_on
 from pydta.parity.ends.same_rows import same_rows
 from pydta.parity.ends.source import COUNTED_ONCE
+from pydta.report.words import in_words
 
 READING, OPTIONS = "reading", "options"
 _OF_READING = ("tables", "participants", "cells")
@@ -71,7 +72,7 @@ def from_file(fit: Result, answers: Mapping[str, Answer]) -> Evidence:
         wrong = [check for check in options if check.verdict == FAIL]
         subjects = dict.fromkeys(check.quantity.partition(":")[0] for check in wrong or options)
         verb = "does NOT agree" if wrong else "agrees"
-        checked.append(f"From the options as given, R {verb} on {', '.join(subjects)}.")
+        checked.append(f"From the options as given, R {verb} on {in_words(subjects)}.")
     tables = tuple(table for _, table in files.values())
     return Evidence(tuple(checks), tuple(checked), tuple(dict.fromkeys(unchecked)), tables)
 

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 _PORTRAIT, _SHORT = 108, 16
 _DPI = 200
 _ONLY_NUMBERS = re.compile(r"(?=.*\()(?:[\d.,%<>e+() -]|inf|to)+|-?inf")
+# Word sets it as a true minus sign, which is wider than a digit.
+_MINUS = re.compile(r"(?<![^\s(])-(?=\d)")
 _WITH_LIMITS = re.compile(r"([\d<>∞-][\d.,%e+-]*) (\([^()]* to [^()]*\))")
 
 
@@ -33,6 +35,7 @@ def _length(text: str) -> int:
     """In the widths of a digit."""
     narrow = sum(map(text.count, " .,:;()/-'Iijlft"))
     wide = 0.3 * sum(map(str.isupper, text)) + 0.6 * text.count("%") + 0.5 * text.count("m")
+    wide += 0.55 * len(_MINUS.findall(text))
     return math.ceil(len(text) - 0.45 * narrow + wide)
 
 

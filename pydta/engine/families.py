@@ -28,6 +28,11 @@ class Local(NamedTuple):
 
 class Family(Protocol):
     @property
+    def has_ridges(self) -> bool:
+        """Whether a group's counts leave some combinations of its rows of eta undetermined."""
+        return False
+
+    @property
     def concave(self) -> bool:
         """Whether the log-density is concave in eta. If not, its mode needs a line search."""
 

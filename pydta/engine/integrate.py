@@ -41,6 +41,11 @@ class Groups(NamedTuple):
     loadings: Array
     nesting: Nesting | None = None
 
+    def take(self, chosen: slice) -> "Groups":
+        """Some of the groups, which must not be nested."""
+        y, n, offset = (each[:, chosen] for each in (self.y, self.n, self.offset))
+        return Groups(self.family, y, n, offset, self.loadings[..., chosen])
+
     def prior(self) -> Array:
         """The precision of u before the counts are seen."""
         identity = _identity(len(self.loadings))

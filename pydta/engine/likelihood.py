@@ -13,6 +13,7 @@ from pydta.engine.integrate import Groups, Integral, integrate, log_integral
 from pydta.engine.layout import Rectangle, arrange
 from pydta.engine.optimise import Point
 from pydta.engine.predictors import Predictor
+from pydta.engine.ridges import ridge_integral
 from pydta.engine.rules import Rule
 
 
@@ -103,12 +104,19 @@ class MixedLikelihood:
         gradient = self.predictor.pull_back(params, _join(d_offset, 0), _join(d_loadings, 1))
         return Point(value, gradient, _join(eta, 0))
 
-    def value(self, params: Array, guess: Array) -> Array:
-        """The first data set's log-likelihood alone, at each row of `params`, from one `guess`."""
+    def value(self, params: Array, guess: Array, ridge_points: int = 0) -> Array:
+        """The first data set's log-likelihood alone, at each row of `params`, from one `guess`.
+
+        With `ridge_points`, it is the log of the estimate of engine/ridges.py, and not the rule's.
+        """
         first = np.zeros(len(params), dtype=int)
         value = self._constant.take(first)
         for _, groups, eta in self._groups_at(params, first, guess[:, first]):
-            found = log_integral(self._integrated_over(groups), eta, self.rule)
+            groups = self._integrated_over(groups)
+            if ridge_points:
+                found = ridge_integral(groups, eta, ridge_points)
+            else:
+                found = log_integral(groups, eta, self.rule)
             value += found.reshape(-1, len(params)).sum(axis=0)
         return value
 

@@ -17,7 +17,14 @@ _LEAST_CURVATURE = 0.1
 
 
 def climb(
-    family: Family, y: Array, n: Array, offset: Array, loadings: Array, guess: Array, gradient: bool
+    family: Family,
+    y: Array,
+    n: Array,
+    offset: Array,
+    loadings: Array,
+    guess: Array,
+    gradient: bool,
+    iterations: int = _MOST_ITERATIONS,
 ) -> tuple[Array, Array, Array | None]:
     """Newton steps in u, shortened until they gain. Returns eta, u, and any groups that failed.
 
@@ -36,7 +43,7 @@ def climb(
 
     step, height = mode.copy(), np.full(mode.shape[1], -np.inf)
     active = np.arange(mode.shape[1])
-    for _ in range(_MOST_ITERATIONS):
+    for _ in range(iterations):
         u, own, totals = mode[:, active], loadings[..., active], n[:, active]
         local = expand(y[:, active], totals, offset[:, active] + transposed_times(own, u))
         value = local.log_density - 0.5 * (u * u).sum(axis=0)

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -194,3 +195,18 @@ def test_a_costly_posterior_is_the_product_of_its_independent_parts():
     limits = np.quantile(part.model.coefficients(part.params(alone)), shares)
     error = np.sqrt(shares * (1 - shares) / 1500)
     assert (abs((ours[:, None] < limits).mean(axis=0) - shares) < 4 * error).all()
+
+
+@pytest.mark.parametrize("shift", [0.5, 6])
+def test_draws_of_a_rough_target_are_resampled_to_the_exact_one_or_the_error_is_given(shift):
+    rng = np.random.default_rng(0)
+    rough, exact = (
+        SimpleNamespace(log_density=lambda x, mean=mean: -((x[:, 0] - mean) ** 2) / 2)
+        for mean in (0, shift)
+    )
+    drawn = Chains(rng.standard_normal((2, 2000, 1)), {})
+    chains, error = sampling._reweighted(drawn, rough, exact, rng)
+    if shift < 1:
+        assert chains.positions.mean() == pytest.approx(shift, abs=0.06) and error == 0
+    else:
+        assert error == pytest.approx(shift, rel=0.05)

@@ -145,7 +145,11 @@ def resampled(
     """
     kept = []
     for own in np.array_split(rng.permutation(len(weights)), chains):
-        total = np.cumsum(weights[own])
-        steps = (np.arange(draws) + rng.random()) * total[-1] / draws
-        kept.append(own[np.searchsorted(total[:-1], steps)])
+        kept.append(own[in_proportion(weights[own], draws, rng)])
     return Chains(positions[np.array(kept)], {"diverging": np.zeros((chains, draws), dtype=bool)})
+
+
+def in_proportion(weights: Array, count: int, rng: np.random.Generator) -> Array:
+    """`count` places in order, by systematic resampling."""
+    total = np.cumsum(weights)
+    return np.searchsorted(total[:-1], (np.arange(count) + rng.random()) * total[-1] / count)

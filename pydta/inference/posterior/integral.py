@@ -12,6 +12,8 @@ import numpy as np
 
 from pydta.arrays import Array
 from pydta.engine.integration import TURNED, Integration
+from pydta.engine.ridges import FEWEST_POINTS, POINTS_STEP
+from pydta.errors import FitError
 from pydta.inference.posterior.target import Target, rules_of
 
 _CHEAP_POINTS = 150
@@ -22,6 +24,9 @@ _RESIDUAL_ALLOWANCE = 2.5
 _DRAWS_A_TERM = 4
 _MOST_FULLY_CROSSED = 10
 _TURNED_POINTS = 256
+_RIDGE_STEPS = (1, 3, 6, 10)
+# Standard deviations of a sampled log-likelihood.
+_ENOUGH_NOISE, _MOST_NOISE_A_GROUP = 0.7, 0.12
 
 
 def tolerance(draws: int) -> float:
@@ -87,6 +92,31 @@ def regressed(
     if not np.isfinite(left):
         return refined(target, positions, weights, allowed)
     return replace(target, correction=correction), left / float(np.sqrt(len(draws)))
+
+
+def sampled(target: Target, draws: Array) -> Target:
+    """With sampled integrals, for a model whose integrand no rule about one mode can follow.
+
+    Importance sampling with an unbiased estimate of the likelihood is exact (Tran and others
+    2013). Noise in the estimate only costs effective draws, so the points are enough to bound it.
+    """
+    for steps in _RIDGE_STEPS:
+        found = replace(target, ridge_points=FEWEST_POINTS + steps * POINTS_STEP)
+        # In another order, each draw meets other random numbers.
+        with np.errstate(invalid="ignore"):
+            gaps = np.abs(found.log_density(draws) - found.log_density(draws[::-1])[::-1])
+        # The median of these is about the standard deviation of one estimate.
+        if (noise := np.median(np.nan_to_num(gaps, nan=np.inf))) <= _ENOUGH_NOISE:
+            break
+    # Many groups add up to much noise too, but theirs has no long tail.
+    if noise > max(
+        _ENOUGH_NOISE, _MOST_NOISE_A_GROUP * np.sqrt(target.prior.model.group.max() + 1)
+    ):
+        raise FitError(
+            "The posterior cannot be computed with a reference that varies between studies this "
+            "large, with over a hundred people in every cell. Give reference_sd=0."
+        )
+    return found
 
 
 def _widened(positions: Array, weights: Array) -> Array:

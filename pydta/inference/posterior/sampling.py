@@ -4,15 +4,16 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from pydta.arrays import Array
 from pydta.engine.integration import Integration
-from pydta.inference.posterior import independence, integral, nuts
+from pydta.inference.posterior import independence, integral, nuts, tempering
 from pydta.inference.posterior.chains import Chains, Controls
 from pydta.inference.posterior.independence import Weighted
 from pydta.inference.posterior.prior import AnyPrior
 from pydta.inference.posterior.proposal import Mixture, Proposal
-from pydta.inference.posterior.target import Target, is_costly
+from pydta.inference.posterior.target import Target, is_costly, is_ridged
 from pydta.inference.posterior.weights import (
     MOST_PARETO_K,
     effective_size,
@@ -26,6 +27,7 @@ INDEPENDENCE, NUTS = "independence Metropolis-Hastings", "NUTS"
 RESAMPLING = "adaptive importance sampling with resampling"
 LEAST_TAIL_SHARE = 0.2  # Of the effective size that is sought.
 _ATTEMPTS = 9
+_DRAWS_FOR_NOISE = 100
 _NOTABLE_FAILURES = 0.02
 _ENOUGH_STEPS, _MOST_STEPS = 12, 32  # Proposals for each draw.
 
@@ -44,26 +46,25 @@ class Run(NamedTuple):
 def sample(prior: AnyPrior, controls: Controls, rng: np.random.Generator) -> Run:
     with progress_bar("Sampling", "point") as bar:
         target, mode, root = Target.at_mode(prior, bar.update)
-        wanted, costly = controls.chains * controls.draws * controls.thin, is_costly(prior.model)
-        count = (controls.chains * controls.burn_in // 2 + 40 * len(mode)) // (1 + costly)
-        proposal, samples = independence.tuned(target, Proposal.normal(mode, root), count, rng)
-        refine = integral.regressed if costly else integral.refined
-        target, error = refine(target, *independence.pooled(samples), integral.tolerance(wanted))
-        if target.correction is not None:
-            # A large correction moves the posterior from where the proposal was tuned.
-            if target.integration == samples[-1].target.integration:
-                samples = [each.corrected(target) for each in samples]
-            else:
-                samples.append(Weighted.of(target, proposal, count, rng))
-            proposal = independence.refitted(*independence.pooled(samples), prior.shaping)
+        costly = is_costly(prior.model)
+        proposal: Proposal | Mixture
+        if is_ridged(prior.model):
+            near = Proposal.normal(mode, root / 2).draw(_DRAWS_FOR_NOISE, rng)
+            exact, error = integral.sampled(target, near), 0.0
+            samples = tempering.tuned(target, exact, controls, rng)
+            proposal = Mixture.fitted(*independence.pooled(samples), prior.shaping)
+        else:
+            start = Proposal.normal(mode, root)
+            target, error, proposal, samples = _tuned(target, start, controls, rng)
+            exact = target
         notes = _failure_notes(samples[-1])
         if controls.sampler == "auto" and controls.target_accept is None:
-            chains, k, fault = _by_independence(target, proposal, samples, controls, rng, bar)
+            chains, k, fault = _by_independence(exact, proposal, samples, controls, rng, bar)
             if chains is None and costly:
                 # NUTS would take half an hour. One stream may have met a tail that the other
                 # never did, so both begin again from a fit to all the draws.
                 both = Mixture.fitted(*independence.pooled(samples), prior.shaping)
-                chains, k, fault = _by_independence(target, both, samples, controls, rng, bar)
+                chains, k, fault = _by_independence(exact, both, samples, controls, rng, bar)
             if chains is not None:
                 return Run(
                     chains,
@@ -82,7 +83,45 @@ def sample(prior: AnyPrior, controls: Controls, rng: np.random.Generator) -> Run
         own = controls._replace(seed=int(rng.integers(2**62)))
         run = partial(nuts.run_nuts, target, fitted.mean(axis=0), root, own)
         chains, repeats = nuts.without_divergences(run, controls.target_accept or nuts.USUAL_ACCEPT)
+        if exact is not target:
+            chains, error = _reweighted(chains, target, exact, rng)
         return Run(chains, NUTS, target.integration, error, np.nan, notes + repeats)
+
+
+def _tuned(
+    target: Target, proposal: Proposal, controls: Controls, rng: np.random.Generator
+) -> tuple[Target, float, Proposal, list[Weighted]]:
+    """From the mode outwards. The target's integration is refined, and its error comes second."""
+    costly, shaping = is_costly(target.prior.model), target.prior.shaping
+    count = (controls.chains * controls.burn_in // 2 + 40 * len(proposal.centre)) // (1 + costly)
+    proposal, samples = independence.tuned(target, proposal, count, rng)
+    refine = integral.regressed if costly else integral.refined
+    allowed = integral.tolerance(controls.chains * controls.draws * controls.thin)
+    target, error = refine(target, *independence.pooled(samples), allowed)
+    if target.correction is not None:
+        # A large correction moves the posterior from where the proposal was tuned.
+        if target.integration == samples[-1].target.integration:
+            samples = [each.corrected(target) for each in samples]
+        else:
+            samples.append(Weighted.of(target, proposal, count, rng))
+        proposal = independence.refitted(*independence.pooled(samples), shaping)
+    return target, error, proposal, samples
+
+
+def _reweighted(
+    chains: Chains, rough: Target, exact: Target, rng: np.random.Generator
+) -> tuple[Chains, float]:
+    """NUTS needs a smooth target, so its draws are resampled, in their order, to the exact one.
+
+    Where the two are too far apart for that, the error of the integral is returned as well.
+    """
+    gaps = np.array([exact.log_density(own) - rough.log_density(own) for own in chains.positions])
+    kept = [
+        own[independence.in_proportion(smoothed(softmax(gap)), len(own), rng)]
+        for own, gap in zip(chains.positions, gaps, strict=True)
+    ]
+    is_mended = pareto_k(softmax(gaps.ravel())) <= MOST_PARETO_K
+    return chains._replace(positions=np.array(kept)), 0.0 if is_mended else float(gaps.std())
 
 
 def _failure_notes(sample: Weighted) -> list[str]:
@@ -144,7 +183,7 @@ def _by_independence(
             break
         if made >= _MOST_STEPS * least:
             break
-        fitter = Mixture.fitted if fault else independence.refitted
+        fitter = Mixture.fitted if fault or target.ridge_points else independence.refitted
         others = (independence.pooled([*samples, *stream]) for stream in reversed(streams))
         proposals = [fitter(*each, target.prior.shaping) for each in others]
     samples.extend(each for stream in streams for each in stream)  # NUTS may start from them.

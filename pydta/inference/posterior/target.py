@@ -25,7 +25,8 @@ class Target:
     """The prior times the marginal likelihood, by position. It is an objective for `maximise`.
 
     `guess` is the rows' predictor near the mode, and `count` is told of each evaluation.
-    `correction` is added to the log density, for the error of a coarse `integration`.
+    `correction` is added to the log density, for the error of a coarse `integration`. With
+    `ridge_points`, `log_density` samples the integrals instead.
     """
 
     prior: AnyPrior
@@ -33,6 +34,7 @@ class Target:
     guess: Array
     count: Callable[[int], object]
     correction: Callable[[Array], Array] | None = None
+    ridge_points: int = 0
 
     @classmethod
     def at_mode(
@@ -80,7 +82,7 @@ class Target:
         params, step = self.prior.params(positions), max(1, _CHUNK_CELLS // self.cells)
         values = []
         for chunk in np.split(params, range(step, len(params), step)):
-            values.append(self._likelihood.value(chunk, self.guess))
+            values.append(self._likelihood.value(chunk, self.guess, self.ridge_points))
             self.count(len(chunk))
         value = np.concatenate(values) + self._added(positions)
         return np.where(np.isfinite(value), value, -np.inf)
@@ -99,6 +101,11 @@ class Target:
 def is_costly(model: Model) -> bool:
     """Whether a grid over its random effects would be too slow to sample with."""
     return model.structure.dimensions > _MOST_GRID_DIMENSIONS and model.arm is None
+
+
+def is_ridged(model: Model) -> bool:
+    """Whether a group has more random effects than its counts determine."""
+    return model.family.has_ridges and is_costly(model)
 
 
 def _cheapest(model: Model) -> Integration:

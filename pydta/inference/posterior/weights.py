@@ -43,6 +43,11 @@ def smoothed(weights: Array) -> Array:
     return np.minimum(found, weights.max())
 
 
+def truncated(weights: Array) -> Array:
+    """Ionides's (2008) bound, so that no one draw decides a fit."""
+    return np.minimum(weights, weights.mean() * np.sqrt(len(weights)))
+
+
 def _pareto_tail(weights: Array) -> tuple[float, float, int]:
     """Its shape, its scale, and how many weights it is fitted to.
 

@@ -11,7 +11,7 @@ import pandas as pd
 from pydta.arrays import Array
 from pydta.document.blocks import Block, Document, Figure, Section, Table
 from pydta.document.numbers import cells, fill
-from pydta.inference.posterior.sampling import NUTS
+from pydta.inference.posterior.sampling import NUTS, RESAMPLING
 from pydta.measures.estimate import Estimate
 from pydta.models.bayesian.fit import BayesFit
 from pydta.models.bayesian.priors import Priors
@@ -118,9 +118,17 @@ def run_text(fit: BayesFit) -> str:
     checks = f"Divergent steps: {fit.divergences:,}. " if NUTS in fit.sampler else ""
     if not np.isnan(fit.pareto_k):
         checks += "The proposals covered the tails, by their Pareto k and effective sizes. "
-    return (
+    drawn = (
         f"Each of {settings['chains']} chains gave {settings['draws']:,} draws{thinned} after a "
-        f"burn-in of {settings['burn_in']:,} (seed {settings['seed']}). {checks}The sampler "
+        f"burn-in of {settings['burn_in']:,}"
+    )
+    if fit.sampler == RESAMPLING:
+        drawn = (
+            f"Each of {settings['chains']} sets of weighted proposals gave {settings['draws']:,} "
+            f"draws{thinned.rstrip(',')}"
+        )
+    return (
+        f"{drawn} (seed {settings['seed']}). {checks}The sampler "
         f"{'met' if fit.converged else 'did not meet'} the criteria of convergence."
     )
 

@@ -40,6 +40,7 @@ RATES = (*MARGINS, "prevalence")
 PERFECT = "perfect reference"
 _PRIOR_POINTS = 4_000
 _NEAR_FLOOR = 0.05
+_MOSTLY = 0.75
 
 
 class LatentClassOptions(TypedDict):
@@ -213,6 +214,14 @@ class LatentClassFit(AtDefaultPoint, BayesFit):
                 )
             elif not belief.low <= expit(np.median(draws)) <= belief.high:
                 notes.append(f"The studies put {belief.name} outside the range that was believed.")
+        if self._model.has_uncertain_dependence:
+            place_in_range = expit(self.posterior.params[:, self._model.fixed - 1])
+            # The prior has a third of its draws there.
+            if np.mean(place_in_range > 0.9) > _MOSTLY:
+                notes.append(
+                    "The studies put the dependence at the top of its range, so that bound shapes "
+                    "the result. The fits at a fixed dependence show by how much."
+                )
         return notes
 
     def __reduce__(self) -> tuple[Any, ...]:

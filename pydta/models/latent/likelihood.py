@@ -40,7 +40,7 @@ class _Table:
         right *= wrong
         self.classes = np.stack([right[2], wrong[2]])
         # Both tests right, only the index test, only the reference, neither.
-        self.within = within = np.empty((4, 2, *eta.shape[1:]))
+        self.within = within = np.empty((4, 2, *eta.shape[1:]), right.dtype)
         for cell, (index, reference) in zip(within, product((right, wrong), repeat=2), strict=True):
             np.multiply(index[_INDEX], reference[_REFERENCE], out=cell)
         if ends[1]:
@@ -122,6 +122,7 @@ class LatentClass(Family):
     dependence: tuple[float, float] = (0.0, 0.0)
     random_rows: int = RATE_ROWS
     concave = False
+    has_ridges = True
 
     def cells(self, eta: Array) -> Array:
         """The probabilities of TP, FP, FN and TN."""

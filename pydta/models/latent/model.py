@@ -39,7 +39,7 @@ class LatentModel(Model):
     def rules(self) -> list[Integration]:
         """The likelihood levels off as a rate nears 1, which a stretched grid follows far out."""
         if self.structure.dimensions > RATE_ROWS:
-            # The sampler corrects a cheaper rule to sampled integrals; finer grids take minutes.
+            # No grid about one mode will do here, so the sampler samples the integrals.
             return [Integration(HERMITE, 3)]
         return [Integration(HERMITE, 5), *(Integration(GRID, nodes) for nodes in (9, 13, 19))]
 

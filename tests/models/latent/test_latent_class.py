@@ -89,6 +89,12 @@ def test_by_default_the_dependence_and_each_studys_reference_are_in_doubt(fit, t
     np.testing.assert_allclose(loaded.draws(), doubtful.draws(), atol=1e-9)
 
 
+def test_studies_too_large_for_sampled_integrals_are_refused_with_the_remedy():
+    beliefs = {"reference_sensitivity": (0.6, 0.9), "reference_specificity": (0.95, 1)}
+    with pytest.raises(pydta.FitError, match="Give reference_sd=0"):
+        pydta.latent_class(planted() * 1000, **beliefs)
+
+
 def test_it_is_presented_as_a_sensitivity_analysis(fit, tmp_path):
     table = fit.comparison().set_index("assumption")
     assert list(table.index) == ["perfect reference", *(f"dependence {d}" for d in (0, 0.25, 0.5))]

@@ -53,6 +53,7 @@ class Table:
     `shares` names the columns that hold proportions or their differences, if no key says so.
     In a report, `title` begins the caption; a summary has the section's heading for that.
     With `cited`, the report's text refers to it: those words complete "Table 1 shows".
+    Numbers that are `for_pasting` into another program keep the hyphen as their sign.
     """
 
     frame: pd.DataFrame
@@ -62,6 +63,7 @@ class Table:
     shares: Sequence[str] = ()
     title: str = ""
     cited: str = ""
+    for_pasting: bool = False
 
     @property
     def header(self) -> list[str]:

@@ -217,7 +217,7 @@ class _Writer:
             for cell, text in zip(row.cells, shown, strict=True):
                 paragraph = cell.paragraphs[0]
                 paragraph._p.style = style
-                run = paragraph.add_run(_cell(text))
+                run = paragraph.add_run(_bound(text) if table.for_pasting else _cell(text))
                 if index == 0:
                     run.bold = True
                 # A short table stays on one page, with its note.

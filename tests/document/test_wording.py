@@ -602,6 +602,13 @@ def test_word_gives_numbers_a_minus_sign_and_leaves_names_alone(tmp_path):
     assert shown == ["−0.5 (−1.2 to −0.1)", *cells[1:]]
 
 
+def test_the_values_for_revman_can_be_pasted_from_word(tmp_path):
+    values = table(pydta.bivariate(pydta.example("pet"), **QUICK), "RevMan asks")
+    write_word(Document("", [Section("", [values])]), tmp_path / "a.docx")
+    column = docx.Document(tmp_path / "a.docx").tables[0].columns[1]
+    assert min(float(cell.text) for cell in column.cells[1:]) < 0
+
+
 def test_a_repaired_review_says_which_counts_each_total_is_of():
     counts = {"TP": [40, 30, 20], "FP": [30, 15, 5], "FN": [10, 20, 30], "TN": [20, 35, 45]}
     one = pd.DataFrame({"threshold": [1, 2, 4], **counts})

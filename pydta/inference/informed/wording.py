@@ -5,9 +5,9 @@ from pydta.inference.informed.prior import LearnedPrior
 from pydta.inference.informed.sample import InformedSample
 
 NOTE = (
-    "Variation between studies is hard to estimate, above all for a test or group with few of "
-    "them. So these intervals also draw on how much studies differed in earlier Cochrane reviews. "
-    'For intervals from these studies alone, use ci="adjusted".'
+    "Variation between studies is hard to estimate, above all where a group or a comparison has "
+    "few of them. So these intervals also draw on how much studies differed in earlier Cochrane "
+    'reviews. For intervals from these studies alone, use ci="adjusted".'
 )
 CURVE_NOTE = (
     "These studies do not determine the shape of the SROC curve{scope}. So the curve, its area and "

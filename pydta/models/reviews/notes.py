@@ -22,9 +22,9 @@ _UNNEEDED = (
     "Rows with the same study",
 )
 _INFORMED = (
-    "Variation between studies is hard to estimate, above all for a test or group with few of "
-    "them. So the results marked § also draw on how much studies differed in earlier Cochrane "
-    "reviews."
+    "Variation between studies is hard to estimate, above all where a group or a comparison has "
+    "few of them. So the results marked § also draw on how much studies differed in earlier "
+    "Cochrane reviews."
 )
 _OF_MODELS = ("The estimate lies on a boundary", "The variance of")
 

@@ -453,7 +453,7 @@ def revman_section(fit: AccuracyFit) -> Section:
         note = "The HSROC parameters are informed, so they do not follow from the bivariate ones."
         note *= any(point.curve_is_informed for point in fit.points)
         caption = "The values that RevMan asks for."
-        return [Table(frame.set_axis(revman_keys(fields)), caption, keys, note)]
+        return [Table(frame.set_axis(revman_keys(fields)), caption, keys, note, for_pasting=True)]
 
     return Section("Parameters for RevMan", attempt("These parameters", build))
 

@@ -305,8 +305,8 @@ class Validation(Result):
     def _cases_section(self) -> Section:
         blocks: list[Any] = [
             f"{display.VERDICT_KEY} For each oracle, the table shows the quantity that is nearest "
-            "to its limit, or furthest beyond it. A likelihood above R's agrees, whatever the "
-            "limit. R's code is in pydta/parity/r/; its seed is 1."
+            "to its limit, or furthest beyond it. The check that an estimate is at least as likely "
+            "as R's has a limit on one side only. R's code is in pydta/parity/r/; its seed is 1."
         ]
         for outcome in self.outcomes:
             rows = [

@@ -56,7 +56,7 @@ def validate(
 
     with RSession() if live or record else nullcontext() as session:
         platform = session.start() if session else {}
-        jobs: list[Job] = []
+        jobs: list[tuple[str, Job]] = []
         stores: dict[Path, tuple[Recording, list[str]]] = {}
         # A worker that is kept from an earlier run may be in another directory.
         run = partial(_case, record, [folder.resolve() for folder in folders])
@@ -64,20 +64,21 @@ def validate(
             cases = catalogue.cases(topic)
             recording = Recording(shipped.RECORDINGS / f"{topic}.json")
             stores[recording.path] = recording, [case.id for case in cases]
-            jobs += [partial(run, c, recording.part(c.id)) for c in cases if chosen(c.name, only)]
+            cases = [case for case in cases if chosen(case.name, only)]
+            jobs += [(case.name, partial(run, case, recording.part(case.id))) for case in cases]
         for folder in folders if reaches(sweep.TOPIC) and not record else ():
             jobs += [
-                partial(_table, name, studies, model)
+                (f"{name}/{model}", partial(_table, name, studies, model))
                 for name, studies in sweep.tables_in(folder)
                 for model in sweep.MODELS
                 if chosen(f"{name}/{model}", only)
             ]
-        if not jobs:
+        if idle := [each for each in only if not any(chosen(name, [each]) for name, _ in jobs)]:
             raise InputError(
-                f"No case matches {', '.join(only)}. The topics are "
+                f"No case matches {', '.join(idle)}. The topics are "
                 f"{', '.join(catalogue.topics())}; {sweep.TOPIC} stands for the tables in --data."
             )
-        results = _run_all(jobs, session, workers)
+        results = _run_all([job for _, job in jobs], session, workers)
         done = list(tqdm(results, total=len(jobs), unit="case", disable=not progress, leave=False))
     outcomes = [outcome for outcome, _ in done]
     for _, part in done:

@@ -83,6 +83,8 @@ def test_the_command_needs_no_r_unless_live(tmp_path, monkeypatch):
 def test_an_unknown_topic_is_refused():
     with pytest.raises(InputError, match="The topics are"):
         validate(only=["reitsmaa"])
+    with pytest.raises(InputError, match=r"No case matches deeks\."):
+        validate(only=["reitsma", "deeks"])
 
 
 @pytest.mark.parametrize(

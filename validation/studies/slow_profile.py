@@ -88,7 +88,7 @@ class SlowProfile(Profile):
         shared = {each.name: getattr(profile, each.name) for each in fields(Profile)}
         return cls(**shared, hinted=hinted)
 
-    def _search(self, chosen, quantities, which, datasets, sought, outcomes=1):
+    def _search(self, chosen, quantities, which, datasets, sought, outcomes=1, leads=None):
         limits = np.full(sought.shape, np.nan)
         hints = np.zeros((*sought.shape, 0, len(self.params)))
         if self.hinted:

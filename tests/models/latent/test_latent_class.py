@@ -91,8 +91,10 @@ def test_by_default_the_dependence_and_each_studys_reference_are_in_doubt(fit, t
 
 def test_studies_too_large_for_sampled_integrals_are_refused_with_the_remedy():
     beliefs = {"reference_sensitivity": (0.6, 0.9), "reference_specificity": (0.95, 1)}
+    rows = [[67, 12, 35, 35], [70, 10, 9, 58], [74, 5, 17, 37], [70, 6, 14, 36], [37, 3, 9, 40]]
+    studies = pd.DataFrame(rows, columns=["TP", "FP", "FN", "TN"])
     with pytest.raises(pydta.FitError, match="Give reference_sd=0"):
-        pydta.latent_class(planted() * 1000, **beliefs)
+        pydta.latent_class(studies * 1000, **beliefs)
 
 
 def test_it_is_presented_as_a_sensitivity_analysis(fit, tmp_path):

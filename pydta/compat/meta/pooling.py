@@ -150,9 +150,6 @@ def binomial_fits(
     fixed = mixed = pooled_proportion.common_logit(x, n)
     tests = [pooled_proportion.wald_homogeneity(x, n), pooled_proportion.deviance_homogeneity(x, n)]
     extreme, notes = (x == 0) | (x == n), tuple[str, ...]()
-    if (~extreme).sum() == 1:
-        # As in R, the one study with any weight does not differ from itself.
-        tests[0] = Homogeneity.of(0.0, len(x) - 1)
     if np.isinf(fixed.mean):
         notes = (f"Every proportion is {int(fixed.mean > 0)}; the limit is exact, and τ² is 0.",)
     elif extreme.all():

@@ -29,6 +29,10 @@ _RIDGE_STEPS = (1, 3, 6, 10)
 _ENOUGH_NOISE, _MOST_NOISE_A_GROUP = 0.7, 0.12
 
 
+class NoisyIntegralError(FitError):
+    """Groups are so large that their integrands are too narrow to sample."""
+
+
 def tolerance(draws: int) -> float:
     """Below the Monte Carlo error of a 95% limit from so many draws."""
     return 2 / float(np.sqrt(max(draws, 400)))
@@ -112,10 +116,7 @@ def sampled(target: Target, draws: Array) -> Target:
     if noise > max(
         _ENOUGH_NOISE, _MOST_NOISE_A_GROUP * np.sqrt(target.prior.model.group.max() + 1)
     ):
-        raise FitError(
-            "The posterior cannot be computed with a reference that varies between studies this "
-            "large, with over a hundred people in every cell. Give reference_sd=0."
-        )
+        raise NoisyIntegralError("The sampled integrals are too noisy to give a posterior.")
     return found
 
 

@@ -47,16 +47,8 @@ def sample(prior: AnyPrior, controls: Controls, rng: np.random.Generator) -> Run
     with progress_bar("Sampling", "point") as bar:
         target, mode, root = Target.at_mode(prior, bar.update)
         costly = is_costly(prior.model)
-        proposal: Proposal | Mixture
-        if is_ridged(prior.model):
-            near = Proposal.normal(mode, root / 2).draw(_DRAWS_FOR_NOISE, rng)
-            exact, error = integral.sampled(target, near), 0.0
-            samples = tempering.tuned(target, exact, controls, rng)
-            proposal = Mixture.fitted(*independence.pooled(samples), prior.shaping)
-        else:
-            start = Proposal.normal(mode, root)
-            target, error, proposal, samples = _tuned(target, start, controls, rng)
-            exact = target
+        tune = _tuned_from_prior if is_ridged(prior.model) else _tuned_from_mode
+        target, exact, error, proposal, samples = tune(target, mode, root, controls, rng)
         notes = _failure_notes(samples[-1])
         if controls.sampler == "auto" and controls.target_accept is None:
             chains, k, fault = _by_independence(exact, proposal, samples, controls, rng, bar)
@@ -88,13 +80,33 @@ def sample(prior: AnyPrior, controls: Controls, rng: np.random.Generator) -> Run
         return Run(chains, NUTS, target.integration, error, np.nan, notes + repeats)
 
 
-def _tuned(
-    target: Target, proposal: Proposal, controls: Controls, rng: np.random.Generator
-) -> tuple[Target, float, Proposal, list[Weighted]]:
-    """From the mode outwards. The target's integration is refined, and its error comes second."""
+class _Tuning(NamedTuple):
+    """NUTS follows `smooth`. Proposals are weighted by `exact`, whose integral has `error`."""
+
+    smooth: Target
+    exact: Target
+    error: float
+    proposal: Proposal | Mixture
+    samples: list[Weighted]
+
+
+def _tuned_from_prior(
+    target: Target, mode: Array, root: Array, controls: Controls, rng: np.random.Generator
+) -> _Tuning:
+    """The integrals are sampled, so they have noise but no error."""
+    exact = integral.sampled(target, Proposal.normal(mode, root / 2).draw(_DRAWS_FOR_NOISE, rng))
+    samples = tempering.tuned(target, exact, controls, rng)
+    proposal = Mixture.fitted(*independence.pooled(samples), target.prior.shaping)
+    return _Tuning(target, exact, 0.0, proposal, samples)
+
+
+def _tuned_from_mode(
+    target: Target, mode: Array, root: Array, controls: Controls, rng: np.random.Generator
+) -> _Tuning:
+    """The integration is refined until its error is below that of the draws."""
     costly, shaping = is_costly(target.prior.model), target.prior.shaping
-    count = (controls.chains * controls.burn_in // 2 + 40 * len(proposal.centre)) // (1 + costly)
-    proposal, samples = independence.tuned(target, proposal, count, rng)
+    count = (controls.chains * controls.burn_in // 2 + 40 * len(mode)) // (1 + costly)
+    proposal, samples = independence.tuned(target, Proposal.normal(mode, root), count, rng)
     refine = integral.regressed if costly else integral.refined
     allowed = integral.tolerance(controls.chains * controls.draws * controls.thin)
     target, error = refine(target, *independence.pooled(samples), allowed)
@@ -105,7 +117,7 @@ def _tuned(
         else:
             samples.append(Weighted.of(target, proposal, count, rng))
         proposal = independence.refitted(*independence.pooled(samples), shaping)
-    return target, error, proposal, samples
+    return _Tuning(target, target, error, proposal, samples)
 
 
 def _reweighted(

@@ -18,7 +18,7 @@ def wald_homogeneity(x: Array, n: Array) -> Homogeneity:
     """Cochran's Q on uncorrected logits. A study at 0 or 1 has no weight, but counts in df."""
     mixed = (x > 0) & (x < n)
     events, others = x[mixed], (n - x)[mixed]
-    q = cochran_q(np.log(events / others), 1 / events + 1 / others) if len(events) > 1 else np.nan
+    q = cochran_q(np.log(events / others), 1 / events + 1 / others) if len(events) else np.nan
     return Homogeneity.of(q, len(x) - 1)
 
 

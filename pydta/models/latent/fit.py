@@ -219,8 +219,9 @@ class LatentClassFit(AtDefaultPoint, BayesFit):
             # The prior has a third of its draws there.
             if np.mean(place_in_range > 0.9) > _MOSTLY:
                 notes.append(
-                    "The studies put the dependence at the top of its range, so that bound shapes "
-                    "the result. The fits at a fixed dependence show by how much."
+                    "Under these beliefs about the reference, the dependence crowds the top of its "
+                    "range, so that bound shapes the result. The fits at a fixed dependence show "
+                    "by how much."
                 )
         return notes
 

@@ -10,8 +10,9 @@ from pydta.choices import Sampler
 from pydta.data.formula.terms import level_name, levels_of
 from pydta.data.reading import Data, Reading, to_read
 from pydta.data.studies import as_studies
-from pydta.errors import InputError
+from pydta.errors import FitError, InputError
 from pydta.inference.posterior.chains import Controls
+from pydta.inference.posterior.integral import NoisyIntegralError
 from pydta.models import specification
 from pydta.models.accuracy.tables.design import Form, study_design
 from pydta.models.bayesian.priors import Priors
@@ -84,7 +85,13 @@ def latent_class(
         level=level,
     )
     controls = Controls(burn_in, draws, thin, chains, seed, target_accept, sampler)
-    return sampled(found, Priors.of(priors), controls)
+    try:
+        return sampled(found, Priors.of(priors), controls)
+    except NoisyIntegralError:
+        raise FitError(
+            "The posterior cannot be computed with a reference that varies between studies this "
+            "large, with over a hundred people in every cell. Give reference_sd=0."
+        ) from None
 
 
 def specify(data: Data, **options: Unpack[LatentClassOptions]) -> Specification:

@@ -87,6 +87,12 @@ def test_heterogeneity_that_cochrans_q_cannot_see_is_reported():
     assert any("understate" in note for note in fit.notes)
 
 
+def test_one_study_with_any_weight_has_a_q_of_zero():
+    fit = pydta.univariate(table([9, 12, 7], [5] * 3, [0, 0, 3], [9] * 3), "sensitivity")
+    assert (fit.q, fit.i2) == pytest.approx((0, 0))
+    assert any("understate" in note for note in fit.notes)
+
+
 @given(st.lists(st.tuples(st.floats(-6, 6), st.floats(-7, 2)), min_size=2, max_size=8))
 def test_reml_is_the_global_maximum(points):
     y, log_v = np.array(points).T

@@ -89,6 +89,17 @@ def test_by_default_the_dependence_and_each_studys_reference_are_in_doubt(fit, t
     np.testing.assert_allclose(loaded.draws(), doubtful.draws(), atol=1e-9)
 
 
+@pytest.mark.parametrize(("dependence", "is_noted"), [(0, False), (0.9, True)])
+def test_a_dependence_beyond_its_range_is_noted(dependence, is_noted):
+    rng = np.random.default_rng(0)
+    rates = expit(rng.normal(logit([0.75, 0.9, 0.45]), [0.2, 0.2, 1], (6, 3))).T
+    counts = rng.multinomial(300, cells(*rates, 0.75, 0.9, dependence).T)
+    studies = pd.DataFrame(counts, columns=["TP", "FP", "FN", "TN"])
+    beliefs = {"reference_sensitivity": 0.75, "reference_specificity": 0.9}
+    fit = pydta.latent_class(studies, **beliefs, dependence=(0, 0.3), reference_sd=0, **BRIEF)
+    assert any("crowds the top of its range" in note for note in fit.notes) == is_noted
+
+
 def test_studies_too_large_for_sampled_integrals_are_refused_with_the_remedy():
     beliefs = {"reference_sensitivity": (0.6, 0.9), "reference_specificity": (0.95, 1)}
     rows = [[67, 12, 35, 35], [70, 10, 9, 58], [74, 5, 17, 37], [70, 6, 14, 36], [37, 3, 9, 40]]

@@ -1,7 +1,8 @@
 """R's ways of naming arguments: with dots, by older names, and by the start of a choice."""
 
 import inspect
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import wraps
@@ -10,6 +11,8 @@ from typing import Any, TypeVar, cast
 
 from pydta.data.names import listing
 from pydta.errors import InputError, check_choice
+from pydta.models.calls import Call, as_kept, made_by
+from pydta.models.result import Result
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -65,11 +68,30 @@ def r_arguments(
                     error.name = spelling
                     raise error
             result = function(*args, **options)
-            return replace(result, notes=(*result.notes, *notes)) if notes else result
+            if notes:
+                result = replace(result, notes=(*result.notes, *notes))
+            if not isinstance(result, Result):
+                return result
+            # A copy, since a function may hand back one of its arguments.
+            return made_by(copy(result), _call_of(function, known, args, options))
 
         return cast(F, call)
 
     return decorate
+
+
+def _call_of(
+    function: Callable[..., Any],
+    parameters: Mapping[str, inspect.Parameter],
+    args: Sequence[object],
+    options: Mapping[str, object],
+) -> Call:
+    """As it is written after `from pydta.compat import ...`."""
+    package = function.__module__.split(".")[2].partition("_")[0]
+    if not any(each.kind is each.VAR_POSITIONAL for each in parameters.values()):
+        args, options = (), {**dict(zip(parameters, args, strict=False)), **options}
+    kept = {name: as_kept(value) for name, value in options.items()}
+    return Call(f"{package}.{function.__name__}", tuple(args), kept)
 
 
 def matched(name: str, value: Any, choices: Collection[str]) -> str:

@@ -51,7 +51,7 @@ class RList(Result):
 
     @property
     def provenance(self) -> Provenance:
-        return self.native.provenance if isinstance(self.native, Result) else Provenance("", {})
+        return self.native.provenance if isinstance(self.native, Result) else super().provenance
 
     def keys(self) -> list[str]:
         return list(self._values)

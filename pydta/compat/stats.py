@@ -70,6 +70,7 @@ def lm(formula: str, data: object = None, *, weights: ArrayLike | None = None) -
     return RList("Linear regression", values | {"told": whole}, ("coefficients",), notes)
 
 
+@r_arguments()
 def summary(object: RList) -> RList:
     """The coefficients of `lm` or `glm` with their tests, and how well the model fits."""
     return object.told

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import pandas as pd
 
-from pydta.document.numbers import Number, Text, numbers_in, shown
+from pydta.document.numbers import Number, Text, numbers_in, shown_together
+from pydta.measures.digits import signed
 
 if TYPE_CHECKING:
     import matplotlib.figure
@@ -19,10 +20,8 @@ if TYPE_CHECKING:
 # In characters: what a portrait page holds across, and the text that need not be wrapped.
 _PORTRAIT, _SHORT = 108, 16
 _DPI = 200
-_ONLY_NUMBERS = re.compile(r"(?=.*\()(?:[\d.,%<>e+() -]|inf|to)+|-?inf")
-# Word sets it as a true minus sign, which is wider than a digit.
-_MINUS = re.compile(r"(?<![^\s(])-(?=\d)")
-_WITH_LIMITS = re.compile(r"([\d<>∞-][\d.,%e+-]*) (\([^()]* to [^()]*\))")
+_ONLY_NUMBERS = re.compile(r"(?:[\d\s.,%<>e+()§*-]|inf|to|not determined)+")
+_WITH_LIMITS = re.compile(r"([\d<>∞−-][\d.,%e+-]*) (\([^()]* to [^()]*\))")
 
 
 def lines_of(cell: str) -> tuple[str, ...]:
@@ -35,13 +34,13 @@ def _length(text: str) -> int:
     """In the widths of a digit."""
     narrow = sum(map(text.count, " .,:;()/-'Iijlft"))
     wide = 0.3 * sum(map(str.isupper, text)) + 0.6 * text.count("%") + 0.5 * text.count("m")
-    wide += 0.55 * len(_MINUS.findall(text))
+    wide += 0.55 * signed(text).count("−")
     return math.ceil(len(text) - 0.45 * narrow + wide)
 
 
 def typeset(cell: str) -> str:
-    """A cell as a page prints it."""
-    return re.sub(r"\binf\b", "∞", cell) if _ONLY_NUMBERS.fullmatch(cell) else cell
+    """A cell as a page prints it. A name keeps its hyphens."""
+    return signed(re.sub(r"\binf\b", "∞", cell)) if _ONLY_NUMBERS.fullmatch(cell) else cell
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ class Table:
     {row} stands for the frame's index and {column} for the heading. `note` goes under the table.
     `shares` names the columns that hold proportions or their differences, if no key says so.
     In a report, `title` begins the caption; a summary has the section's heading for that.
-    With `cited`, the report's text refers to it: those words complete "Table 1 shows".
+    The report's text refers to it, with the words `cited` if there are any.
     Numbers that are `for_pasting` into another program keep the hyphen as their sign.
     """
 
@@ -71,8 +70,12 @@ class Table:
 
     @cached_property
     def rows(self) -> list[list[str]]:
-        header = self.header
-        return [list(map(shown, row, header)) for row in self.frame.itertuples(index=False)]
+        columns = zip(*self.frame.itertuples(index=False), strict=True)
+        return list(map(list, zip(*map(shown_together, columns, self.header), strict=True)))
+
+    @property
+    def typeset_rows(self) -> list[list[str]]:
+        return self.rows if self.for_pasting else [list(map(typeset, row)) for row in self.rows]
 
     @cached_property
     def widths(self) -> tuple[list[int], list[int], list[int]]:
@@ -116,9 +119,10 @@ class Table:
 
     def numbers(self, printed: bool = True) -> Iterator[tuple[str, Number]]:
         """Each number with its row and column."""
-        for row in self.texts(printed):
+        for number, row in enumerate(self.texts(printed), 1):
+            name = str(row[0]) or f"row {number}"
             for heading, text in zip(self.header, row, strict=True):
-                yield from ((f"{row[0]!s}, {heading}", found) for found in text.numbers)
+                yield from ((f"{name}, {heading}", found) for found in text.numbers)
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pydta._version import __version__
-from pydta.document.blocks import Document, Figure, lines_of, typeset
+from pydta.document.blocks import Document, Figure, lines_of
 from pydta.document.pages import numbered
+from pydta.measures.digits import signed
 
 
 def to_fragment(document: Document) -> str:
@@ -25,7 +26,7 @@ def templates() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        kind=lambda block: type(block).__name__, image=_image, lines=lines_of, typeset=typeset
+        kind=lambda block: type(block).__name__, image=_image, lines=lines_of, signed=signed
     )
     return environment
 

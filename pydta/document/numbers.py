@@ -6,7 +6,7 @@ R's value. A number without a key is still found, and is reported as not compare
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from numbers import Integral, Real
 from string import Formatter
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pydta.measures.digits import p_value
+from pydta.measures.digits import common_decimals, p_value
 from pydta.measures.estimate import Estimate, number
 
 _NUMERAL = re.compile(r"(?:[<>] ?)?(?<![\w.])-?(?:inf\b|\d[\d,]*(?:\.\d+)?(?:e[+-]?\d+)?%?)")
@@ -93,6 +93,20 @@ def shown(value: object, name: str = "") -> str:
     if not isinstance(value, float | np.floating):
         return str(value)
     return (p_value if _P_VALUE.search(name) else number)(float(value))
+
+
+def shown_together(column: Sequence[object], heading: str) -> list[str]:
+    """A table's column. Ratios on both sides of 10 get the same decimals.
+
+    >>> shown_together([Estimate(89.04, 0, 40.1, 197.5), Estimate(8.762, 0, 5.55, 14.58)], "LR+")
+    ['89.0 (40.1 to 197.5)', '8.8 (5.5 to 14.6)']
+    """
+    finite = (v.estimate for v in column if isinstance(v, Estimate) and math.isfinite(v.estimate))
+    decimals = common_decimals(list(finite))
+    return [
+        v.to_decimals(decimals) if decimals and isinstance(v, Estimate) else shown(v, heading)
+        for v in column
+    ]
 
 
 def numbers_in(value: object, key: str = "", text: str | None = None) -> Iterator[Number]:

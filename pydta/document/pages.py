@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import count
 
 from pydta.document.blocks import Block, Document, Figure, Section, Table
+from pydta.document.lists import in_words
 
 
 def numbered(document: Document) -> Document:
@@ -37,31 +38,46 @@ def numbered(document: Document) -> Document:
 
 
 def _with_citations(sections: list[Section]) -> list[Section]:
-    """Each section cites its own tables and figures. The first also cites the appendices'."""
-    appended = _citations(block for each in sections if each.appendix for block in each.blocks)
-    cited = []
+    """Each section cites its own tables and figures. The first also cites the appendices."""
+    appended, cited = _appendices([each for each in sections if each.appendix]), []
     for section in sections:
         blocks = list(section.blocks)
-        if not section.appendix and (own := _citations(blocks)):
-            first = next(i for i, b in enumerate(blocks) if isinstance(b, Table | Figure))
-            blocks.insert(first, own + f" In the appendices, {appended}" * bool(appended))
+        shown = {i: block for i, block in enumerate(blocks) if isinstance(block, Table | Figure)}
+        if shown and not section.appendix:
+            text, first = f"See {in_words(_citations(shown.values()))}.{appended}", min(shown)
+            before = blocks[first - 1] if first else None
+            if isinstance(before, str) and before.endswith(".") and not appended:
+                blocks[first - 1] = f"{before} {text}"
+            else:
+                blocks.insert(first, text)
             appended = ""
         cited.append(replace(section, blocks=blocks))
     return cited
 
 
-def _citations(blocks: Iterable[Block]) -> str:
-    """Such as "Table 1 shows this. Figures 1 to 3 show that.", from numbered captions."""
-    runs: list[tuple[str, str, list[str]]] = []
+def _appendices(sections: list[Section]) -> str:
+    blocks = (block for section in sections for block in section.blocks)
+    if named := _citations(b for b in blocks if isinstance(b, Table | Figure) and b.cited):
+        return f" The appendices have {in_words(named)}."
+    return f" Appendices 1 to {len(sections)} have the details." if sections[2:] else ""
+
+
+def _citations(blocks: Iterable[Table | Figure]) -> list[str]:
+    """Such as "this (Table 1)" and "Figures 1 to 3", from numbered captions."""
+    numbers: dict[str, dict[str, list[str]]] = {}
     for block in blocks:
-        if isinstance(block, Table | Figure) and block.cited:
-            kind, number = block.caption.partition(".")[0].split()
-            if not runs or runs[-1][:2] != (kind, block.cited):
-                runs.append((kind, block.cited, []))
-            runs[-1][2].append(number)
-    return " ".join(
-        f"{kind}s {first} {'to' if more[1:] else 'and'} {more[-1]} show {words}."
-        if more
-        else f"{kind} {first} shows {words}."
-        for kind, words, (first, *more) in runs
-    )
+        kind, number = block.caption.partition(".")[0].split()
+        numbers.setdefault(block.cited, {}).setdefault(kind, []).append(number)
+    named = {words: list(map(_run, kinds, kinds.values())) for words, kinds in numbers.items()}
+    return [
+        phrase
+        for words, runs in named.items()
+        for phrase in ([f"{words} ({'; '.join(runs)})"] if words else runs)
+    ]
+
+
+def _run(kind: str, numbers: list[str]) -> str:
+    first, *_, last = (int(number.lstrip("A")) for number in (numbers[0], *numbers))
+    if len(numbers) > 2 and last - first + 1 == len(numbers):
+        return f"{kind}s {numbers[0]} to {numbers[-1]}"
+    return f"{kind}{'s' * bool(numbers[1:])} {in_words(numbers)}"

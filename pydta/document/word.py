@@ -16,10 +16,11 @@ from docx.oxml.ns import qn
 from docx.shared import Cm, Pt, RGBColor
 
 from pydta._version import __version__
-from pydta.document.blocks import Block, Bullets, Code, Document, Figure, Table, lines_of, typeset
+from pydta.document.blocks import Block, Bullets, Code, Document, Figure, Table, lines_of
 from pydta.document.pages import numbered
 from pydta.document.plain import in_xml
 from pydta.files import PathLike, replacing
+from pydta.measures.digits import signed
 
 _PAPER, _MARGIN = (Cm(21), Cm(29.7)), Cm(1.8)
 _FONT, _TABLE_POINTS, _LEAST_POINTS = "Arial", 8.0, 5.0
@@ -34,7 +35,6 @@ _NOTE_POINTS, _MOST_ROWS_KEPT_TOGETHER = 7.5, 16
 # Word cuts off a row that is kept whole and is taller than its page.
 _MOST_LINES_KEPT_TOGETHER = 30
 # The spaces at which a line must not end: in "p = 0.05", "95% CI" and "25: 8/4/11/39".
-_NUMBERS = re.compile(r"(?:[\d\s.,%<>e+()∞§*-]|to)+")
 _BINDING = re.compile(
     r"(?<=\bp) (?=[=<])|(?<=\bp [=<]) |(?<=%) (?=CI|interval\))|(?<=\d:) (?=\d+/)"
 )
@@ -75,20 +75,8 @@ def _bound(text: str) -> str:
     return _BINDING.sub("\u00a0", in_xml(text))
 
 
-def _signed(text: str) -> str:
-    """A line may end after a hyphen, which would part a number from its sign."""
-    return re.sub(r"(?<=[ (])-(?=\d)", "−", text)
-
-
 def _prose(text: str) -> str:
-    return _bound(_signed(text))
-
-
-def _cell(text: str) -> str:
-    """Numbers get a true minus sign. A name keeps its hyphens."""
-    if _NUMBERS.fullmatch(text):
-        text = re.sub(r"(?<![^\s(])-(?=[\d∞])", "−", text)
-    return _bound(text)
+    return _bound(signed(text))
 
 
 def _orientations(blocks: Sequence[Block]) -> list[bool]:
@@ -163,7 +151,7 @@ class _Writer:
                 self._figure(block)
             case Bullets():
                 for item in block.items:
-                    self.file.add_paragraph(_signed(in_xml(item)), "List Bullet")
+                    self.file.add_paragraph(signed(in_xml(item)), "List Bullet")
             case Code():
                 paragraph = self.file.add_paragraph()
                 short = block.text.count("\n") < _MOST_LINES_KEPT_TOGETHER
@@ -190,7 +178,7 @@ class _Writer:
 
     def _table(self, table: Table, held: bool) -> None:
         self._caption(table.caption).paragraph_format.keep_with_next = True
-        rows = [table.header, *(list(map(typeset, row)) for row in table.rows)]
+        rows = [table.header, *table.typeset_rows]
         widths, points, broken = _layout(table, self.width / Pt(1))
         style, short = self._cell_style(points), len(rows) <= _MOST_ROWS_KEPT_TOGETHER
         made = self.file.add_table(0, len(widths), "Table Grid")
@@ -217,7 +205,7 @@ class _Writer:
             for cell, text in zip(row.cells, shown, strict=True):
                 paragraph = cell.paragraphs[0]
                 paragraph._p.style = style
-                run = paragraph.add_run(_bound(text) if table.for_pasting else _cell(text))
+                run = paragraph.add_run(_bound(text))
                 if index == 0:
                     run.bold = True
                 # A short table stays on one page, with its note.

@@ -49,6 +49,13 @@ class Rule:
             raise InputError(f"{kind} must be above 0 and at most 1 (0.9, not 90); got {value!r}.")
         return cls(kind, number, prevalence)
 
+    @property
+    def options(self) -> dict[str, object]:
+        """The arguments from which `of` gives this rule."""
+        name = "rule" if self.kind in ("youden", "equal", "threshold") else self.kind
+        value = self.kind if math.isnan(self.value) else self.value
+        return {name: value, "prevalence": self.prevalence}
+
     def __str__(self) -> str:
         where = "the sample's" if self.prevalence is None else f"{self.prevalence:g}"
         return {

@@ -8,6 +8,7 @@ from decimal import Decimal
 DECIMALS = 3
 _MOST_DECIMALS = 7
 _LARGEST = 1e6
+_MINUS = re.compile(r"(?<![^\s(])-(?=[\d∞])")
 
 
 def together(values: Sequence[float], decimals: int | None = None) -> list[str]:
@@ -26,6 +27,22 @@ def together(values: Sequence[float], decimals: int | None = None) -> list[str]:
             return [f"{v:.2e}" if math.isfinite(v) else _fixed(v, 0) for v in values]
         decimals = _decimals(values[0], widest)
     return [_fixed(value, decimals) for value in values]
+
+
+def common_decimals(estimates: Sequence[float]) -> int | None:
+    """For estimates from 1 up that would otherwise have three decimals beside one."""
+    if not (estimates and 1 <= min(estimates) < 10 <= max(estimates) < _LARGEST):
+        return None
+    return 1 if min(estimates) >= 2 else 2
+
+
+def signed(text: str) -> str:
+    """With true minus signs, after which no line can end.
+
+    >>> signed("-0.12 (-0.3 to 1e-05) for IL-6")
+    '−0.12 (−0.3 to 1e-05) for IL-6'
+    """
+    return _MINUS.sub("−", text)
 
 
 def p_value(value: float) -> str:

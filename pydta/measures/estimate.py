@@ -1,7 +1,7 @@
 """A number with its standard error and interval."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from html import escape
 from typing import Protocol, cast
@@ -13,6 +13,7 @@ from pydta.measures.digits import together
 
 NOT_DETERMINED = "not determined by these data"
 PARTS = ("estimate", "lower", "upper")
+_Digits = Callable[[list[float]], list[str]]
 
 
 class _Printer(Protocol):
@@ -40,9 +41,16 @@ class Estimate:
         return float(self.estimate)
 
     def __format__(self, spec: str) -> str:
+        return self._text((lambda parts: [format(x, spec) for x in parts]) if spec else together)
+
+    def to_decimals(self, decimals: int) -> str:
+        """As it prints, but with so many decimals."""
+        return self._text(lambda parts: together(parts, decimals))
+
+    def _text(self, digits: _Digits) -> str:
         if not self.defined:
             return "undefined"
-        point, lower, upper = _digits(self, spec)
+        point, lower, upper = digits([getattr(self, part) for part in PARTS])
         if math.isnan(self.lower) and math.isnan(self.upper):
             return point
         return f"{point} ({lower} to {upper})"
@@ -78,9 +86,9 @@ class OpenEstimate(Estimate):
 
     undetermined: tuple[str, ...] = ()
 
-    def __format__(self, spec: str) -> str:
-        shown = Estimate(**self.to_dict() | dict.fromkeys(self.undetermined, math.nan))
-        return partly_determined(_digits(shown, spec), self.undetermined)
+    def _text(self, digits: _Digits) -> str:
+        shown = [math.nan if part in self.undetermined else getattr(self, part) for part in PARTS]
+        return partly_determined(digits(shown), self.undetermined)
 
 
 class ShownAsTable:
@@ -116,11 +124,6 @@ def partly_determined(texts: Iterable[str], undetermined: Collection[str]) -> st
 
 UNDEFINED = Estimate(math.nan, math.nan, math.nan, math.nan)
 UNDETERMINED = UNDEFINED.without(PARTS)
-
-
-def _digits(value: Estimate, spec: str) -> list[str]:
-    parts = [getattr(value, part) for part in PARTS]
-    return [format(part, spec) for part in parts] if spec else together(parts)
 
 
 def number(value: float) -> str:

@@ -15,13 +15,14 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 import pydta
-from pydta.data.origin import Origin, call_of, files_of, literal
+from pydta.data.origin import Origin, files_of
 from pydta.data.studies import Studies
 from pydta.data.table import Table as Rows
 from pydta.document.blocks import Block, Code, Document, Section, Table
 from pydta.document.percent import as_percentages
 from pydta.errors import InputError
 from pydta.files import PathLike, check_not_input, write_text
+from pydta.models.calls import call_for
 from pydta.models.contract import Sourced
 from pydta.report.account import account_sections
 from pydta.report.readers import with_advice_apart, with_covariates_in_words, without_folders
@@ -48,19 +49,17 @@ def now() -> str:
 
 def audit_trail(result: Result) -> dict[str, str]:
     """The date, and whichever of the file, checksums, call and command line the result has."""
-    function, arguments = (provenance := result.provenance).function, provenance.arguments
-    data = [value for value in arguments.values() if isinstance(value, Sourced | pd.DataFrame)]
-    files = [source for source in provenance.sources if isinstance(source, Origin) and source.file]
-    given = ", ".join(f"{name}={_argument(value)}" for name, value in arguments.items())
+    call, sources = call_for(result), result.provenance.sources
+    files = dict.fromkeys((s.file, s.sha256) for s in sources if isinstance(s, Origin) and s.file)
     import click  # Only a command line needs it.
 
     context = click.get_current_context(silent=True)
     trail = {
         "date": now(),
-        "file": "; ".join(source.file for source in files),
-        "file_sha256": "; ".join(source.sha256 for source in files),
-        "data_sha256": "; ".join(map(data_checksum, data)),
-        "call": function and f"{function}({given})",
+        "file": "; ".join(name for name, _ in files),
+        "file_sha256": "; ".join(checksum for _, checksum in files),
+        "data_sha256": "; ".join(dict.fromkeys(map(data_checksum, call.data))),
+        "call": str(call),
         "command": context.meta.get(COMMAND_LINE, "") if context else "",
     } | dict(result.views().audit())
     return {name: value for name, value in trail.items() if value}
@@ -78,8 +77,6 @@ def with_audit_trail(document: Document, result: Result) -> Document:
     for name, label in _CALLS.items():
         if name in trail:
             blocks += [label, Code(trail[name])]
-    if "data_sha256" in trail and "call" not in trail:
-        blocks.append("This kind of result does not keep the call that made it.")
     provenance = result.provenance
     body = Document(document.title, [*document.sections, *account_sections(provenance.accounts)])
     files = (each.file for each in provenance.sources if isinstance(each, Origin) and each.file)
@@ -142,9 +139,3 @@ def data_checksum(data: Sourced | pd.DataFrame) -> str:
         data = data.frame if isinstance(data, Rows) else data.to_frame()
     text = data.to_csv(index=False, float_format="%.12g", lineterminator="\n")
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
-
-
-def _argument(value: object) -> str:
-    if isinstance(value, Sourced):
-        return call_of(value.source)
-    return "data" if isinstance(value, pd.DataFrame) else literal(value)

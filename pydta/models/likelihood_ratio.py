@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -12,10 +12,14 @@ from scipy.special import chdtrc
 
 from pydta.arrays import Array
 from pydta.document.blocks import Document, Section, Table, notes_section
+from pydta.document.numbers import fill
 from pydta.errors import FitError, InputError
 from pydta.inference.estimation import Estimation
 from pydta.inference.profile import Profile
+from pydta.models.calls import Call, call_for, made_by
 from pydta.models.result import Result
+from pydta.report.terms import spaced, term_words
+from pydta.report.words import counted
 
 if TYPE_CHECKING:
     from pydta.models.base import Fit
@@ -60,10 +64,10 @@ class LikelihoodRatioTest(Result):
         return cls(statistic, df, float(chdtrc(df, statistic)), smaller, larger, notes)
 
     def tidy(self) -> pd.DataFrame:
-        return pd.DataFrame([{k: v for k, v in vars(self).items() if k != "notes"}])
+        return pd.DataFrame([{k: v for k, v in self._content().items() if k != "notes"}])
 
     def _content(self) -> Mapping[str, object]:
-        return vars(self)
+        return asdict(self)
 
     def _summary(self) -> Document:
         sections = [Section("", [Table(self.tidy())]), *notes_section(self.notes)]
@@ -72,7 +76,24 @@ class LikelihoodRatioTest(Result):
     def _report(self) -> Document:
         title = "The test of the smaller model against the larger"
         table = Table(self.tidy().rename(columns=_HEADINGS), title=title, note=_MEANING)
-        return Document("Likelihood-ratio test", [Section("", [table]), *notes_section(self.notes)])
+        fits: Any = call_for(self).inputs
+        first = Section("", [_opening(*sorted(fits, key=lambda fit: fit.df_model)), table])
+        return Document("Likelihood-ratio test", [first, *notes_section(self.notes)])
+
+
+def _opening(small: Fit, large: Fit) -> str:
+    added = [spaced(term_words(name)) for name in large.params.index if name not in small.params]
+    more = large.df_model - small.df_model - (len(large.params) - len(small.params))
+    if more > 0:
+        added.append(counted(more, "parameter") + " of the variation between studies")
+    return fill(
+        "{source}: {studies}. {title}. The larger model has these terms, which the smaller lacks: "
+        "{added}.",
+        source=large.contract.data.source,
+        studies=counted(large.contract.study_count, "study", "studies"),
+        title=large.model_title,
+        added="; ".join(added),
+    )
 
 
 def lrtest(first: Fit, second: Fit) -> LikelihoodRatioTest:
@@ -89,6 +110,10 @@ def lrtest(first: Fit, second: Fit) -> LikelihoodRatioTest:
     >>> lrtest(fit, fit.refit(covariance="diagonal")).df
     1
     """
+    return made_by(_tested(first, second), Call("pydta.lrtest", (first, second), {}))
+
+
+def _tested(first: Fit, second: Fit) -> LikelihoodRatioTest:
     from pydta.models.base import Fit
 
     if any(getattr(fit, "posterior", None) for fit in (first, second)):

@@ -1,6 +1,6 @@
 """What every result can do: summarise, tabulate, export and report itself."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
@@ -17,6 +17,7 @@ from pydta.document.text import Summary
 from pydta.errors import InputError
 from pydta.files import PathLike
 from pydta.models import audit, export
+from pydta.models.calls import Repeatable, recorded_call
 from pydta.models.contract import Provenance, Sourced
 from pydta.models.registry import KINDS
 from pydta.search_progress import showing_searches
@@ -25,7 +26,7 @@ FORMAT_VERSION = 1
 R = TypeVar("R", bound="Result", covariant=True)
 
 
-class Result(ABC):
+class Result(Repeatable):
     """Base of all results. Subclasses are frozen dataclasses with `repr=False, eq=False`.
 
     A subclass keeps its options in `_settings`, with its name under "model". A short result writes
@@ -52,6 +53,8 @@ class Result(ABC):
     def provenance(self) -> Provenance:
         """The call that gives this result, with its data."""
         function, arguments = audit.call_from_settings(self, **self._arguments())
+        if (call := recorded_call(self)) and "data" not in arguments:
+            arguments |= {f"data{place}": each for place, each in enumerate(call.data)}
         data = (each for each in arguments.values() if isinstance(each, Sourced))
         return Provenance(
             function, arguments, self._accounts() or [*dict.fromkeys(d.account for d in data)]

@@ -2,8 +2,9 @@
 
 from pydta.data.formula.terms import level_name
 from pydta.data.groups import heading_of
+from pydta.document.lists import in_words
 from pydta.models.spreads import Spreads, StudySpreads
-from pydta.report.words import in_words, within_sentence
+from pydta.report.words import within_sentence
 
 
 def categories_text(spreads: Spreads) -> str:

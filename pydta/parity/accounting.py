@@ -1,6 +1,7 @@
 """How many printed numbers were compared with R, and the names of those that were not."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from pydta.document.blocks import Table
 from pydta.parity import display
@@ -10,6 +11,10 @@ from pydta.parity.printed import OUTPUTS, UNCHECKED
 
 Tally = Mapping[str, Mapping[str, int]]
 _SHORT_LIST = 3
+_CONFIRMED = (
+    "A package confirms a number only if its own fit of the same model gives that very number. "
+    "Agreement on another approximation of the model, such as Laplace's, is not counted here."
+)
 
 
 def against_oracles(checks: Iterable[Check]) -> list[Check]:
@@ -44,7 +49,7 @@ def tally_table(tally: Tally, heading: str, caption: str) -> Table:
         }
         for name, counts in tally.items()
     )
-    return display.table(rows, caption)
+    return replace(display.table(rows, caption), note=_CONFIRMED)
 
 
 def share(counts: Mapping[str, int]) -> str:

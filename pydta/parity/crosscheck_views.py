@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING
 import pydta
 from pydta.data.origin import literal
 from pydta.document.blocks import Block, Bullets, Document, Section, Table, notes_section
+from pydta.document.lists import in_words
 from pydta.inference.methods import INTERVAL_NAMES
 from pydta.models.result import Result
 from pydta.parity import accounting, display, headline
 from pydta.parity.checks import AGREE, EXPLAINED, FAIL, NOT_RUN, Check, overall
 from pydta.parity.printed import TOO_WIDE
 from pydta.parity.status import INCOMPLETE
-from pydta.report.words import in_words
 
 if TYPE_CHECKING:
     from pydta.parity.crosscheck import Crosscheck
@@ -177,10 +177,18 @@ def _stages(check: Crosscheck) -> Iterator[Table]:
         yield replace(display.table(rows, caption), note=display.VERDICTS_MEAN)
 
 
+def _in_plain(value: object) -> str:
+    if isinstance(value, Mapping):
+        return "; ".join(f"{name}: {_in_plain(item)}" for name, item in value.items())
+    return ", ".join(map(_in_plain, value)) if isinstance(value, list | tuple) else str(value)
+
+
 def _inputs(check: Crosscheck) -> Iterator[Block]:
     state = {name: getattr(check.fit, name, None) for name in ("converged", "boundary")}
     settings = {**getattr(check.fit, "settings", {}), **state}
-    yield f"Settings: {', '.join(f'{k} = {v}' for k, v in settings.items() if v is not None)}."
+    given = {k: v for k, v in settings.items() if v is not None and v not in ((), [], {})}
+    rows = ({"Setting": name, "Value": _in_plain(value)} for name, value in given.items())
+    yield display.table(rows, "The settings, by their names in Python.")
     if check.data is not None and len(check.data) <= _MOST_ROWS_SHOWN:
         yield Table(check.data.astype(str), "The data that were fitted.")
     yield (

@@ -12,6 +12,7 @@ from pydta.document.blocks import Bullets, Document, Section, notes_section
 from pydta.errors import FitError, InputError, PydtaError, check_fraction
 from pydta.models.accuracy.tables.bivariate import bivariate
 from pydta.models.accuracy.tables.reitsma import reitsma
+from pydta.models.calls import Call, made_by
 from pydta.models.result import Result
 from pydta.parity import display
 from pydta.parity.calls import RArguments, RList
@@ -66,7 +67,9 @@ def check_published(
         ]
     if overall(checks) == NOT_RUN:
         raise refusals[0]
-    return PublishedCheck(tuple(checks), notes)
+    given = {"sensitivity": sensitivity, "specificity": specificity, "level": level, "pool": pool}
+    call = Call("pydta.check_published", (studies,), given)
+    return made_by(PublishedCheck(tuple(checks), notes), call)
 
 
 def _figures(measure: str, given: Figures | None) -> dict[tuple[str, str], str]:

@@ -15,7 +15,7 @@ from matplotlib.transforms import offset_copy
 
 from pydta.arrays import Array
 from pydta.document.percent import draws_percentages, signed_percent
-from pydta.measures.digits import together
+from pydta.measures.digits import signed, together
 from pydta.measures.estimate import Estimate, partly_determined
 from pydta.plots import style
 
@@ -121,7 +121,8 @@ def draw(
         if scale.signed and np.isfinite(value).all() and not getattr(value, "undetermined", ()):
             # Zero is no end of a difference's range, so a value may round to it.
             parts = (f"{part:z.{digits}f}" for part in value)
-            return "{} ({} to {})".format(*(map(signed_percent, parts) if percent else parts))
+            shown = map(signed_percent, parts) if percent else parts
+            return signed("{} ({} to {})".format(*shown))
         return interval_text(value, None if scale.ratio else digits, percent and not scale.ratio)
 
     left = [column(style.literal(header[0], 36, 1), labels)] + [
@@ -161,7 +162,7 @@ def draw(
             if lights and not (scale.ratio or scale.span):
                 panel.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
             if percent and not scale.ratio:
-                panel.xaxis.set_major_formatter(lambda value, _: f"{100 * value:.4g}")
+                panel.xaxis.set_major_formatter(lambda value, _: signed(f"{100 * value:.4g}"))
         span = -offset + len(scales) * (72 * width + gap)
         style.footnote(axes[0], notes, int(span / 4.4), offset)
     return style.figure_of(axes[0])
@@ -244,7 +245,7 @@ def _set_scale(ax: Axes, scale: Scale, values: Array) -> None:
         ax.xaxis.set(major_locator=ticks, major_formatter=StrMethodFormatter("{x:g}"))
     span = scale.span or ax.get_xlim()
     if scale.ticks is not None:
-        ax.set_xticks(scale.ticks, [f"{tick:g}" for tick in scale.ticks])
+        ax.set_xticks(scale.ticks, [signed(f"{tick:g}") for tick in scale.ticks])
     ax.set(xlim=span, xlabel=scale.label)
     ax.grid(axis="x", color="#ececec", linewidth=0.6)
     ax.set_axisbelow(True)
@@ -262,7 +263,7 @@ def interval_text(value: Interval, digits: int | None, percent: bool = False) ->
     texts = together(value, digits)
     percent = percent or (digits is not None and draws_percentages())
     estimate, lower, upper = (
-        (signed_percent(text) if percent else text).replace("inf", "∞") for text in texts
+        signed((signed_percent(text) if percent else text).replace("inf", "∞")) for text in texts
     )
     if parts := getattr(value, "undetermined", ()):
         return partly_determined((estimate, lower, upper), parts)

@@ -7,7 +7,8 @@ from pydta.data.account import ANALYSED, LEFT_OUT, NOT_CHOSEN, Account
 from pydta.data.cells import as_text
 from pydta.data.groups import heading_of, natural_levels
 from pydta.data.studies import Studies
-from pydta.report.words import SIGNS, counted, in_words, within_sentence
+from pydta.document.lists import in_words
+from pydta.report.words import SIGNS, counted, within_sentence
 
 _MOST_THRESHOLDS = 8
 _FROM_RATES = re.compile(r"Worked out (TP|TN) from .*: the (one|nearest) whole number")

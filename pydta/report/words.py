@@ -1,26 +1,10 @@
 """Small parts of sentences."""
 
-from collections.abc import Iterable
-
 from pydta.document.numbers import fill
 
 ALSO_DRAW = "which also draw on the variation between studies in earlier reviews"
 SIGNS = {"=": "was", "!=": "was not", "<": "was below", ">": "was above"}
 SIGNS |= {"<=": "was at most", ">=": "was at least"}
-
-
-def in_words(items: Iterable[str]) -> str:
-    """A list within a sentence, with semicolons if an item has a comma.
-
-    >>> in_words("ABC"), in_words(["CT, adults", "MRI"])
-    ('A, B and C', 'CT, adults; and MRI')
-    """
-    *first, last = items
-    if not first:
-        return last
-    if any("," in item for item in (*first, last)):
-        return "; ".join([*first, f"and {last}"])
-    return f"{', '.join(first)} and {last}"
 
 
 def counted(count: int, one: str, many: str = "") -> str:

@@ -18,6 +18,7 @@ from pydta._version import __version__
 from pydta.errors import InputError, check_choice, check_fraction, check_whole
 from pydta.files import PathLike, write_text
 from pydta.models.accuracy.fit import AccuracyFit
+from pydta.models.calls import Call, made_by
 from pydta.simulation.many import check_workers, in_parallel
 from pydta.simulation.methods import Method, Runner, runners
 from pydta.simulation.result import Simulation
@@ -89,7 +90,9 @@ def simulate(
     fits = pd.concat([task.labelled(tables[i] or []) for i, task in enumerate(tasks)])
     fits["method"] = pd.Categorical(fits["method"], list(named))
     fits = fits.sort_values(["scenario", "method", "replicate"], ignore_index=True)
-    return Simulation(tuple(grid), replicates, seed, level, fits)
+    inputs = (dict(scenarios) if isinstance(scenarios, Mapping) else grid), methods
+    call = Call("pydta.simulate", inputs, {"replicates": replicates, "seed": seed, "level": level})
+    return made_by(Simulation(tuple(grid), replicates, seed, level, fits), call)
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from pydta.document.html import to_page
 from pydta.document.pages import numbered
 from pydta.document.percent import as_percentages
 from pydta.document.word import write_word
+from pydta.measures.estimate import Estimate
 from pydta.models.accuracy.views.report import (
     heterogeneity_section,
     quality_sections,
@@ -30,6 +31,7 @@ from pydta.parity.checks import FAIL
 from pydta.parity.display import signatures
 from pydta.parity.ends import page
 from pydta.parity.ends.finished import read_html
+from pydta.plots.rows import interval_text
 from pydta.report.methods import ADJUSTED_SOURCE, methods
 from pydta.report.readers import HEADING, with_advice_apart, without_advice
 from pydta.report.references import citations
@@ -578,7 +580,7 @@ def test_a_review_cites_every_table_and_figure(percent):
     sections = numbered(as_percentages(report) if percent else report).sections
     found = [block for section in sections for block in section.blocks]
     text = " ".join(block for block in found if isinstance(block, str))
-    assert "Table 1 shows the summary accuracy." in text
+    assert "See the summary accuracy (Table 1)" in text
     for block in (each for each in found if isinstance(each, Table | Figure)):
         kind, number = block.caption.partition(".")[0].split()
         assert re.search(rf"{kind}s? (\w+ (and|to) )?{number}\b", text), block.caption
@@ -588,8 +590,36 @@ def test_like_figures_are_cited_together():
     parts = [Figure(plt.figure, "A part.", cited="the parts")] * 3
     sections = [Section("Results", ["First.", *parts]), Section("More", parts[:2], appendix=True)]
     assert numbered(Document("", sections)).sections[0].blocks[1] == (
-        "Figures 1 to 3 show the parts. In the appendices, Figures A1 and A2 show the parts."
+        "See the parts (Figures 1 to 3). The appendices have the parts (Figures A1 and A2)."
     )
+
+
+def test_any_report_cites_its_tables_and_figures():
+    one, drawn = Table(pd.DataFrame({"a": [1]})), Figure(plt.figure, "A plot.")
+    sections = [Section("", ["First.", one, drawn, one]), Section("More", [one])]
+    first, second = (each.blocks[0] for each in numbered(Document("T", sections)).sections)
+    assert (first, second) == ("First. See Tables 1 and 2 and Figure 1.", "See Table 3.")
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ([89.04, 8.762], ["89.0", "8.8"]),
+        ([89.04, 1.234], ["89.04", "1.23"]),
+        ([8.762, 1.234], ["8.762", "1.234"]),
+        ([89.04, 8.762, 0.716], ["89.0", "8.762", "0.716"]),
+    ],
+)
+def test_a_column_of_ratios_has_the_same_decimals(values, expected):
+    column = [Estimate(value, 1, value / 2, value * 2) for value in values]
+    assert [row[0].split()[0] for row in Table(pd.DataFrame({"a": column})).rows] == expected
+
+
+def test_a_page_and_a_forest_plot_give_numbers_a_minus_sign():
+    cells = Table(pd.DataFrame({"a": ["-0.5 (-1.2 to -0.1)", "IL -6"]}))
+    page = to_page(Document("", [Section("", ["It fell by -0.2.", cells])]))
+    assert all(text in page for text in ("by −0.2", "−0.5 (−1.2 to −0.1)", "IL -6"))
+    assert interval_text((-0.5, -1.2, 0.1), 1) == "−0.5 (−1.2 to 0.1)"
 
 
 def test_word_gives_numbers_a_minus_sign_and_leaves_names_alone(tmp_path):

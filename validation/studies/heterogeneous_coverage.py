@@ -101,7 +101,7 @@ def networks(replicates: int, designs: Mapping[str, Design] = NETWORKS) -> Itera
         for rng in reviews(replicates):
             fit = pydta.bivariate(truths.network(rng, **design), "~ test", paired="study")
             for p in between(fit, "test", "B", "A", None)["p"][[0, 2]]:
-                scores.test("Networks: those two compared", p)
+                scores.test("Networks: the two that vary more", p)
         yield from scores.rows(name, replicates)
 
 

@@ -164,6 +164,7 @@ def _on_fpr_scale(note: str) -> str:
     return note
 
 
+@r_arguments()
 def anova(object: Reitsma, fit2: Reitsma) -> RList:
     """The likelihood-ratio test of two nested fits by method="ml", in either order."""
     require(object, "anova", Reitsma)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from pydta.compat.arguments import r_arguments
 from pydta.compat.mada import bivariate, hazards, sampled, univariate
 from pydta.compat.mada.objects import (
     Madauni,
@@ -25,6 +26,7 @@ _METHODS: dict[type[RList], Callable[..., object]] = {
 }
 
 
+@r_arguments()
 def summary(object: RList, *args: object, **options: object) -> Any:
     """The estimates with limits at `level`, and what mada derives from them.
 

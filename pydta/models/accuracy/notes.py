@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pydta.document.lists import in_words
 from pydta.inference.estimation import Estimation
 from pydta.inference.informed.wording import CURVE_NOTE
 from pydta.measures.estimate import NOT_DETERMINED
 from pydta.measures.point import OperatingPoint
-from pydta.report.words import in_words
 
 _WIDE = 4.0
 

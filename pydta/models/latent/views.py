@@ -9,6 +9,7 @@ import pandas as pd
 from pydta.data.formula.terms import level_name
 from pydta.data.names import CELLS
 from pydta.document.blocks import Block, Document, Section, Table, notes_section
+from pydta.document.lists import in_words
 from pydta.document.numbers import cells, fill
 from pydta.measures.estimate import estimates_frame, estimates_in
 from pydta.measures.moments import MARGINS
@@ -22,7 +23,7 @@ from pydta.report.data import data_text
 from pydta.report.methods import paragraph
 from pydta.report.parts import figure, long_table, wide_keys, with_limits
 from pydta.report.terms import term_heading
-from pydta.report.words import brackets_hold, in_words
+from pydta.report.words import brackets_hold
 
 _TYPICAL = "The index test's accuracy in the typical study"
 

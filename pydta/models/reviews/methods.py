@@ -7,6 +7,7 @@ from itertools import chain
 import numpy as np
 
 from pydta.data.quadas import tool_of
+from pydta.document.lists import in_words
 from pydta.inference.informed.wording import prior_text
 from pydta.inference.methods import INTERVAL_NAMES
 from pydta.measures.moments import MARGINS
@@ -28,7 +29,7 @@ from pydta.models.thresholds.views import model_text
 from pydta.report.data import data_text, threshold_text
 from pydta.report.methods import SOFTWARE
 from pydta.report.references import QUADAS
-from pydta.report.words import in_words, within_sentence
+from pydta.report.words import within_sentence
 
 _BETWEEN_SENTENCES = re.compile(r"(?<!\bal\.)(?<=\.) (?=[A-Z])")
 _BREAK = "\x00"

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from pydta.data.pooling import MIXED
+from pydta.document.lists import in_words
 from pydta.inference.informed.wording import CURVE_NOTE, NOTE
 from pydta.models.reviews.labels import EVERY_STUDY
 from pydta.models.thresholds.point import ThresholdPoint
-from pydta.report.words import in_words
 
 if TYPE_CHECKING:
     from pydta.models.reviews.result import Review

@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 
 from pydta.data.cells import as_text
 from pydta.data.names import CELLS
+from pydta.document.lists import in_words
 from pydta.errors import FitError, InputError
 from pydta.measures.moments import MARGINS
 from pydta.measures.point import OperatingPoint
@@ -27,7 +28,6 @@ from pydta.plots.differences import differences
 from pydta.plots.methods import Plots
 from pydta.plots.rows import Row, Scale
 from pydta.plots.style import Panels
-from pydta.report.words import in_words
 
 
 class ReviewPlots(Plots[Review]):

@@ -2,6 +2,7 @@
 
 from pydta.choices import Settings
 from pydta.document.blocks import Block, Bullets, Section
+from pydta.document.lists import in_words
 from pydta.document.numbers import fill
 from pydta.measures.moments import MARGINS
 from pydta.models.reviews import tables
@@ -9,7 +10,7 @@ from pydta.models.reviews.changes import ADDED, CORRECTED, REMOVED, changed_stud
 from pydta.models.reviews.comparisons import people
 from pydta.models.reviews.result import Review
 from pydta.models.reviews.rows import DIRECT
-from pydta.report.words import counted, in_words
+from pydta.report.words import counted
 
 _CHANGES = {ADDED: "we added", REMOVED: "we removed", CORRECTED: "the counts changed in"}
 

@@ -24,6 +24,7 @@ from pydta.engine.basis import dependent_column
 from pydta.errors import FitError, InputError, check_fraction, check_whole
 from pydta.measures.empirical import bootstrap_generator, percentiles
 from pydta.measures.estimate import Estimate, estimates_frame
+from pydta.models.calls import Call, made_by
 from pydta.models.result import Result, Views
 from pydta.models.single_study.logistic import Logistic, fit_logistic
 from pydta.models.single_study.marker_quantiles import Quantiles, by_quantile, likelihood_ratio
@@ -276,7 +277,7 @@ def added_value(
     settings: dict[str, object] = {"model": "added_value", "marker": marker.lstrip("~ ")}
     settings |= {"mods": mods, "level": level}
     settings |= {"quantiles": quantiles, "risk_thresholds": tuple(sorted(set(map(float, cuts))))}
-    return AddedValue(
+    found = AddedValue(
         statistic=statistic,
         df=df,
         p=float(chdtrc(df, statistic)),
@@ -294,6 +295,9 @@ def added_value(
         _y=y,
         _fits=fits,
     )
+    if grouped:
+        made_by(grouped, Call(".quantiles", (found,)))
+    return found
 
 
 def _complete(

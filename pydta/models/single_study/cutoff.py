@@ -19,6 +19,7 @@ from pydta.measures.cutoff_rule import Rule
 from pydta.measures.empirical import percentiles, running
 from pydta.measures.estimate import Estimate
 from pydta.measures.proportion import proportion_interval
+from pydta.models.calls import Call, made_by
 from pydta.models.result import Result, Views
 from pydta.models.single_study.named import NamedResult
 from pydta.models.single_study.two_by_two import TwoByTwo, two_by_two
@@ -157,7 +158,7 @@ def choose(curve: Roc, rule: Rule) -> Cutoff:
     table = two_by_two(*counts, prevalence=rule.prevalence, level=level)
     if rule.kind != "threshold":
         table = _allowing_for_choice(table)
-    return Cutoff(
+    chosen = Cutoff(
         rule=str(rule),
         threshold=ties[0],
         nearest_negative=float(tally.values[at]) if at < len(tally.values) else math.nan,
@@ -170,6 +171,8 @@ def choose(curve: Roc, rule: Rule) -> Cutoff:
         _rule=rule,
         _position=at,
     )
+    made_by(table, Call(".table", (chosen,)))
+    return made_by(chosen, Call(".cutoff", (curve,), rule.options))
 
 
 def _allowing_for_choice(table: TwoByTwo) -> TwoByTwo:

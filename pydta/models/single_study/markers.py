@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pydta.choices import CurveCi, Settings
+from pydta.choices import Settings
 from pydta.data.account import Role
 from pydta.data.table import Table as Rows
 from pydta.document.blocks import Block, Document, Section, Table, notes_section
+from pydta.document.lists import in_words
 from pydta.document.numbers import fill
 from pydta.measures.estimate import Estimate
-from pydta.models.audit import audit_trail
+from pydta.models.calls import Call, call_for
 from pydta.models.contract import Provenance
 from pydta.models.result import Result, Savable, Views
 from pydta.models.single_study.added_value import AddedValue, added_value
@@ -25,7 +26,6 @@ from pydta.models.single_study.roc import Roc, roc
 from pydta.models.single_study.roc_comparison import RocComparison
 from pydta.report.methods import SOFTWARE
 from pydta.report.parts import figure
-from pydta.report.words import in_words
 
 if TYPE_CHECKING:
     from pydta.models.single_study.plots import MarkersPlots
@@ -111,15 +111,17 @@ class MarkersViews(Views[Markers]):
         return tables | {"notes": Table(pd.DataFrame({"note": notes}, dtype=object))}
 
     def audit(self) -> Mapping[str, str]:
-        """A list of the curves, and of each pair's comparison."""
-        if not self.result.comparisons:
-            return {}
-        calls = (audit_trail(curve)["call"] for curve in self.result.curves)
-        named = [f"(curve{number} := {call})" for number, call in enumerate(calls, 1)]
-        ci = "score" if self.result.settings["ci"] == "score" else "wald"
-        pairs = combinations(range(1, len(named) + 1), 2)
-        named += [f"curve{a}.compare(curve{b}, paired=True, ci={ci!r})" for a, b in pairs]
-        return {"call": "[" + ",\n ".join(named) + "]"}
+        """A list of the curves, each pair's comparison, any partial area and any added value."""
+        found, settings = self.result, self.result.settings
+        calls = [f"(curve{n} := {call_for(curve)})" for n, curve in enumerate(found.curves, 1)]
+        ci = "score" if settings["ci"] == "score" else "wald"
+        pairs = combinations(range(1, len(calls) + 1), 2)
+        calls += [f"curve{a}.compare(curve{b}, paired=True, ci={ci!r})" for a, b in pairs]
+        if found.partial:
+            calls.append(str(Call("curve1.partial_auc", (), _partial_options(settings))))
+        if found.added_value:
+            calls.append(str(call_for(found.added_value)))
+        return {"call": "[" + ",\n ".join(calls) + "]"} if calls[1:] else {}
 
     def summary(self) -> Document:
         return self._document(lambda part: part.views().summary())
@@ -187,6 +189,12 @@ def _headline(curve: Roc) -> Estimate:
     return groups.pooled_auc if groups and len(groups.curves) > 1 else curve.auc
 
 
+def _partial_options(settings: Mapping[str, Any]) -> dict[str, Any]:
+    ci = "score" if settings["ci"] == "score" else "bootstrap"
+    resampling = {name: settings[name] for name in ("draws", "seed") if name in settings}
+    return {"specificity": settings["partial"], "ci": ci, **resampling}
+
+
 def markers(
     data: Rows,
     truth: str,
@@ -220,9 +228,9 @@ def markers(
     settings |= {name: first.settings[name] for name in ("ci", "level")}
     score = first.settings["ci"] == "score"
     if partial:
-        ci: CurveCi = "score" if score else "bootstrap"
-        found = first.partial_auc(specificity=partial, ci=ci, **some("draws", "seed"))
-        area = f"Specificity {min(partial):g} to {max(partial):g} ({ci})", found
+        asked = _partial_options(settings)
+        name = f"Specificity {min(partial):g} to {max(partial):g} ({asked['ci']})"
+        area = name, first.partial_auc(**asked)
     pairs = tuple(
         a.compare(b, paired=True, ci="score" if score else "wald")
         for a, b in combinations(curves, 2)

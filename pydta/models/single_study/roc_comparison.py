@@ -18,6 +18,7 @@ from pydta.errors import FitError, InputError
 from pydta.measures.empirical import z_test
 from pydta.measures.estimate import Estimate, wald
 from pydta.measures.roc_score import area_difference
+from pydta.models.calls import Call, made_by
 from pydta.models.result import Result, Views
 from pydta.models.single_study.named import NamedResult
 
@@ -125,7 +126,7 @@ def compare(first: Roc, second: Roc, paired: bool, ci: str) -> RocComparison:
         )
         if not variance:
             notes.append("The difference has a standard error of 0 here, which gives no interval.")
-    return RocComparison(
+    found = RocComparison(
         first=first.auc,
         second=second.auc,
         difference=difference,
@@ -137,6 +138,8 @@ def compare(first: Roc, second: Roc, paired: bool, ci: str) -> RocComparison:
         _settings={"model": "roc_comparison", "paired": paired, "ci": ci, "level": level},
         _curves=(first, second),
     )
+    options = {"paired": paired, "ci": ci, "within": False}
+    return made_by(found, Call(".compare", (first, second), options))
 
 
 def _delong(

@@ -20,6 +20,7 @@ from pydta.measures.estimate import UNDEFINED, Estimate
 from pydta.measures.pooling import cochran_q
 from pydta.measures.roc_score import Area
 from pydta.measures.score import proportion
+from pydta.models.calls import Call, made_by
 from pydta.models.result import Result, Views
 from pydta.models.single_study.named import NamedResult, measure_name, records_table, wide_frame
 from pydta.models.single_study.pooled_auc import pooled_auc
@@ -158,7 +159,7 @@ def subgroups(whole: Roc, grouping: Grouping) -> Subgroups:
     tests = {"auc": _equal_areas(areas, whole.settings["ci"], notes)}
     for name, cells in (("sensitivity", ("TP", "FN")), ("specificity", ("TN", "FP"))):
         tests[name] = _pearson(np.array([[row[c] for c in cells] for row in rows]), name, notes)
-    return Subgroups(
+    found = Subgroups(
         by=grouping.name,
         cutoff=cutoff.label,
         pooled_auc=pooled_auc(areas, level),
@@ -170,6 +171,9 @@ def subgroups(whole: Roc, grouping: Grouping) -> Subgroups:
         _curves=tuple(curves.values()),
         _whole=whole,
     )
+    for label, curve in curves.items():
+        made_by(curve, Call(f".curves[{label!r}]", (found,)))
+    return made_by(found, Call(".subgroups", (whole,)))
 
 
 def _equal_areas(areas: list[Area], ci: str, notes: list[str]) -> Test:

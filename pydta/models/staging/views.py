@@ -9,6 +9,7 @@ import pandas as pd
 
 from pydta.data.model_frame import categorical_levels
 from pydta.document.blocks import Block, Document, Figure, Section, Table, notes_section
+from pydta.document.lists import in_words
 from pydta.document.numbers import Text, fill, join, numbers_in
 from pydta.inference.methods import INTERVAL_NAMES
 from pydta.measures.estimate import Estimate, estimates_in
@@ -20,7 +21,7 @@ from pydta.report.levels import Level, levels_among, with_levels
 from pydta.report.methods import SOFTWARE, interval_meaning
 from pydta.report.parts import titled, wide_keys
 from pydta.report.terms import level_words
-from pydta.report.words import brackets_hold, in_words, results_at
+from pydta.report.words import brackets_hold, results_at
 
 _OUTCOMES = {
     "under": "Understaged",

@@ -13,6 +13,7 @@ import pandas as pd
 from pydta.data.groups import group_name, heading_of
 from pydta.data.model_frame import values_label
 from pydta.document.blocks import Block, Document, Figure, Section, Table, notes_section
+from pydta.document.lists import in_words
 from pydta.document.numbers import Text, cells, fill, join, numbers_in
 from pydta.engine.covariance import SINGULAR
 from pydta.errors import PydtaError
@@ -38,7 +39,7 @@ from pydta.report.levels import Level, levels_among, with_levels
 from pydta.report.methods import interval_meaning, paragraph
 from pydta.report.parts import figure, long_table, wide_keys, with_limits
 from pydta.report.terms import term_heading, with_words
-from pydta.report.words import brackets_hold, in_words, results_at
+from pydta.report.words import brackets_hold, results_at
 
 _ROWS = MEASURES | {
     "prediction_sensitivity": "Sensitivity in a new study",

@@ -7,6 +7,7 @@ import pandas as pd
 
 from pydta.data.account import ANALYSED, STATUSES, Account
 from pydta.document.blocks import Table
+from pydta.document.lists import in_words
 from pydta.models.result import Result
 from pydta.models.reviews.result import Review
 from pydta.parity.calls import Answer, RCall, RList
@@ -16,7 +17,6 @@ from pydta.parity.ends.questions import Question, questions
 from pydta.parity.ends.review import handed_on
 from pydta.parity.ends.same_rows import same_rows
 from pydta.parity.ends.source import COUNTED_ONCE
-from pydta.report.words import in_words
 
 READING, OPTIONS = "reading", "options"
 _OF_READING = ("tables", "participants", "cells")

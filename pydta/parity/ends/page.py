@@ -176,10 +176,10 @@ def _tally(verdicts: Mapping[str, Sequence[labels.Verdict]]) -> Table:
         (name.capitalize(), len(own), sum(each.confirmed for each in own))
         for name, own in verdicts.items()
     ]
-    frame = pd.DataFrame(
-        rows, columns=["Output", "Numbers with a key", "With a label of known meaning"]
-    )
+    frame = pd.DataFrame(rows, columns=["Output", "Results read", "With a label of known meaning"])
     return Table(
         frame,
-        "The numbers that were read back, and those whose labels were tested against a glossary.",
+        "The results that were read back, and those whose labels were tested against a glossary.",
+        note="An undefined result counts here, and not among the printed numbers. A setting, such "
+        "as the continuity correction, counts only there.",
     )

@@ -89,11 +89,11 @@ def test_by_default_the_dependence_and_each_studys_reference_are_in_doubt(fit, t
     np.testing.assert_allclose(loaded.draws(), doubtful.draws(), atol=1e-9)
 
 
-@pytest.mark.parametrize(("dependence", "is_noted"), [(0, False), (0.9, True)])
+@pytest.mark.parametrize(("dependence", "is_noted"), [(0, False), (0.6, True)])
 def test_a_dependence_beyond_its_range_is_noted(dependence, is_noted):
     rng = np.random.default_rng(0)
     rates = expit(rng.normal(logit([0.75, 0.9, 0.45]), [0.2, 0.2, 1], (6, 3))).T
-    counts = rng.multinomial(300, cells(*rates, 0.75, 0.9, dependence).T)
+    counts = rng.multinomial(1000, cells(*rates, 0.75, 0.9, dependence).T)
     studies = pd.DataFrame(counts, columns=["TP", "FP", "FN", "TN"])
     beliefs = {"reference_sensitivity": 0.75, "reference_specificity": 0.9}
     fit = pydta.latent_class(studies, **beliefs, dependence=(0, 0.3), reference_sd=0, **BRIEF)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from pydta.errors import FitError, check_whole
 from pydta.inference.model import Model
 from pydta.inference.replicates import MOST_CELLS
 from pydta.models.accuracy.graph import Network
+from pydta.models.calls import Call, made_by
 from pydta.models.result import Result
 from pydta.progress import progress_bar
 
@@ -29,6 +30,12 @@ REPLICATES = 400
 EXCEEDANCES = 20
 MOST_PARAMETERS = 300
 _BATCH = 50
+_HEADINGS = {"statistic": "Statistic", "mcse": "Monte Carlo error", "replicates": "Replicates"}
+_MEANING = (
+    "A design is the set of tests that a study reports. The statistic is twice the gain in "
+    "log-likelihood from an effect of each test in each design; df, degrees of freedom. p is from "
+    "a parametric bootstrap, with this Monte Carlo error."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,13 +49,18 @@ class InconsistencyTest(Result):
     replicates: int
 
     def tidy(self) -> pd.DataFrame:
-        return pd.DataFrame([vars(self)])
+        return pd.DataFrame([self._content()])
 
     def _content(self) -> Mapping[str, Any]:
-        return vars(self)
+        return asdict(self)
 
     def _summary(self) -> Document:
         return Document("Test of inconsistency", [Section("", [Table(self.tidy())])])
+
+    def _report(self) -> Document:
+        title = "The test that the differences between tests are the same in every design"
+        table = Table(self.tidy().rename(columns=_HEADINGS), title=title, note=_MEANING)
+        return Document("Test of inconsistency", [Section("", [table])])
 
 
 def inconsistency(
@@ -78,7 +90,8 @@ def inconsistency(
         used = int(exceeding[EXCEEDANCES - 1]) + 1
         p = EXCEEDANCES / used
     mcse = float(np.sqrt(p * (1 - p) / used))
-    return InconsistencyTest(statistic, free.size - consistent.size, p, mcse, used)
+    call = Call(".inconsistency", (fit,), {"replicates": replicates, "seed": seed})
+    return made_by(InconsistencyTest(statistic, free.size - consistent.size, p, mcse, used), call)
 
 
 def is_testable(fit: AccuracyFit, network: Network) -> bool:

@@ -1,5 +1,6 @@
 """What a methods paragraph says of the ranking, inconsistency and direct evidence of a network."""
 
+from pydta.document.lists import in_words
 from pydta.inference.informed.wording import prior_text
 from pydta.inference.methods import INTERVAL_NAMES
 from pydta.models.accuracy.fit import AccuracyFit
@@ -8,7 +9,6 @@ from pydta.models.accuracy.network.direct import FEWEST_STUDIES
 from pydta.models.accuracy.network.inconsistency import EXCEEDANCES, REPLICATES, is_testable
 from pydta.models.accuracy.network.ranking import DRAWS
 from pydta.report.methods import interval_meaning
-from pydta.report.words import in_words
 
 
 def network_text(fit: AccuracyFit) -> str:

@@ -7,6 +7,7 @@ from pydta._version import __version__
 from pydta.data.formula.terms import level_name, parse
 from pydta.data.groups import heading_of
 from pydta.data.studies import threshold_of
+from pydta.document.lists import in_words
 from pydta.inference.informed.intervals import CENTRE
 from pydta.inference.informed.wording import prior_text
 from pydta.inference.methods import INTERVAL_NAMES, PROFILED
@@ -18,7 +19,7 @@ from pydta.models.registry import fitted_model
 from pydta.models.spreads_text import categories_text
 from pydta.report.data import data_text, threshold_text
 from pydta.report.methods import ADJUSTED_LIMITS, ADJUSTED_SOURCE
-from pydta.report.words import in_words, within_sentence
+from pydta.report.words import within_sentence
 
 CURVE = (
     "The summary ROC curve is the hierarchical one (Rutter and Gatsonis 2001), drawn within the "

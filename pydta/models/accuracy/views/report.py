@@ -14,6 +14,7 @@ from pydta.data.groups import heading_of
 from pydta.data.names import CELLS, is_year
 from pydta.data.studies import threshold_of
 from pydta.document.blocks import Block, Bullets, Document, Section, Table, notes_section
+from pydta.document.lists import in_words
 from pydta.document.numbers import cells, fill
 from pydta.errors import FitError
 from pydta.inference.methods import INTERVAL_NAMES, PROFILED
@@ -54,7 +55,7 @@ from pydta.report.parts import (
     with_limits,
 )
 from pydta.report.terms import with_words
-from pydta.report.words import brackets_hold, counted, in_words
+from pydta.report.words import brackets_hold, counted
 
 MOST_LEFT_OUT = 100
 MOST_TESTS_A_PLOT = 4

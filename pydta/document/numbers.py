@@ -95,14 +95,19 @@ def shown(value: object, name: str = "") -> str:
     return (p_value if _P_VALUE.search(name) else number)(float(value))
 
 
+def column_decimals(column: Iterable[object]) -> int | None:
+    """None if each estimate keeps its own."""
+    estimates = (each.estimate for each in column if isinstance(each, Estimate))
+    return common_decimals(list(filter(math.isfinite, estimates)))
+
+
 def shown_together(column: Sequence[object], heading: str) -> list[str]:
     """A table's column. Ratios on both sides of 10 get the same decimals.
 
     >>> shown_together([Estimate(89.04, 0, 40.1, 197.5), Estimate(8.762, 0, 5.55, 14.58)], "LR+")
     ['89.0 (40.1 to 197.5)', '8.8 (5.5 to 14.6)']
     """
-    finite = (v.estimate for v in column if isinstance(v, Estimate) and math.isfinite(v.estimate))
-    decimals = common_decimals(list(finite))
+    decimals = column_decimals(column)
     return [
         v.to_decimals(decimals) if decimals and isinstance(v, Estimate) else shown(v, heading)
         for v in column

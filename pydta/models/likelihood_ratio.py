@@ -35,6 +35,9 @@ _HEADINGS = {
     "llf_smaller": "Log-likelihood, smaller model",
     "llf_larger": "Log-likelihood, larger model",
 }
+_SAME_VARIANCES = (
+    " For the test, the smaller model was given the larger one's variances for each subgroup."
+)
 _MEANING = (
     "The statistic is twice the gain in log-likelihood; df, degrees of freedom. p is from χ², "
     "except that a test of covariates allows for the number of studies where the larger fit has "
@@ -77,18 +80,17 @@ class LikelihoodRatioTest(Result):
         title = "The test of the smaller model against the larger"
         table = Table(self.tidy().rename(columns=_HEADINGS), title=title, note=_MEANING)
         fits: Any = call_for(self).inputs
-        first = Section("", [_opening(*sorted(fits, key=lambda fit: fit.df_model)), table])
+        first = Section("", [_opening(*sorted(fits, key=lambda fit: fit.df_model), self.df), table])
         return Document("Likelihood-ratio test", [first, *notes_section(self.notes)])
 
 
-def _opening(small: Fit, large: Fit) -> str:
+def _opening(small: Fit, large: Fit, df: int) -> str:
     added = [spaced(term_words(name)) for name in large.params.index if name not in small.params]
-    more = large.df_model - small.df_model - (len(large.params) - len(small.params))
-    if more > 0:
+    if (more := df - len(large.params) + len(small.params)) > 0:
         added.append(counted(more, "parameter") + " of the variation between studies")
     return fill(
         "{source}: {studies}. {title}. The larger model has these terms, which the smaller lacks: "
-        "{added}.",
+        "{added}." + _SAME_VARIANCES * (large.df_model - small.df_model > df),
         source=large.contract.data.source,
         studies=counted(large.contract.study_count, "study", "studies"),
         title=large.model_title,

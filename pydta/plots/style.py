@@ -21,6 +21,7 @@ from matplotlib.transforms import Bbox, offset_copy
 from pydta.document.percent import draws_percentages
 from pydta.errors import InputError
 from pydta.files import PathLike, replacing
+from pydta.measures.digits import signed
 
 # Okabe and Ito's palette, which survives colour blindness; markers repeat the distinction.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -186,7 +187,7 @@ def legend_in_corner(ax: Axes, entries: Mapping[Any, Any], width: int = 34) -> N
 
 def _label(label: Any, width: int) -> str:
     lines = label if isinstance(label, tuple) else [label]
-    return "\n".join(literal(line, width) for line in lines)
+    return "\n".join(literal(signed(str(line)), width) for line in lines)
 
 
 def _drawn_points(ax: Axes) -> np.ndarray:
@@ -208,7 +209,7 @@ def footnote(
     ax: Axes, notes: Iterable[str], width: int = 90, indent: float = 0, drop: float = 0
 ) -> None:
     """Sentences under the axes, wrapped to `width` characters, and moved by so many points."""
-    text = "\n".join(literal(note, width, None) for note in dict.fromkeys(notes) if note)
+    text = "\n".join(literal(signed(note), width, None) for note in dict.fromkeys(notes) if note)
     if text:
         drop += 36 if ax.get_xlabel() else 22
         place: Look = {"xycoords": "axes fraction", "textcoords": "offset points"}

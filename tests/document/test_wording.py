@@ -615,6 +615,14 @@ def test_a_column_of_ratios_has_the_same_decimals(values, expected):
     assert [row[0].split()[0] for row in Table(pd.DataFrame({"a": column})).rows] == expected
 
 
+def test_a_review_gives_its_ratios_the_same_decimals():
+    studies = coeliac(test=["IgA-EMA", "IgA-tTG"], age_group="Children")
+    whole = pydta.review(studies, "test", **QUICK).views().report()
+    first = next(block for block in whole.sections[0].blocks if isinstance(block, Table))
+    ratios = [row[first.header.index("Positive LR")].split()[0] for row in first.rows]
+    assert ratios == ["12.3", "8.8"]
+
+
 def test_a_page_and_a_forest_plot_give_numbers_a_minus_sign():
     cells = Table(pd.DataFrame({"a": ["-0.5 (-1.2 to -0.1)", "IL -6"]}))
     page = to_page(Document("", [Section("", ["It fell by -0.2.", cells])]))

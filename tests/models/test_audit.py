@@ -155,6 +155,13 @@ def test_the_report_of_lrtest_names_the_data_and_what_is_tested():
     assert "8 studies" in opening and "logit sensitivity: age group = Young" in opening
 
 
+def test_the_report_of_lrtest_does_not_say_that_variances_were_tested_if_both_fits_had_them():
+    data = pydta.read(FRAME.assign(age_group=["Young", "Old"] * 4))
+    test = pydta.lrtest(*(pydta.bivariate(data, mods, nagq=1) for mods in ("~ age_group", None)))
+    opening = test.views().report().sections[0].blocks[0]
+    assert test.df == 2 and "was given" in opening and "parameter" not in opening
+
+
 def test_the_file_checksum_is_that_of_the_bytes_that_were_read():
     before, read = Path("review.csv").read_bytes(), pickle.loads(pickle.dumps(studies()))
     Path("review.csv").write_text(REVIEW.replace("S1,17", "S1,18"))

@@ -12,7 +12,7 @@ from pydta.data.cells import as_text
 from pydta.data.names import CELLS
 from pydta.data.table import split_condition
 from pydta.document.blocks import Table
-from pydta.document.numbers import Number, Text, fill, numbers_in
+from pydta.document.numbers import Number, Text, column_decimals, fill, numbers_in
 from pydta.inference.informed.wording import OTHER_PRIORS, OTHER_PRIORS_CAPTION
 from pydta.measures.clinical import OUTCOMES
 from pydta.measures.digits import DECIMALS, together
@@ -48,6 +48,7 @@ def accuracy_table(review: Review, prevalence: Sequence[float] = (), brief: bool
     rows, step = review.rows("findings", prevalence), len(review.prevalences(prevalence))
     typical = {id(row.group): (i, row) for i, row in enumerate(review.rows("typical_study"))}
     lines, shown, every = [], [], [*rows, *review.rows("typical_study")]
+    decimals = {cell: column_decimals(row.cells[cell] for row in every) for cell in _RATIOS}
     for index, row in list(enumerate(rows))[::step]:
         key = f"findings.{index}"
         line = naming(review, row.values)
@@ -60,7 +61,9 @@ def accuracy_table(review: Review, prevalence: Sequence[float] = (), brief: bool
             heading = {"Studies (participants)": f"Typical study{_mark(other.analysis)}"}
             own.append((dict.fromkeys(line, "") | heading, other, f"typical_study.{place}"))
         for start, each, key in own:
-            ratios = {name: _estimate(each, key, cell) for cell, name in _RATIOS.items()}
+            ratios = {
+                name: _ratio(each, key, cell, decimals[cell]) for cell, name in _RATIOS.items()
+            }
             lines.append(start | _rates(review, every, each, key) | ({} if brief else ratios))
             shown.append(each)
     caption = "" if brief else f"Summary accuracy, with {intervals(review, shown)}."
@@ -351,6 +354,12 @@ def shown(cells: Settings, key: str, name: str, spec: str = "") -> str:
 
 def _estimate(row: Row, key: str, name: str, spec: str = "") -> str:
     return shown(row.cells, key, name, spec)
+
+
+def _ratio(row: Row, key: str, name: str, decimals: int | None) -> str:
+    if not (decimals and (value := row.cells[name]).defined):
+        return _estimate(row, key, name)
+    return Text.of(text := value.to_decimals(decimals), numbers_in(value, f"{key}.{name}", text))
 
 
 def _number(row: Row, key: str, name: str, spec: str = "") -> str:

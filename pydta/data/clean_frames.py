@@ -14,11 +14,10 @@ from pydta.data.model_frame import author_and_year, is_clean
 from pydta.data.names import CELLS
 from pydta.data.quadas import heading_parts, holds_judgements, is_about_quality
 from pydta.data.study_rows import MAX_STUDIES, StudyRows
-from pydta.data.table import MAX_COUNT, unique_names
+from pydta.data.table import IN_MEMORY, MAX_COUNT, unique_names
 
 _NO_COVARIATES = pd.DataFrame()
 _COPY_ON_WRITE = not pd.__version__.startswith("2.")
-_SOURCE = "The table"
 
 
 class _Layout(NamedTuple):
@@ -64,8 +63,10 @@ def from_clean_frame(frame: pd.DataFrame) -> StudyRows | None:
     kept = frame.copy(deep=not _COPY_ON_WRITE) if others else _NO_COVARIATES
     name = "study" if label is None or year is None else header[label]
     rows = np.arange(1, len(index) + 1)
-    account = Account.opening(_SOURCE, roles, rows, people, labels)
-    return StudyRows(labels, counts, (), _SOURCE, kept, others, name, tuple(rows.tolist()), account)
+    account = Account.opening(IN_MEMORY, roles, rows, people, labels)
+    return StudyRows(
+        labels, counts, (), IN_MEMORY, kept, others, name, tuple(rows.tolist()), account
+    )
 
 
 # The frames of a simulation or a bootstrap share their headings and labels.

@@ -24,6 +24,7 @@ from pydta.errors import InputError
 
 _PERSON = re.compile(r"(patient|participant|subject|person)(id|no|nr|number)?|id|pid|usubjid")
 _GLANCE = 2_000
+_UNKNOWN = 2
 _STATUSES = ("diseased", "non-diseased", "status unknown")
 _RESULTS = ("positive", "negative", "result unknown")
 
@@ -116,7 +117,9 @@ class Participants:
     def _by_outcome(self, rows: Array, outcomes: Array) -> str:
         some, sizes = (np.bincount(outcomes, w, 9) for w in (self.weights * rows, self.weights))
         return ", ".join(
-            f"{_outcome_name(int(i))} ({some[i]:,.0f} of {sizes[i]:,.0f})"
+            f"{_outcome_name(int(i))} ({some[i]:,.0f}"
+            # All who have an unknown status or result are lost, so that needs no denominator.
+            + (")" if _UNKNOWN in divmod(int(i), 3) else f" of {sizes[i]:,.0f})")
             for i in np.flatnonzero(some)
         )
 

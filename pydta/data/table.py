@@ -20,6 +20,8 @@ CHOOSES, IGNORED = "chooses rows", "ignored on request"
 MAX_COUNT = 1_000_000_000
 _COMPARISONS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
 
+IN_MEMORY = "The table"
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
@@ -51,7 +53,7 @@ class Table:
     _file: pd.DataFrame | None = None
 
     @classmethod
-    def from_frame(cls, frame: pd.DataFrame, source: str = "The table") -> "Table":
+    def from_frame(cls, frame: pd.DataFrame, source: str = IN_MEMORY) -> "Table":
         """A named index, or one of text, becomes a column."""
         index = frame.index
         if any(name is not None and name not in frame.columns for name in index.names):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -52,6 +52,7 @@ class Table:
     `shares` names the columns that hold proportions or their differences, if no key says so.
     In a report, `title` begins the caption; a summary has the section's heading for that.
     The report's text refers to it, with the words `cited` if there are any.
+    `decimals` fixes those of some columns of plain numbers, by heading.
     Numbers that are `for_pasting` into another program keep the hyphen as their sign.
     """
 
@@ -63,6 +64,7 @@ class Table:
     title: str = ""
     cited: str = ""
     for_pasting: bool = False
+    decimals: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def header(self) -> list[str]:
@@ -71,7 +73,8 @@ class Table:
     @cached_property
     def rows(self) -> list[list[str]]:
         columns = zip(*self.frame.itertuples(index=False), strict=True)
-        return list(map(list, zip(*map(shown_together, columns, self.header), strict=True)))
+        texts = map(shown_together, columns, self.header, map(self.decimals.get, self.header))
+        return list(map(list, zip(*texts, strict=True)))
 
     @property
     def typeset_rows(self) -> list[list[str]]:

@@ -14,13 +14,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pydta.measures.digits import common_decimals, p_value
+from pydta.measures.digits import common_decimals, p_value, together
 from pydta.measures.estimate import Estimate, number
 
 _NUMERAL = re.compile(r"(?:[<>] ?)?(?<![\w.])-?(?:inf\b|\d[\d,]*(?:\.\d+)?(?:e[+-]?\d+)?%?)")
 # In plain text a whole number is a label, a year or a setting, and 0.1.0 is a version.
 _DECIMAL = re.compile(r"(?<![\w.])-?\d[\d,]*(?:\.\d+(?:e[+-]?\d+)?|e[+-]\d+)%?(?!\.?\d)")
-_P_VALUE = re.compile(r"(^|[ _])p($|[ _,])")
+_P_VALUE = re.compile(r"(^|[ _])p($|[ _,])|^Pr\(")
 
 
 class Number(NamedTuple):
@@ -101,17 +101,27 @@ def column_decimals(column: Iterable[object]) -> int | None:
     return common_decimals(list(filter(math.isfinite, estimates)))
 
 
-def shown_together(column: Sequence[object], heading: str) -> list[str]:
-    """A table's column. Ratios on both sides of 10 get the same decimals.
+def shown_together(
+    column: Sequence[object], heading: str, decimals: int | None = None
+) -> list[str]:
+    """A table's column. Without `decimals`, ratios on both sides of 10 still get the same.
 
     >>> shown_together([Estimate(89.04, 0, 40.1, 197.5), Estimate(8.762, 0, 5.55, 14.58)], "LR+")
     ['89.0 (40.1 to 197.5)', '8.8 (5.5 to 14.6)']
     """
+    if decimals is not None:
+        return [together([v], decimals)[0] if isinstance(v, float) else shown(v) for v in column]
     decimals = column_decimals(column)
     return [
         v.to_decimals(decimals) if decimals and isinstance(v, Estimate) else shown(v, heading)
         for v in column
     ]
+
+
+def in_column(value: Estimate, key: str, decimals: int | None) -> Text:
+    """A cell that is made before its table, with that column's `column_decimals`."""
+    text = value.to_decimals(decimals) if decimals else str(value)
+    return Text.of(text, numbers_in(value, key, text))
 
 
 def numbers_in(value: object, key: str = "", text: str | None = None) -> Iterator[Number]:

@@ -30,8 +30,9 @@ def together(values: Sequence[float], decimals: int | None = None) -> list[str]:
 
 
 def common_decimals(estimates: Sequence[float]) -> int | None:
-    """For estimates from 1 up that would otherwise have three decimals beside one."""
-    if not (estimates and 1 <= min(estimates) < 10 <= max(estimates) < _LARGEST):
+    """For estimates from 1 up that would otherwise differ in their decimals."""
+    is_uneven = len({_decimals(each, each) for each in estimates}) > 1
+    if not (is_uneven and min(estimates) >= 1 and max(estimates) < _LARGEST):
         return None
     return 1 if min(estimates) >= 2 else 2
 

@@ -46,7 +46,10 @@ _KEY = (
     "Agrees: every compared number is within its limit. Explained: some are beyond it, and R gives "
     "pydta's by another route. Differs: beyond it, with no such reason. Unsupported: pydta could "
     "not repeat or check the call. Repeated: it prints, draws or sets options, and ran in pydta; "
-    "nothing was compared. Not run: it failed in R."
+    "nothing was compared. Not run: it failed in R. The twin is the script's translation into "
+    "Python. An output is reproduced if the twin computes it, with any differences that are "
+    "listed; figures are not compared. It is recorded if the twin repeats R's stored value. "
+    "Limits of derived numbers, such as test statistics, are scaled from the acceptance limits."
 )
 
 
@@ -228,6 +231,8 @@ class Migration(Result):
         sentences = [f"{self.status.upper()}. Statistical calls: {told}.", self._stopped]
         if broken := len(self.errors) + len(self.omitted):
             sentences.append(f"Lines that failed in R, or were not run or watched: {broken}.")
+        if counts[UNSUPPORTED]:
+            sentences.append("An unsupported call is not verified.")
         if not counts[AGREES] + counts[EXPLAINED] + counts[DIFFERS]:
             sentences.append("Nothing was checked.")
         if self.port:

@@ -87,7 +87,7 @@ class Translator:
         for node in call["arguments"][:1]:
             self._value(node)
         owner = call["package"] or packages[0]
-        raise UnsupportedError(f"pydta.compat has no counterpart of {name}() for {owner}.")
+        raise UnsupportedError(f"pydta.compat has no counterpart of {owner}::{name}().")
 
     def _source(self, node: Node) -> Statement:
         if (number := int(node["call"])) not in self.done:

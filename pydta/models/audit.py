@@ -25,7 +25,13 @@ from pydta.files import PathLike, check_not_input, write_text
 from pydta.models.calls import call_for
 from pydta.models.contract import Sourced
 from pydta.report.account import account_sections
-from pydta.report.readers import with_advice_apart, with_covariates_in_words, without_folders
+from pydta.report.readers import (
+    with_advice_apart,
+    with_covariates_in_words,
+    without_folders,
+    without_opening_source,
+    without_quotes,
+)
 from pydta.report.references import with_references
 
 if TYPE_CHECKING:
@@ -87,7 +93,8 @@ def with_audit_trail(document: Document, result: Result) -> Document:
 def as_printed(document: Document, result: Result) -> Document:
     """A report worded for its readers, with the analyst's appendices after it."""
     document = with_covariates_in_words(document, result.views().covariates())
-    return with_audit_trail(with_advice_apart(document), result)
+    document = without_opening_source(document, result.provenance.sources)
+    return with_audit_trail(without_quotes(with_advice_apart(document)), result)
 
 
 def write_report(

@@ -26,8 +26,8 @@ def corrected(studies: Studies, correction: float, control: str) -> tuple[Array,
             f"{studies.source}: a zero cell has no logit ({names}). Allow a continuity "
             "correction, or use pydta.bivariate, which needs none."
         )
-    scope = (
-        "every study, because these have a zero" if control == "all" else "the studies with a zero"
-    )
+    scope = "the studies with a zero" if zero.sum() > 1 else "the study with a zero"
+    if control == "all":
+        scope = f"every study, because of {scope}"
     note = "Continuity correction: {added} was added to each cell of {scope}: {names}."
     return counts, (fill(note, added=f"{correction:g}", scope=scope, names=names),)

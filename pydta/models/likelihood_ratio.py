@@ -36,13 +36,11 @@ _HEADINGS = {
     "llf_larger": "Log-likelihood, larger model",
 }
 _SAME_VARIANCES = (
-    " For the test, the smaller model was given the larger one's variances for each subgroup."
+    " For the test, the smaller model was refitted with variances for each subgroup, as in the "
+    "larger."
 )
-_MEANING = (
-    "The statistic is twice the gain in log-likelihood; df, degrees of freedom. p is from χ², "
-    "except that a test of covariates allows for the number of studies where the larger fit has "
-    "adjusted or informed intervals."
-)
+_MEANING = "The statistic is twice the gain in log-likelihood. p is from χ²"
+_ADJUSTED = ", with an allowance of pydta's own for the number of studies"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,9 +76,11 @@ class LikelihoodRatioTest(Result):
 
     def _report(self) -> Document:
         title = "The test of the smaller model against the larger"
-        table = Table(self.tidy().rename(columns=_HEADINGS), title=title, note=_MEANING)
+        note = _MEANING + _ADJUSTED * bool(self.p != chdtrc(self.df, self.statistic)) + "."
+        table = Table(self.tidy().rename(columns=_HEADINGS), title=title, note=note)
         fits: Any = call_for(self).inputs
-        first = Section("", [_opening(*sorted(fits, key=lambda fit: fit.df_model), self.df), table])
+        small, large = sorted(fits, key=lambda fit: fit.df_model)
+        first = Section("", [_opening(small, large, self.df), table])
         return Document("Likelihood-ratio test", [first, *notes_section(self.notes)])
 
 

@@ -14,6 +14,10 @@ from pydta.models.base import Fit
 from pydta.models.result import Views
 
 F = TypeVar("F", bound=Fit, covariant=True)
+_CONTRASTS = (
+    "A row that names a level is its difference from the reference level, which has no row. One "
+    "that names a number is the change for each unit of it."
+)
 
 
 class PlainViews(Views[F]):
@@ -89,6 +93,9 @@ def coefficient_table(fit: Fit, tested: bool) -> Table:
         ]
     parts = {"Estimate": "estimate", "SE": "se", "Lower": "lower", "Upper": "upper", "p": "p"}
     keys = {name: f"coefficients.{{row}}.{part}" for name, part in parts.items()}
-    errors = "posterior SDs" if fit.ci == "equal-tailed" else "standard errors"
-    title = f"The model's coefficients, with {errors} (SE) and {100 * fit.level:g}% limits"
-    return Table(frame, keys=keys, title=title)
+    errors = "standard errors (SE)"
+    if fit.ci == "equal-tailed":
+        errors = "posterior SDs as standard errors (SE)"
+    title = f"The model's coefficients, with {errors} and {100 * fit.level:g}% limits"
+    note = _CONTRASTS * any(":" in name for name in fit.params.index)
+    return Table(frame, keys=keys, note=note, title=title)

@@ -23,7 +23,7 @@ from pydta.parity.two_by_two import Oracle, completed, judge_answers
 DIRECT_NOTE = (
     "The direct oracles are R code that ships with pydta and shares no code with it. They report "
     "the maximum that they reach from neutral starts. Where pydta's estimate is elsewhere, they "
-    "also start from there, and must stay. GLMMadaptive starts at their maximum."
+    "also start from there, and must stay. GLMMadaptive, where it runs, starts at their maximum."
 )
 _BY_PROP_TEST = ("sensitivity", "specificity", "ppv", "npv", "accuracy", "prevalence")
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from pydta.parity.calls import Answer
 from pydta.parity.checks import SELF, Check, Plan
+from pydta.parity.display import LAPLACE_REFIT
 from pydta.parity.printed import UNCHECKED
 
 
@@ -23,6 +24,8 @@ def combined(plans: Mapping[str, Plan]) -> Plan:
                     yield replace(check, oracle=f"{name}: {check.oracle}")
 
     notes = dict.fromkeys(note for plan in plans.values() for note in plan.notes[:1])
+    if any("Laplace" in note for plan in plans.values() for note in plan.notes[1:]):
+        notes[LAPLACE_REFIT] = None
     return Plan(calls, judge, notes=tuple(notes), detailed=detailed, parts=parts)
 
 

@@ -63,7 +63,7 @@ def _first_page(check: Crosscheck, tables: list[headline.Rows]) -> Iterator[Bloc
         table = display.table(leading, "The headline numbers beside R's.")
         yield replace(table, note=_SAMPLED if is_sampled else "")
     if failed := display.reasons((c for c in check.checks if c.verdict == FAIL), named=2):
-        yield from ("What failed:", Bullets(_first_few(failed, "reasons")))
+        yield from ("What failed:", Bullets(_first_few(failed, "groups of failures")))
     yield from ("Not checked:", Bullets(list(_not_checked(check))))
 
 
@@ -75,7 +75,8 @@ def _verdict(check: Crosscheck) -> str:
         *(check.shortfalls if check.status == INCOMPLETE else ()),
     ]
     if "summary" in check.printed:
-        sentences.append(headline.shares(check.printed["summary"]))
+        failed = sum(c.outputs.count("summary") for c in check.checks if c.verdict == FAIL)
+        sentences.append(headline.shares(check.printed["summary"], failed))
     if not check.packages:
         sentences.append(
             "Only pydta's own R code was compared: it has no R package to ask about this model."
@@ -173,7 +174,8 @@ def _stages(check: Crosscheck) -> Iterator[Table]:
             del shown["Difference"], shown["Relative"], shown["Digits"]
             rows.append({"Oracle": oracle, "Stage": f"{stage} ({len(own):,})", **shown})
     if rows:
-        caption = "The worst of each stage's comparisons, and every failure. The JSON has them all."
+        caption = "The worst of each stage's comparisons, and every failure. Brackets hold the "
+        caption += "stage's number of comparisons, which the JSON lists."
         yield replace(display.table(rows, caption), note=display.VERDICTS_MEAN)
 
 

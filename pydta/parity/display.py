@@ -48,6 +48,10 @@ VERDICTS_MEAN = (
     "Fail: beyond it, with no such reason. Not run: nothing was compared. Only the first counts "
     "as agreement."
 )
+LAPLACE_REFIT = (
+    "A package that uses Laplace's approximation is compared with pydta's refit by that same "
+    "approximation, so pydta's value of one quantity can differ between oracles."
+)
 VERDICT_KEY = f"{VERDICTS_MEAN} Digits are minus log10 of the relative difference."
 
 
@@ -94,6 +98,8 @@ def shown(check: Check) -> dict[str, str]:
 def severity(check: Check) -> tuple[int, float]:
     """Orders checks by verdict, then by the difference as a share of the limit."""
     size = abs(check.relative_difference if check.relative else check.difference)
+    if check.verdict == AGREE and size > check.limit:
+        size = 0.0  # It is on the safe side of a one-sided limit.
     rank = (NOT_RUN, AGREE, EXPLAINED, NOT_REPRODUCED, FAIL).index(check.verdict)
     return rank, size / check.limit if size > 0 and check.limit > 0 else 0.0
 

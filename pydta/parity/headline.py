@@ -60,25 +60,24 @@ def _row(label: str, checks: Sequence[Check]) -> dict[str, str]:
         "pydta": _interval([check.ours for check in checks]),
         "R": _interval([check.reference for check in checks]),
         "Verdict": verdict.upper() if verdict == FAIL else verdict,
-        "Vouched for by": _vouchers(checks),
+        "Vouched for by": "" if verdict == FAIL else _vouchers(checks),
     }
 
 
 def _interval(values: Sequence[float]) -> str:
     if len(values) == 1 and values[0] > 1 and values[0] % 1 == 0:
         return f"{values[0]:,.0f}"
-    texts = [_digits(value) for value in values]
+    texts = [_digits(value, values[0]) for value in values]
     if len(texts) == len(_PARTS):
         return "{} ({} to {})".format(*texts)
     return " to ".join(texts)
 
 
-def _digits(value: float) -> str:
-    """One more than a summary prints."""
+def _digits(value: float, first: float) -> str:
+    """One more than a summary prints, and as many as the `first` of its cell."""
     if math.isnan(value):
         return "none"
-    size = abs(value)
-    return format(value, ".4f" if size < 10 else ".2f" if size < 1e5 else ".3g")
+    return format(value, ".3g" if abs(value) >= 1e5 else ".2f" if abs(first) >= 10 else ".4f")
 
 
 def _vouchers(checks: Iterable[Check]) -> str:
@@ -101,12 +100,13 @@ def package_name(check: Check) -> str:
     return check.package.rpartition(": ")[2].partition(",")[0]
 
 
-def shares(counts: Mapping[str, int]) -> str:
-    """Of the summary's numbers."""
+def shares(counts: Mapping[str, int], failed: int = 0) -> str:
+    """Of the summary's numbers, of which so many `failed`."""
     total, theirs = counts["printed"], counts["by_package"]
-    own, left = counts["compared"] - theirs, total - counts["compared"]
+    own, left = counts["compared"] - theirs - failed, total - counts["compared"]
     return (
         f"Of the summary's {total:,} numbers, R packages that others wrote confirm {theirs:,} "
         f"({theirs / total:.0%}), and {own:,} ({own / total:.0%}) rest on pydta's own R code alone"
+        + f"; {failed:,} FAIL" * bool(failed)
         + (f"; {left:,} {'was' if left == 1 else 'were'} not compared." if left else ".")
     )

@@ -134,7 +134,7 @@ def account(
     sound: bool,
     packages: Collection[str] = (),
 ) -> list[Check]:
-    """One check a number. Only if the fit itself is `sound` can a difference be explained.
+    """One check a number. Unless the fit is `sound`, none is explained or vouched for.
 
     `packages` names the oracles that others wrote.
     """
@@ -173,7 +173,7 @@ def account(
             and is_too_wide(check, theirs.kind, theirs.uncertainty)
         ):
             check = replace(check, verdict=NOT_RUN, reason=TOO_WIDE)
-        if check.verdict == AGREE:
+        if check.verdict == AGREE and sound:
             check = replace(check, package=_vouching(check, witnesses.get(number.key, ())))
         checks.append(replace(check, outputs=number.outputs))
     return checks

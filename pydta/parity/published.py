@@ -8,7 +8,7 @@ import pandas as pd
 
 from pydta.data.reading import Data, Reading, to_read
 from pydta.data.studies import as_studies
-from pydta.document.blocks import Bullets, Document, Section, notes_section
+from pydta.document.blocks import Document, Section, notes_section
 from pydta.errors import FitError, InputError, PydtaError, check_fraction
 from pydta.models.accuracy.tables.bivariate import bivariate
 from pydta.models.accuracy.tables.reitsma import reitsma
@@ -149,9 +149,15 @@ class PublishedCheck(Result):
             if self.passed
             else "No method reproduces every figure. Check that the table is the one analysed."
         )
-        refused = display.reasons(c for c in self.checks if c.verdict == NOT_RUN)
-        sections = [Section("", [headline, display.table(rows), Bullets(refused)])]
-        return Document("Check of a published result", sections + notes_section(self.notes))
+        refused: dict[str, list[str]] = {}
+        for check in (each for each in self.checks if each.verdict == NOT_RUN):
+            refused.setdefault(check.reason, []).append(check.oracle)
+        notes = [f"Not fitted: {'; '.join(own)}. {reason}" for reason, own in refused.items()]
+        caption = "The published figures and each method's, with how many of them match."
+        sections = [Section("", [headline, display.table(rows, caption)])]
+        return Document(
+            "Check of a published result", sections + notes_section([*notes, *self.notes])
+        )
 
 
 def _cells(checks: Sequence[Check], side: str, spec: str) -> dict[str, str]:

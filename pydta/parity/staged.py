@@ -158,7 +158,8 @@ def _why_apart(rival: Rival, gap: float, limit: float) -> tuple[str, str]:
     if gap > limit and not rival.started_at_ours:
         where = "at a lower local maximum" if separate_maxima else "short of the maximum"
         return (
-            f"R stopped {where}: on the same likelihood, its estimate is {gap:.2g} below pydta's.",
+            f"R stopped {where}: the log-likelihood at its estimate is {gap:.2g} below that at "
+            "pydta's.",
             "stops-short",
         )
     if not abs(gap) <= limit:

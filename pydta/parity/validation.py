@@ -22,13 +22,15 @@ from pydta.parity.checks import (
 )
 from pydta.parity.runner import NO_ORACLE, Outcome
 from pydta.parity.shipped import VALIDATION, entries
+from pydta.report.words import counted
 
 _ALL_VERDICTS = (*VERDICTS, NOT_REPRODUCED)
 _MOST_LINES = 40
 _SCOPE = (
-    "pydta is intended for meta-analysis of diagnostic test accuracy. This run compares it with R, "
-    "with published figures and with independent calculations, for the requirements below. It "
-    "does not show that a model suits your data, and it has the known deviations that are listed. "
+    "pydta is intended for meta-analysis of diagnostic test accuracy. The full suite compares it "
+    "with R, with published figures and with independent calculations. The requirements below "
+    "show which of them this run tested. It does not show that a model suits your data, and it "
+    "has the known deviations that are listed. "
     "To check one analysis, use pydta crosscheck."
 )
 
@@ -179,7 +181,8 @@ class Validation(Result):
             if replayed:
                 source += f" Not installed, so replayed from the recordings: {'; '.join(replayed)}."
         rows = ({"Oracle": name, **tally} for name, tally in self.oracles.items())
-        headline = f"{'PASSED' if self.passed else 'FAILED'}: {len(self.outcomes)} cases: {counts}."
+        cases = counted(len(self.outcomes), "case")
+        headline = f"{'PASSED' if self.passed else 'FAILED'}: {cases}: {counts}."
         total, untested = len(self.requirements), len(self.untested)
         tested = f"Requirements: {total - untested} of {total} tested, {untested} not tested."
         tested += f" The report lists {len(self.deviations)} known deviations."
@@ -190,7 +193,9 @@ class Validation(Result):
         if not self.printed:
             return []
         blocks: list[Block] = [
-            accounting.tally_table(self.printed, "Output", "Over all cross-check cases."),
+            accounting.tally_table(
+                self.printed, "Output", "The printed numbers compared with R, over all cases."
+            ),
             accounting.tally_table(
                 self.summaries,
                 "Model",
@@ -236,7 +241,9 @@ class Validation(Result):
 
     def _report(self) -> Document:
         def listing(heading: str, lines: list[str]) -> Section:
-            return Section(heading, [Bullets(lines) if lines else "None in this run."])
+            return Section(
+                heading, [Bullets(lines) if lines else "None among the cases of this run."]
+            )
 
         said = [
             f"{outcome.name}: {name}: {text}"
@@ -288,7 +295,9 @@ class Validation(Result):
                 "Difference": entry["title"],
                 "Cause": entry["cause"],
                 "Size and effect": f"{entry['size']} Effect: {entry['effect']}",
-                "Evidence": " ".join([f"{entry['case']}: {entry['verdict']}.", *entry["evidence"]]),
+                "Evidence": " ".join(
+                    [f"{entry['case']}, in this run: {entry['verdict']}.", *entry["evidence"]]
+                ),
             }
             for entry in self.differences
         )
@@ -306,7 +315,8 @@ class Validation(Result):
         blocks: list[Any] = [
             f"{display.VERDICT_KEY} For each oracle, the table shows the quantity that is nearest "
             "to its limit, or furthest beyond it. The check that an estimate is at least as likely "
-            "as R's has a limit on one side only. R's code is in pydta/parity/r/; its seed is 1."
+            f"as R's has a limit on one side only. {display.LAPLACE_REFIT} R's code is in "
+            "pydta/parity/r/; its seed is 1."
         ]
         for outcome in self.outcomes:
             rows = [
@@ -340,7 +350,7 @@ def _simulation_section() -> Section:
     rows = pd.read_csv(VALIDATION / "studies" / "coverage.csv")
     figures = rows.groupby(["quantity", "kind"], sort=False, as_index=False).agg(
         designs=("rate", "size"),
-        replicates=("replicates", "max"),
+        replicates=("replicates", "min"),
         least=("rate", "min"),
         most=("rate", "max"),
         misses=("miss", "count"),
@@ -348,8 +358,9 @@ def _simulation_section() -> Section:
     text = (
         "Two programs can agree and both mislead. These figures are not from this run: they are "
         "from validation/studies/coverage.py, for 95% intervals and 5% tests. A miss is coverage "
-        "below 93%, or above 98% from five studies up, or false positives above 7%."
+        "below 93%, or above 98% except with three or four studies, or false positives above 7%."
     )
-    caption = "The least and the greatest rate over each quantity's designs, and the misses."
-    table = Table(figures.rename(columns=str.capitalize), caption)
+    caption = "Over each quantity's designs: the fewest replicates, the range of rates, the misses."
+    frame = figures.rename(columns=str.capitalize)
+    table = Table(frame, caption, decimals={"Least": 3, "Most": 3})
     return Section("Simulated coverage", [text, table])

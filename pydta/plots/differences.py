@@ -20,7 +20,9 @@ def differences(
     values = np.abs([row.values for row in table if row.values], dtype=float)
     reach = min(1.0, 1.08 * float(np.nanmax(values, initial=0.01)))
     scales = [
-        rows.Scale(f"{name} ({interval})", reference=0, span=(-reach, reach), signed=True)
+        rows.Scale(
+            f"{name} difference ({interval})", reference=0, span=(-reach, reach), signed=True
+        )
         for name in ("Sensitivity", "Specificity")
     ]
     note = "Absolute differences. To the right of zero, the first test is the better."

@@ -15,7 +15,7 @@ from matplotlib.transforms import offset_copy
 
 from pydta.arrays import Array
 from pydta.document.percent import draws_percentages, signed_percent
-from pydta.measures.digits import signed, together
+from pydta.measures.digits import common_decimals, signed, together
 from pydta.measures.estimate import Estimate, partly_determined
 from pydta.plots import style
 
@@ -117,13 +117,20 @@ def draw(
         body = [(y[i], text, rows[i].bold and rows[i].kind != "study") for i, text in texts.items()]
         return [entry for entry in [(-0.7, title, True), *body] if entry[1]]
 
+    estimates = np.reshape(
+        [[v[0] for v in row.values] for row in rows if row.values], (-1, len(scales))
+    )
+    ratio_decimals = [common_decimals(own[np.isfinite(own)].tolist()) for own in estimates.T]
+
     def text(value: Interval, scale: Scale) -> str:
         if scale.signed and np.isfinite(value).all() and not getattr(value, "undetermined", ()):
             # Zero is no end of a difference's range, so a value may round to it.
             parts = (f"{part:z.{digits}f}" for part in value)
             shown = map(signed_percent, parts) if percent else parts
             return signed("{} ({} to {})".format(*shown))
-        return interval_text(value, None if scale.ratio else digits, percent and not scale.ratio)
+        if scale.ratio:
+            return interval_text(value, None, decimals=ratio_decimals[scales.index(scale)])
+        return interval_text(value, digits, percent)
 
     left = [column(style.literal(header[0], 36, 1), labels)] + [
         column(style.literal(title, 36, 1), {i: cells[i][c] for i in named if cells[i]})
@@ -257,10 +264,13 @@ def _sorted_within_groups(rows: Sequence[Row]) -> list[Row]:
     return [rows[i] for i in np.lexsort(np.array([key, group]))]
 
 
-def interval_text(value: Interval, digits: int | None, percent: bool = False) -> str:
+def interval_text(
+    value: Interval, digits: int | None, percent: bool = False, decimals: int | None = None
+) -> str:
+    """A proportion has `digits`. A ratio has none, and may have the `decimals` of its column."""
     if np.isnan(value[0]):
         return "not estimable"
-    texts = together(value, digits)
+    texts = together(value, decimals if digits is None else digits)
     percent = percent or (digits is not None and draws_percentages())
     estimate, lower, upper = (
         signed((signed_percent(text) if percent else text).replace("inf", "∞")) for text in texts

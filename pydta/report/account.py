@@ -8,6 +8,7 @@ import pandas as pd
 from pydta.data.account import LEFT_OUT, NOT_CHOSEN, NOT_USED, UNUSED, Account
 from pydta.data.names import abridged
 from pydta.data.rules import RULES
+from pydta.data.table import IN_MEMORY
 from pydta.document.blocks import Block, Bullets, Section, Table
 
 _MOST_LISTED = 30
@@ -23,15 +24,14 @@ def account_sections(accounts: Iterable[Account]) -> list[Section]:
 def account_blocks(account: Account, most: int | None = None) -> list[Block]:
     """Rows, then columns. With `most`, alike columns share a line and long lists are cut."""
     totals = account.totals
-    whole = {"status": "in the file", "why": ""} | totals.iloc[:, 2:].sum().to_dict()
+    whole = {"status": "in all", "why": ""} | totals.iloc[:, 2:].sum().to_dict()
     totals.loc[len(totals)] = pd.Series(whole)
     repeats = account.by_study and account.rows["study"].duplicated().any()
     note = "A participant counts once in each row, and a study may have several." * bool(repeats)
     if most is not None:
         totals = _for_readers(totals)
-    blocks: list[Block] = [
-        _table(totals, f"What became of the rows. Source: {account.source}.", note)
-    ]
+    source = f" Source: {account.source}." * (account.source != IN_MEMORY)
+    blocks: list[Block] = [_table(totals, f"What became of the rows.{source}", note)]
     if account.totals["status"].eq(LEFT_OUT).any():
         blocks.append(_left_out(account, most))
     columns = account.columns

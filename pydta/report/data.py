@@ -10,6 +10,8 @@ from pydta.data.studies import Studies
 from pydta.document.lists import in_words
 from pydta.report.words import SIGNS, counted, within_sentence
 
+# Each "or" of a list but its last.
+_MANY_OPTIONS = re.compile(r" or (?=(?:(?! and ).)* or )")
 _MOST_THRESHOLDS = 8
 _FROM_RATES = re.compile(r"Worked out (TP|TN) from .*: the (one|nearest) whole number")
 _RATES = {"TP": "sensitivity", "TN": "specificity"}
@@ -54,12 +56,13 @@ def _selection(account: Account, heading: Callable[[str], str]) -> list[str]:
                 start = rf"(^| and ){re.escape(f'{name} {sign} ')}"
                 own = f"{within_sentence(heading(name))} {verb} "
                 words = re.sub(start, lambda match, own=own: match[1] + own, words)  # type: ignore[misc]
-        conditions += [words] * (words != said)
+        conditions += [_MANY_OPTIONS.sub(", ", words)] * (words != said)
     if conditions:
         found.append(f"We selected those in which {', and '.join(conditions)}.")
     if LEFT_OUT in by_status:
         lost = by_status[LEFT_OUT][["rows", "why"]].itertuples(index=False)
-        reasons = [f"{counted(n, 'table' if account.by_study else 'row')} for {w}" for n, w in lost]
+        unit = "table" if account.by_study else "row"
+        reasons = [f"{counted(count, unit)} for {why}" for count, why in lost]
         found.append(f"We left out {in_words(reasons)}.")
     return found
 

@@ -10,8 +10,8 @@ ADJUSTED_LIMITS = (
     "does in the normal linear model"
 )
 ADJUSTED_SOURCE = (
-    "That adjustment of the profile interval (Hardy and Thompson 1996) is pydta's own, and rests "
-    "on simulation."
+    "Profile intervals are an established method (Hardy and Thompson 1996); the adjustment is "
+    "pydta's own, and rests on simulation."
 )
 
 

@@ -12,6 +12,7 @@ from pydta.report.terms import spaced, term_words
 HEADING = "Advice to the analyst"
 _CODE = re.compile(r"""\bpydta\.[a-z]|\w\(\)|\b[a-z_]+=(?:["'{ ]|True|False)|[ (]--[a-z]""")
 _PARAMETER = re.compile(r"\b(?:(?:sd|cor)\([^()]*\)|(?:logit|probit|cloglog)_(?:sens|spec)\b)")
+_QUOTED = re.compile(r"""(?<=[:,] )(['"])([^:]+?)\1(?=[,.]| and \d| at \d| \()""")
 _CLAUSE_END = re.compile(r"[.;] ")
 
 
@@ -46,6 +47,40 @@ def with_advice_apart(document: Document) -> Document:
     if whole:
         sections.append(Section(HEADING, [Bullets([*dict.fromkeys(whole)])], appendix=True))
     return Document(document.title, sections)
+
+
+def without_quotes(document: Document) -> Document:
+    """A message quotes the names in a list, and a manuscript does not.
+
+    >>> note = "A zero cell: 'Ito', 'Rahat' and 2 more."
+    >>> without_quotes(Document("", [Section("", [note])])).sections[0].blocks
+    ['A zero cell: Ito, Rahat and 2 more.']
+    """
+
+    def change(text: str) -> str:
+        return _QUOTED.sub(r"\2", text)
+
+    def plain(block: Block) -> Block:
+        if isinstance(block, Bullets):
+            return Bullets(list(map(change, block.items)))
+        return _reworded(block, change) if isinstance(block, str) else block
+
+    sections = (
+        s if s.appendix else replace(s, blocks=[*map(plain, s.blocks)]) for s in document.sections
+    )
+    return Document(document.title, list(sections))
+
+
+def without_opening_source(document: Document, sources: Iterable[str]) -> Document:
+    """ "a.csv: 9 studies." becomes "We analysed 9 studies." The account names the source."""
+    starts = [re.compile(rf"^{re.escape(each)}: (?=[\d,]+ stud(y|ies)\.)") for each in sources]
+
+    def change(text: str) -> str:
+        for start in starts:
+            text = start.sub("We analysed ", text)
+        return text
+
+    return _mapped(document, lambda block: _reworded(block, change))
 
 
 def with_covariates_in_words(document: Document, names: Iterable[str]) -> Document:

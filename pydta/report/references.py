@@ -3,6 +3,7 @@
 import re
 
 from pydta.document.blocks import Bullets, Document, Section
+from pydta.report.abbreviations import with_abbreviations
 
 REFERENCES = {
     "Bipat 2007": "Bipat S, et al. Multivariate random-effects approach: for meta-analysis of "
@@ -16,8 +17,13 @@ REFERENCES = {
     "Deeks 2005": "Deeks JJ, Macaskill P, Irwig L. The performance of tests of publication bias "
     "and other sample size effects in systematic reviews of diagnostic test accuracy was assessed. "
     "J Clin Epidemiol 2005;58:882-93.",
+    "DeLong 1988": "DeLong ER, DeLong DM, Clarke-Pearson DL. Comparing the areas under two or more "
+    "correlated receiver operating characteristic curves: a nonparametric approach. Biometrics "
+    "1988;44:837-45.",
     "Dendukuri and Joseph 2001": "Dendukuri N, Joseph L. Bayesian approaches to modeling the "
     "conditional dependence between multiple diagnostic tests. Biometrics 2001;57:158-67.",
+    "Hanley and McNeil 1982": "Hanley JA, McNeil BJ. The meaning and use of the area under a "
+    "receiver operating characteristic (ROC) curve. Radiology 1982;143:29-36.",
     "Hardy and Thompson 1996": "Hardy RJ, Thompson SG. A likelihood approach to meta-analysis with "
     "random effects. Stat Med 1996;15:619-29.",
     "Holling 2012": "Holling H, Böhning W, Böhning D. Meta-analysis of diagnostic studies based "
@@ -26,10 +32,19 @@ REFERENCES = {
     "time-to-event models for interval-censored data. Res Synth Methods 2018;9:62-72.",
     "Jones 2019": "Jones HE, Gatsonis CA, Trikalinos TA, Welton NJ, Ades AE. Quantifying how "
     "diagnostic test accuracy depends on threshold in a meta-analysis. Stat Med 2019;38:4789-803.",
+    "Lewandowski 2009": "Lewandowski D, Kurowicka D, Joe H. Generating random correlation matrices "
+    "based on vines and extended onion method. J Multivar Anal 2009;100:1989-2001.",
     "Moses 1993": "Moses LE, Shapiro D, Littenberg B. Combining independent studies of a "
     "diagnostic test into a summary ROC curve. Stat Med 1993;12:1293-316.",
+    "Newcombe 1998a": "Newcombe RG. Interval estimation for the difference between independent "
+    "proportions: comparison of eleven methods. Stat Med 1998;17:873-90.",
+    "Newcombe 1998b": "Newcombe RG. Improved confidence intervals for the difference between "
+    "binomial proportions based on paired data. Stat Med 1998;17:2635-50.",
     "Nyaga 2018": "Nyaga VN, Aerts M, Arbyn M. ANOVA model for network meta-analysis of diagnostic "
     "test accuracy data. Stat Methods Med Res 2018;27:1766-84.",
+    "Pencina 2008": "Pencina MJ, D'Agostino RB Sr, D'Agostino RB Jr, Vasan RS. Evaluating the "
+    "added predictive ability of a new marker: from area under the ROC curve to reclassification "
+    "and beyond. Stat Med 2008;27:157-72.",
     "Reitsma 2005": "Reitsma JB, Glas AS, Rutjes AWS, Scholten RJPM, Bossuyt PM, Zwinderman AH. "
     "Bivariate analysis of sensitivity and specificity produces informative summary measures in "
     "diagnostic reviews. J Clin Epidemiol 2005;58:982-90.",
@@ -48,6 +63,13 @@ REFERENCES = {
     "Takwoingi 2017": "Takwoingi Y, Guo B, Riley RD, Deeks JJ. Performance of methods for "
     "meta-analysis of diagnostic test accuracy with few studies or sparse data. Stat Methods Med "
     "Res 2017;26:1896-911.",
+    "Tango 1998": "Tango T. Equivalence test and confidence interval for the difference in "
+    "proportions for the paired-sample design. Stat Med 1998;17:891-908.",
+    "Vehtari 2021": "Vehtari A, Gelman A, Simpson D, Carpenter B, Bürkner PC. Rank-normalization, "
+    "folding, and localization: an improved R-hat for assessing convergence of MCMC. Bayesian Anal "
+    "2021;16:667-718.",
+    "Vehtari 2024": "Vehtari A, Simpson D, Gelman A, Yao Y, Gabry J. Pareto smoothed importance "
+    "sampling. J Mach Learn Res 2024;25(72):1-58.",
     "Whiting 2011": "Whiting PF, Rutjes AWS, Westwood ME, et al. QUADAS-2: a revised tool for the "
     "quality assessment of diagnostic accuracy studies. Ann Intern Med 2011;155:529-36.",
     "Whiting 2026": "Whiting PF, Tomlinson E, Rutjes AWS, et al. QUADAS-3: a revised tool for the "
@@ -62,16 +84,17 @@ QUADAS = {"QUADAS-2": "QUADAS-2 (Whiting 2011)", "QUADAS-3": "QUADAS-3 (Whiting 
 
 
 def with_references(document: Document) -> Document:
-    """With a list of the works that its paragraphs and figures cite, as in "(Author year)"."""
+    """With its abbreviations, and the works that its text cites, as in "(Author year)"."""
     blocks = (block for section in document.sections for block in section.blocks)
     texts = (
-        block if isinstance(block, str) else getattr(block, "note", getattr(block, "caption", ""))
+        block if isinstance(block, str) else getattr(block, part, "")
         for block in blocks
+        for part in ("caption", "note")
     )
     text = " ".join(texts)
     cited = sorted(REFERENCES[name] for name in citations(text) if name in REFERENCES)
     listed = [Section("References", [Bullets(cited)])] if cited else []
-    return Document(document.title, [*document.sections, *listed])
+    return Document(document.title, [*with_abbreviations(document).sections, *listed])
 
 
 def citations(text: str) -> set[str]:

@@ -26,6 +26,8 @@ def term_words(name: str) -> str:
         (first, _, at), second = term_words(found[1]).partition(": "), term_words(found[2])
         is_shared = not at or second.endswith(f": {at}")
         return f"correlation of {first if is_shared else f'{first}: {at}'} and {second}"
+    if name == "logit_dependence":
+        return "logit of the dependence's place in its range"
     own, colon, term = name.partition(":")
     own, bracket, level = own.partition("[")
     words = " ".join((_WORDS | _GROUPS).get(word, word) for word in own.split("_"))

@@ -112,7 +112,7 @@ def test_a_fit_keeps_its_account_in_its_report_and_when_saved(tmp_path):
 def test_inspect_prints_the_account(tmp_path):
     path = str(messy(tmp_path / "data.csv"))
     text = CliRunner().invoke(main, ["inspect", path, "--ignore", "age"]).stdout
-    assert "ignored on request" in text and "Berg 2002" in text and "in the file" in text
+    assert "ignored on request" in text and "Berg 2002" in text and "in all" in text
     found = json.loads(CliRunner().invoke(main, ["inspect", path, "--json"]).stdout)
     assert sum(each["non_evaluable"] for each in found["totals"]) == 15
 

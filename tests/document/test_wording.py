@@ -25,6 +25,7 @@ from pydta.models.accuracy.views.report import (
     small_study_section,
 )
 from pydta.models.accuracy.views.summary import comparison_sections
+from pydta.models.audit import as_printed
 from pydta.models.reviews.labels import Labels
 from pydta.models.single_study.markers import markers
 from pydta.parity.checks import FAIL
@@ -34,7 +35,7 @@ from pydta.parity.ends.finished import read_html
 from pydta.plots.rows import interval_text
 from pydta.report.methods import ADJUSTED_SOURCE, methods
 from pydta.report.readers import HEADING, with_advice_apart, without_advice
-from pydta.report.references import citations
+from pydta.report.references import citations, with_references
 from pydta.report.terms import term_words
 from pydta.simulation.participants import simulate_participants
 from pydta.simulation.thresholds import simulate_thresholds
@@ -621,6 +622,29 @@ def test_a_review_gives_its_ratios_the_same_decimals():
     first = next(block for block in whole.sections[0].blocks if isinstance(block, Table))
     ratios = [row[first.header.index("Positive LR")].split()[0] for row in first.rows]
     assert ratios == ["12.3", "8.8"]
+
+
+def test_a_report_spells_out_the_abbreviations_that_it_uses():
+    blocks = ["The SDs and the ROC curve.", Figure(plt.figure, "Fagan's nomogram.")]
+    (text,) = with_references(Document("T", [Section("", blocks)])).sections[-1].blocks
+    assert re.findall(r"(\w+), ", text) == ["LR", "ROC", "SD"]
+
+
+def test_a_short_report_opens_without_its_file_and_quotes_no_study(tmp_path):
+    pydta.example("pet").to_frame().to_csv(path := tmp_path / "pet.csv", index=False)
+    line = pydta.moses_littenberg(path)
+    sections = as_printed(line.views().report(), line).sections
+    assert sections[0].blocks[0].startswith("We analysed 43 studies.")
+    (notes,) = (each.blocks[0].items for each in sections if each.heading == "Notes")
+    assert "Tse, " in notes[0] and "'" not in notes[0]
+
+
+def test_a_paired_comparison_has_one_account_with_both_markers():
+    rows = pd.DataFrame({"ill": [0, 1] * 6, "a": range(12), "b": [None, *range(11, 0, -1)]})
+    first, second = (pydta.roc("ill", name, rows) for name in "ab")
+    (account,) = first.compare(second, paired=True).provenance.accounts
+    assert account.totals["rows"].tolist() == [11, 1]
+    assert account.columns["role"].tolist()[1:] == ["marker", "marker"]
 
 
 def test_a_page_and_a_forest_plot_give_numbers_a_minus_sign():

@@ -97,7 +97,7 @@ def test_a_difference_is_explained_only_if_the_strict_refit_agrees(strict_too, v
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        ({"name": "metanothing", "aliases": []}, "no counterpart of metanothing"),
+        ({"name": "metanothing", "aliases": []}, "no counterpart of meta::metanothing"),
         ({"names": ["event", "n", "nonsense", "data"], "formals": ["nonsense"]}, "nonsense"),
         ({"reads": ["no.such.part"]}, "reads no.such.part"),
     ],

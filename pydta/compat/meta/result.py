@@ -1,7 +1,7 @@
 """What `metaprop`, `metabin` and `metagen` return, under the names of meta's list elements."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -118,7 +118,10 @@ class Meta(RList):
         for name in self.counts.keys() - {"TE", "seTE"}:
             table[name] = table[name].astype("Int64").astype(object)
         studies = Section("Studies", [Table(rounded(table, digits), title="Each study's estimate")])
-        return Document(short.title, [studies, *short.sections])
+        pooled, *others = short.sections
+        return Document(
+            short.title, [studies, replace(pooled, heading="Pooled estimates"), *others]
+        )
 
 
 def require_meta(x: object, function: str) -> None:

@@ -23,7 +23,7 @@ OTHER_PRIORS = {
     "less": ("SDs a third smaller", 1 / FACTOR),
     "more": ("SDs half as large again", FACTOR),
 }
-OTHER_PRIORS_CAPTION = "Had the studies of earlier reviews differed less, or more"
+OTHER_PRIORS_CAPTION = "The prior takes the studies of earlier reviews to differ less, or more"
 _CONFLICT = 2.0
 
 
@@ -71,7 +71,9 @@ def heterogeneity_clauses(prior: LearnedPrior) -> list[str]:
         )
     if model.arm is not None:
         clauses.append(
-            "the SDs of arm effects, learned from six comparative reviews, had medians "
+            "the SDs of arm effects (each test's own random effects), learned from six comparative "
+            "reviews (of caries, coeliac disease, diabetes, HPV triage, HPV screening and "
+            "lymph-node imaging), had medians "
             "{:g} and {:g} and log-scale SD {:g}".format(*prior.arms.medians, prior.arms.spread)
         )
     return clauses

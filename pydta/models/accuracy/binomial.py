@@ -112,8 +112,9 @@ def separation_notes(model: BinomialModel) -> list[str]:
         if abs(sides.sum()) == len(sides):
             cell = (_ERRORS if sides[0] > 0 else _HITS)[margin]
             notes.append(
-                f"No study has a {cell}, so {name} is {int(sides[0] > 0)}, with the exact limit "
-                "from the pooled counts and its between-study variance fixed at 0."
+                f"No study has a {cell}, so {name} is {int(sides[0] > 0)}, and the fit has its "
+                "between-study variance fixed at 0. The interval reaches at least to the exact "
+                "limit from the pooled counts."
             )
         elif sides.any():
             total = model.n[(model.margin == margin) & (side != 0)].sum()

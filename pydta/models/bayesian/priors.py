@@ -116,7 +116,7 @@ COEFFICIENTS = (
     "each coefficient, per SD of its covariate, was normal about 0 with SD {coefficient_sd}"
 )
 DEVIATIONS = "between-study SDs were half-normal with scale {between_sd}"
-CORRELATIONS = "correlations were LKJ({lkj})"
+CORRELATIONS = "correlations were LKJ({lkj}) (Lewandowski 2009)"
 
 
 def usual_clauses(priors: Sequence[Prior], has_covariates: bool) -> list[str]:

@@ -13,7 +13,7 @@ from pydta.document.blocks import Block, Document, Figure, Section, Table
 from pydta.document.numbers import cells, fill
 from pydta.inference.posterior.sampling import NUTS, RESAMPLING
 from pydta.measures.estimate import Estimate
-from pydta.models.bayesian.fit import BayesFit
+from pydta.models.bayesian.fit import LEAST_EFFECTIVE_SIZE, MOST_R_HAT, BayesFit
 from pydta.models.bayesian.priors import Priors
 from pydta.models.result import Result, Views
 from pydta.report.parts import long_table, with_limits
@@ -73,7 +73,7 @@ def sampling_sections(fit: BayesFit, figure: bool = True) -> list[Section]:
         frame[heading] = cells([fill(template, str(i), **row) for i, row in found.iterrows()])
         keys[heading] = "convergence"
     table = Table(frame.set_axis(found["term"]), keys=keys)
-    texts: list[Block] = [prior_text(fit), run_text(fit)]
+    texts: list[Block] = [prior_text(fit), fill("{text}", text=run_text(fit))]
     if not figure:
         return [Section(_HEADING, [*texts, table])]
     caption = "The posterior of each quantity, and the checks of its convergence."
@@ -117,7 +117,7 @@ def run_text(fit: BayesFit) -> str:
     thinned = f", keeping one in {settings['thin']}," if settings["thin"] > 1 else ""
     checks = f"Divergent steps: {fit.divergences:,}. " if NUTS in fit.sampler else ""
     if not np.isnan(fit.pareto_k):
-        checks += "The proposals covered the tails, by their Pareto k and effective sizes. "
+        checks += "The proposals covered the tails, by their Pareto k (Vehtari 2024). "
     drawn = (
         f"Each of {settings['chains']} chains gave {settings['draws']:,} draws{thinned} after a "
         f"burn-in of {settings['burn_in']:,}"
@@ -129,7 +129,9 @@ def run_text(fit: BayesFit) -> str:
         )
     return (
         f"{drawn} (seed {settings['seed']}). {checks}The sampler "
-        f"{'met' if fit.converged else 'did not meet'} the criteria of convergence."
+        f"{'met' if fit.converged else 'did not meet'} the criteria of convergence (Vehtari "
+        f"2021): R-hat of at most {MOST_R_HAT} and effective sample sizes of at least "
+        f"{LEAST_EFFECTIVE_SIZE}."
     )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from pydta.models.classical.funnel_plot import DeeksPlots
 
 _FEW_STUDIES = 10
+
+_DECIMALS = {"DOR": 2, "ESS": 1}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,7 +82,7 @@ class DeeksTest(ReviewResult):
         )
         header = ["Study", "DOR", "ln DOR", "ESS", "1/√ESS"]
         caption = "Each study's diagnostic odds ratio (DOR) and effective sample size (ESS)."
-        table = records_table(self.table, header, "table", caption)
+        table = replace(records_table(self.table, header, "table", caption), decimals=_DECIMALS)
         more = [Section("Funnel plot", [funnel]), Section("The studies", [table], appendix=True)]
         return self._with_methods(Document(short.title, [*short.sections, *more]))
 

@@ -32,8 +32,9 @@ _LOGITS = LINKS["logit"], LINKS["logit"]
 _NO_CURVE = "The SROC curve is undefined: the slope is not between -1 and 1, so it would not rise."
 _BESIDE = ("sensitivity", "specificity", "dor", "auc")
 _BIASED = (
-    "The line ignores the sampling error of S and needs a continuity correction, so it is biased "
-    "and its intervals can be too narrow. Report the bivariate model, which has neither fault."
+    "The line ignores the sampling error of its predictor and needs a continuity correction, so "
+    "it is biased and its intervals can be too narrow. The bivariate binomial model (Chu and Cole "
+    "2006), with its own default intervals, has neither fault."
 )
 
 
@@ -92,8 +93,8 @@ class MosesLittenberg(ReviewResult):
         return (
             "We regressed D, the log diagnostic odds ratio, on S, the sum of the logits of "
             f"sensitivity and of the false positive rate, by least squares{weights} (Moses 1993). "
-            "Limits are from Student's t. Q* is the point of the curve at which sensitivity equals "
-            "specificity."
+            "The line's limits are from Student's t. Q* is the point of the curve at which "
+            "sensitivity equals specificity."
         )
 
 

@@ -169,7 +169,7 @@ def phm(
         half = critical_value(level) * se if ci == "wald" else np.nan
         between = Estimate(tau2, se, float(np.maximum(tau2 - half, 0)), tau2 + half)
     elif heterogeneity:
-        notes += ("The between-study variance of theta is estimated as zero.",)
+        notes += ("The between-study variance of θ is estimated as zero.",)
     inference = Wald.of(np.log([theta]), variances[:1, None] / theta**2, level)
     low, high = fpr_range(studies)
 

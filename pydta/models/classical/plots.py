@@ -51,7 +51,7 @@ def forest(fit: UnivariateFit, ax: Axes | None = None) -> Axes:
         notes.append(f"Continuity correction: {fit.settings['correction']:g}.")
     if np.isfinite(fit.i2):
         notes.append(
-            f"I² = {fit.i2:.0%}, τ² = {number(fit.tau2)}; "
+            f"I² = {number(fit.i2)}, τ² = {number(fit.tau2)}; "
             f"Q = {number(fit.q)} on {fit.df} df, {p_is(fit.q_p)}."
         )
     interval = f"{100 * fit.level:g}% {'interval' if fit.ci == 'informed' else 'CI'}"

@@ -6,10 +6,11 @@ from dataclasses import replace
 import pandas as pd
 
 from pydta.document.blocks import Document, Figure, Section, Table, notes_section
-from pydta.document.numbers import Text, fill
+from pydta.document.numbers import Text, fill, numbers_in
 from pydta.document.percent import Shares
 from pydta.inference.informed.wording import OTHER_PRIORS, prior_text
 from pydta.inference.methods import INTERVAL_NAMES
+from pydta.measures.digits import together
 from pydta.measures.estimate import Estimate
 from pydta.measures.point import MEASURES
 from pydta.models.classical.result import count_studies
@@ -49,7 +50,10 @@ class UnivariateViews(Views[UnivariateFit]):
         names |= {name: name.capitalize() for name in ("study", "estimate", "lower", "upper")}
         table = records_table(fit.table, [names.get(name, name) for name in fit.table], "table")
         shares = () if fit.is_ratio else ("Estimate", "Lower", "Upper")
-        table = replace(table, caption="Each study's counts, estimate and weights.", shares=shares)
+        decimals = {name: 1 for name in names.values() if name.startswith("Weight")}
+        decimals |= dict.fromkeys(("Estimate", "Lower", "Upper") * fit.is_ratio, 2)
+        caption = "Each study's counts, estimate and weights."
+        table = replace(table, caption=caption, shares=shares, decimals=decimals)
         sections = [
             Section("", [_finding(fit), _estimates(fit), forest]),
             *short.sections[1:],
@@ -108,7 +112,11 @@ def _estimates(fit: UnivariateFit) -> Table:
 def _limits(value: Estimate) -> Text | Estimate:
     if value.undetermined:
         return value
-    return fill("{lower} to {upper}", lower=value.lower, upper=value.upper)
+    _, *ends = together([value.estimate, value.lower, value.upper])
+    limits = zip(("lower", "upper"), (value.lower, value.upper), ends, strict=True)
+    return Text.of(
+        " to ".join(ends), (n for key, x, text in limits for n in numbers_in(x, key, text))
+    )
 
 
 def _variance(fit: UnivariateFit) -> Text:

@@ -109,7 +109,7 @@ def priors(design: object, models: Sequence[LatentModel], given: Priors) -> Stat
     if model.has_uncertain_dependence:
         others[len(spread) - 1] = _dependence_logit
     prior = Prior(model, np.diag(1 / spread), centre, scale, given.lkj, others)
-    own = "prevalence had such priors too, about 0, and varied independently"
+    own = "logit prevalence had such priors too, centred on 0, and varied independently"
     return Stated([prior], [*usual_clauses([prior], False), own])
 
 

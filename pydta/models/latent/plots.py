@@ -48,5 +48,7 @@ class LatentClassPlots(PriorPlots[LatentClassFit]):
                 panel.set(xlabel=name.title(), ylim=(len(fits) - 0.5, -0.5), yticks=[])
             axes[0].set_yticks(rows, [label.capitalize() for label in fits])
             level = f"{100 * self.fit.level:g}%"
-            style.footnote(axes[0], [f"Medians and {level} credible intervals. This fit is blue."])
+            style.footnote(
+                axes[0], [f"Medians and {level} credible intervals. The main fit is blue."]
+            )
         return style.figure_of(axes[0])

@@ -55,7 +55,8 @@ class LatentClassViews(PlainViews[LatentClassFit]):
         keys = {heading: f"study_estimates.{{row}}.{name}" for name, heading in names.items()}
         keys["Observed agreement"] = "study_estimates.{row}.observed_agreement"
         caption = (
-            "Each study's true rates, and the share of its results on which the two tests agree."
+            "Each study's estimated true rates, and the share of its results on which the two "
+            "tests agree, as fitted and as observed."
         )
         sections = [
             Section("", [_finding(fit)]),
@@ -164,12 +165,12 @@ def _influence(fit: LatentClassFit) -> list[Block]:
             "doubt about it. A range would include that."
         ]
     frame = pd.DataFrame({"Quantity": found["term"].map(term_heading)})
-    frame[["Believed from", "to"]] = found[["prior_lower", "prior_upper"]]
+    frame[["Prior, lower", "Prior, upper"]] = found[["prior_lower", "prior_upper"]]
     frame["Posterior"] = estimates_in(found.assign(se=float("nan")))
-    frame["SD over the prior's"] = found["sd_ratio"]
+    frame["Posterior SD / prior SD"] = found["sd_ratio"]
     parts = ("", ".prior_lower", ".prior_upper", "", ".sd_ratio")
     keys = {k: f"reference_accuracy.{{row}}{v}" for k, v in zip(frame, parts, strict=True)}
-    rates = ("Believed from", "to", "Posterior")
+    rates = ("Prior, lower", "Prior, upper", "Posterior")
     shares = fill(
         "The share of the posterior variance that comes from doubt about the reference and the "
         "dependence is {sensitivity:.0%} for sensitivity and {specificity:.0%} for specificity.",
@@ -179,7 +180,7 @@ def _influence(fit: LatentClassFit) -> list[Block]:
     return [
         Table(
             frame,
-            "Beliefs and posteriors. At a ratio near 1, the belief decides.",
+            "Beliefs and posteriors. A ratio near 1 means that the data add little to the belief.",
             keys,
             shares=rates,
         ),
@@ -226,10 +227,11 @@ def _method(fit: LatentClassFit) -> str:
     model = fill(
         "We used a latent class model, in which each study's four cells are multinomial and "
         "neither test is taken as true. The logits of the index test's sensitivity and specificity "
-        "were bivariate normal across studies. Each type of reference had one typical sensitivity "
+        "were bivariate normal across studies. {which} had one typical sensitivity "
         "and specificity, either fixed or with a scaled beta prior that put 95% in the stated "
         "range and kept it better than chance.{varied} Within each class the tests' covariance was "
         "a share of its greatest possible value (Dendukuri and Joseph 2001), {share}. {beliefs}",
+        which="Each type of reference" if fit.settings["reference"] else "The reference",
         varied=varied,
         share=share,
         beliefs=_beliefs_text(fit, "The beliefs were"),

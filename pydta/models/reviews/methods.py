@@ -133,8 +133,12 @@ def _other_priors(review: Review, said: Collection[str]) -> Iterator[str]:
     samples = (each.fit.informed_sample for each in informed if isinstance(each.fit, Fit))
     # The comparisons have the longest, which includes the others.
     texts = sorted((prior_text(sample) for sample in samples if sample), key=len)
+    if texts:
+        yield (
+            "The intervals and tests marked § are from a posterior, with equal-tailed limits. Its "
+            "centre can differ from the estimate, which is by maximum likelihood where that exists."
+        )
     if texts and not any(sentence.startswith(texts[-1][:30]) for sentence in said):
-        yield "The intervals and tests marked § are from a posterior, with equal-tailed limits."
         yield texts[-1]
     elif texts:
         known = " ".join(said)
@@ -199,7 +203,8 @@ def _further(review: Review) -> Iterator[str]:
     if rules := list(dict.fromkeys(words[name] for group in groups for name in group.without)):
         which = "; and those ".join(rules)
         if any(split.kept for group in groups for split in group.without.values()):
-            yield f"Sensitivity analyses left out the studies {which}."
+            in_turn = ", in turn," * (len(rules) > 1)
+            yield f"Sensitivity analyses left out{in_turn} the studies {which}."
         else:
             yield f"No sensitivity analysis could leave out the studies {which}: none was left."
         if not all(np.isnan(split.p) for group in groups for split in group.without.values()):
@@ -259,9 +264,12 @@ def _appraisal(review: Review, prevalence: Sequence[float]) -> Iterator[str]:
             "took a study to be at high risk of bias if any of its domains was."
         )
     if review.is_rated:
-        yield (
+        pairs = zip(review.groups, review.ratings, strict=True)
+        yield _for(
+            review,
+            (group for group, own in pairs if any(each.judgements for each in own.values())),
             "We rated the certainty of the evidence with GRADE, for sensitivity and specificity "
-            "apart, starting from high (Schünemann 2020)."
+            "apart, starting from high (Schünemann 2020).",
         )
     values = in_words([f"{100 * value:g}%" for value in review.prevalences(prevalence)])
     own = "" if len(prevalence) or review.options["prevalence"] else ", the median of the studies"

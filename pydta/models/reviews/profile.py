@@ -13,7 +13,10 @@ from pydta.models.reviews.result import Review
 from pydta.models.reviews.rows import Row
 
 _OUTCOMES = {"sensitivity": ("FN", "missed"), "specificity": ("FP", "false positives")}
-_RATED = "The judgements are the authors'; the figures after each inform it."
+_RATED = (
+    "The judgements are the authors'; the figures after each inform it. A domain for which they "
+    "gave none is not rated down."
+)
 _UNRATED = "No domain has been judged; these are the figures that would inform each judgement."
 _QUADAS = " A study is at high risk, or of high concern, if any domain is, and at low if all are."
 _TERMS = " CI, confidence interval; PI, prediction interval."
@@ -36,7 +39,7 @@ def profile_table(review: Review) -> Table:
             line[heading] = tables.label(f"{word}. " if word else "") + figures
         lines.append(line | {"Certainty": tables.certainty(row.cells["certainty"])})
     notes = [f"{mark} {reason.rstrip('.')}." for reason, mark in reasons.items()]
-    caption = "GRADE evidence profile, with sensitivity and specificity rated apart."
+    caption = "GRADE evidence profile (Schünemann 2020), for sensitivity and specificity apart."
     note = (_RATED if review.is_rated else _UNRATED) + _QUADAS * bool(review.quadas) + _TERMS
     return tables.table(lines, caption, note=" ".join([note, *notes]))
 

@@ -100,7 +100,7 @@ def changes(review: Review) -> list[Section]:
             name = review.labels.group(values) + ("" if at is None else f", at {at:g}")
             lines.append({"Group": tables.label(name), "Version": "Before"} | was)
             lines.append({"Group": "", "Version": "Now"} | has)
-    caption = "The findings that have changed."
+    caption = "The findings that have changed, with their intervals."
     note = "Of two certainties, the first is for sensitivity and the second for specificity."
     note *= any(";" in line.get("Certainty", "") for line in lines)
     blocks.append(tables.table(lines, caption, note=note) if lines else "No finding has changed.")

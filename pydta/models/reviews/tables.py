@@ -12,7 +12,7 @@ from pydta.data.cells import as_text
 from pydta.data.names import CELLS
 from pydta.data.table import split_condition
 from pydta.document.blocks import Table
-from pydta.document.numbers import Number, Text, column_decimals, fill, numbers_in
+from pydta.document.numbers import Number, Text, column_decimals, fill, in_column, numbers_in
 from pydta.inference.informed.wording import OTHER_PRIORS, OTHER_PRIORS_CAPTION
 from pydta.measures.clinical import OUTCOMES
 from pydta.measures.digits import DECIMALS, together
@@ -26,7 +26,6 @@ from pydta.models.reviews.splits import HIGH_RISK, left_out_by
 from pydta.models.thresholds.data import REPAIRED
 from pydta.report.league import SIGNED
 from pydta.report.terms import term_heading
-from pydta.report.words import within_sentence
 
 Line = dict[str, str]
 NONE = "–"
@@ -113,7 +112,7 @@ def other_priors_table(review: Review) -> Table:
         | _rates(review, rows, row, f"other_priors.{index}")
         for index, row in enumerate(rows)
     ]
-    return table(lines, f"The summaries marked §, {within_sentence(OTHER_PRIORS_CAPTION)}.")
+    return table(lines, f"The summaries marked §. {OTHER_PRIORS_CAPTION}.")
 
 
 def heterogeneity_table(review: Review) -> Table | None:
@@ -140,7 +139,10 @@ def heterogeneity_table(review: Review) -> Table | None:
     note = "The prediction interval is for the true accuracy in a new study."
     if review.options["each"]["model"] == "thresholds":
         note += " The range is of the studies that reported that very threshold."
-        note += " Deeks' test of asymmetry needs ten studies, and takes one table of each."
+        note += (
+            " Deeks' test of asymmetry is of the whole group: it needs ten studies, and takes the "
+            "table of each that is nearest the commonest threshold."
+        )
     else:
         link = review.options["each"].get("link", "logit")
         note += (
@@ -185,11 +187,15 @@ def comparisons_table(review: Review, indices: Collection[int], caption: str) ->
     note = (
         f"Differences are absolute, with {intervals(review, [rows[i] for i in indices])}. Direct "
         "evidence is from the studies that gave both tests. Indirect evidence is from one model of "
-        "all studies, and may reflect differences between them; those with either test are counted."
+        "all studies, and may reflect differences between them; its count is of the studies with "
+        "either test."
     )
     if not any(rows[index].cells["evidence"] == DIRECT for index in indices):
         note += " No study gave both tests."
-    note += " Each comparison has its own model, so it may differ from the groups' summaries."
+    note += (
+        " These models are not those of the groups, so a difference need not equal that between "
+        "two summaries."
+    )
     found = table(lines, caption, [rows[index] for index in indices], note)
     return Table(found.frame, found.caption, note=found.note, shares=list(names.values()))
 
@@ -357,9 +363,10 @@ def _estimate(row: Row, key: str, name: str, spec: str = "") -> str:
 
 
 def _ratio(row: Row, key: str, name: str, decimals: int | None) -> str:
-    if not (decimals and (value := row.cells[name]).defined):
-        return _estimate(row, key, name)
-    return Text.of(text := value.to_decimals(decimals), numbers_in(value, f"{key}.{name}", text))
+    value = row.cells[name]
+    return (
+        in_column(value, f"{key}.{name}", decimals) if value.defined else _estimate(row, key, name)
+    )
 
 
 def _number(row: Row, key: str, name: str, spec: str = "") -> str:

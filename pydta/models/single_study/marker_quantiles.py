@@ -42,13 +42,17 @@ class Quantiles(NamedResult):
     def _blocks(self, prefix: str = "") -> list[Block]:
         header = ["Group", "From", "To", "Diseased", "Healthy", "Relative risk", "Odds ratio"]
         text = fill(
-            "Relative risks are crude, and need a cohort; odds ratios are adjusted. Trend across "
-            "the groups: likelihood-ratio χ² = {trend_statistic} on 1 df, p = {trend_p}.",
+            "Relative risks are crude, and need a cohort; odds ratios are adjusted for the model's "
+            "other terms. Trend across the groups: likelihood-ratio "
+            "χ² = {trend_statistic} on 1 df, p = {trend_p}.",
             prefix,
             trend_statistic=self.trend_statistic,
             trend_p=self.trend_p,
         )
-        caption = "The risk in each group of the marker, against that in the lowest."
+        caption = (
+            "The risk in each group of the marker, against that in the lowest, with "
+            f"{100 * self._settings['level']:g}% Wald intervals."
+        )
         return [
             records_table(pd.DataFrame(self._rows), header, join(prefix, "table"), caption),
             text,

@@ -174,8 +174,8 @@ class MarkersViews(Views[Markers]):
             ),
             Table(
                 self.result.pairs.set_axis(headings, axis=1),
-                "Each pair, in the subjects who have both. Holm's p allows for their number."
-                + within,
+                "Differences, first minus second, in the subjects who have both markers. Holm's p "
+                "allows for the number of pairs." + within,
             ),
             figure(self.result.plot.roc, "The markers' curves."),
         ]

@@ -83,12 +83,13 @@ class PairedTests(NamedResult):
         return Document("Two tests on the same subjects", sections)
 
     def _method(self) -> str:
-        author = "Tango's score" if self._settings["interval"] == "score" else "Newcombe's"
+        is_score = self._settings["interval"] == "score"
+        kind, source = ("score", "Tango 1998") if is_score else ("hybrid", "Newcombe 1998b")
         return (
             "Sensitivity was compared among the subjects with the condition, and specificity among "
             "those without it. Each test has Wilson intervals (Wilson 1927), and each difference "
-            f"{author} interval for paired proportions. McNemar's test has no continuity "
-            "correction; the exact one is binomial, on the discordant pairs."
+            f"the {kind} interval for paired proportions ({source}). McNemar's test has no "
+            "continuity correction; the exact one is binomial, on the discordant pairs."
         )
 
 

@@ -188,7 +188,9 @@ def predictive(table: TwoByTwo, ax: Axes | None) -> Axes:
         origin = "Sample's" if stated is None else "Stated"
         key[in_figure(f"{origin} prevalence {at:.3g}")] = ax.axvline(at, color=style.GREY, ls=":")
         style.legend(ax, key)
-        style.footnote(ax, [f"Bands: {_level(table)} intervals at a known prevalence."])
+        notes = [f"Bands: {_level(table)} intervals at a known prevalence."]
+        notes += ["The key's intervals also allow for the sample's own."] * (stated is None)
+        style.footnote(ax, notes)
     return ax
 
 

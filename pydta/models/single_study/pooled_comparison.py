@@ -61,7 +61,9 @@ class PooledComparison(RocComparison):
             f"The areas under the empirical ROC curves were compared within each {self.by}, in the "
             "subjects who had both markers. The differences were pooled with normal random "
             "effects, each with the variance that its score interval implies. The pooled "
-            f"difference has the adjusted profile interval{interval_meaning('adjusted')}"
+            f"difference has the adjusted profile interval{interval_meaning('adjusted')} Each "
+            "marker's areas were pooled apart, on the logit scale, so their difference need not "
+            "be the pooled one."
         )
 
     def _summary(self) -> Document:
@@ -78,7 +80,11 @@ class PooledComparison(RocComparison):
             difference=self.difference,
             p=self.p,
         )
+        subjects = sum(
+            c.n_diseased + c.n_healthy for c in (g._curves[0] for g in self._groups.values())
+        )
         blocks: list[Table | str] = [
+            fill("The comparison is in {subjects} subjects.", subjects=f"{subjects:,}"),
             Table(frame, keys=keys, title="The areas and their difference"),
             text,
         ]

@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.special import stdtr
 
 from pydta.arrays import Array
+from pydta.data.account import LEFT_OUT, Account, Role
 from pydta.data.subjects import require_both_classes
 from pydta.document.blocks import Document, Section, Table, notes_section
 from pydta.document.numbers import fill
@@ -56,6 +57,15 @@ class RocComparison(NamedResult):
 
         return CurvePlots(self)
 
+    def _accounts(self) -> list[Account]:
+        """Curves of the same subjects have one, in which both markers are used."""
+        first, second = self._curves
+        if not self._settings["paired"] or first.account is None:
+            return []
+        account = first.account.with_roles({second.name: Role("marker", "named in the call")})
+        lacking = np.isnan(second._marker) & ~np.isnan(first._marker + first._truth)
+        return [account.marking(lacking, LEFT_OUT, f"missing {second.name}")]
+
     def _method(self) -> str:
         paired = self._settings["paired"]
         design = "in the subjects who had both markers" if paired else "as from independent samples"
@@ -64,9 +74,9 @@ class RocComparison(NamedResult):
                 "The difference has a score test and interval, in a form that is pydta's own: the "
                 "variance of each area is taken at the difference that is being tested"
             )
-            how += ", and their correlation is DeLong's, shrunk towards 0." if paired else "."
+            how += ", and their correlation (DeLong 1988) is shrunk towards 0." if paired else "."
         else:
-            how = "The test and interval of the difference use DeLong's variance, with "
+            how = "The test and interval use DeLong's variance (DeLong 1988), with "
             how += "the normal distribution." if paired else "Welch's t distribution."
         return f"The areas under the empirical ROC curves were compared {design}. {how}"
 

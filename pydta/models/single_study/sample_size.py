@@ -41,13 +41,17 @@ class SampleSize(NamedResult):
     def _summary(self) -> Document:
         width, level, prevalence = (self._settings[k] for k in ("width", "level", "prevalence"))
         design = (
-            f"{100 * level:g}% intervals {width:g} wide (about ±{width / 2:g}), where a share of "
-            f"{prevalence:g} has the condition."
+            f"{100 * level:g}% intervals {width:g} wide (about ±{width / 2:g}), at a prevalence of "
+            f"{prevalence:g}."
         )
         if self._settings.keys() & {"sensitivity", "specificity"}:
-            design += f" Proportions: {self._settings['interval'].title()} interval."
-        design += " AUC: Hanley and McNeil's variance." * ("auc" in self._settings)
-        text = fill("Enrol {total:,} subjects for {design}", total=self.total, design=design)
+            design += f" Proportions have {self._settings['interval'].title()} intervals."
+        design += " The AUC has the usual variance (Hanley and McNeil 1982)." * (
+            "auc" in self._settings
+        )
+        text = fill(
+            "The study needs {total:,} subjects for {design}", total=self.total, design=design
+        )
         header = ["Measure", "Expected", "Diseased needed", "Healthy needed", "Total to enrol"]
         frame = self.table.assign(measure=self.table["measure"].map(measure_name))
         table = records_table(frame, header, "table", "The subjects that each measure needs.")

@@ -42,7 +42,7 @@ class TableViews(Views[TwoByTwo | Agreement]):
             sentences += [
                 "The likelihood ratios, the diagnostic odds ratio and the relative risk have "
                 f"{_RATIOS[settings['ratio_interval']]}, and Youden's index has Newcombe's "
-                "interval for a difference.",
+                "interval for a difference (Newcombe 1998a).",
                 "The relative risk is that of the condition after a positive result against a "
                 "negative one.",
                 "Predictive values are those of the sample."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,11 @@ from pydta.models.result import Views
 from pydta.models.single_study.added_value import AddedValue
 from pydta.models.single_study.cutoff import Cutoff
 from pydta.models.single_study.named import count_subjects, records_table
+from pydta.models.single_study.pooled_comparison import PooledComparison
 from pydta.models.single_study.roc import Roc
 from pydta.models.single_study.roc_comparison import RocComparison
 from pydta.models.single_study.roc_subgroups import Subgroups
-from pydta.report.methods import paragraph
+from pydta.report.methods import interval_meaning, paragraph
 from pydta.report.words import brackets_hold
 
 _MOST_ROWS = 100
@@ -29,13 +31,19 @@ _METHODS = {
 }
 _WIDENED = (
     "Since it was chosen on these data, each interval at the cut-off was widened, by a rule of "
-    "pydta's own, to span that of a table in which a few correct results are wrong."
+    "pydta's own, to span that of a worse table. In each class, that table has as many more "
+    "errors as half the cube root of the class's size."
+)
+_AT_CUTOFF = (
+    "There, proportions have Wilson intervals (Wilson 1927), ratios have score intervals, and "
+    "Youden's index has the interval for a difference of proportions (Newcombe 1998a)."
 )
 _SUBGROUPS = (
-    "Every subgroup has the cut-off of the whole sample, with intervals that take it as given. "
+    "Every subgroup has the cut-off of the whole sample, with intervals that are not widened. "
     "Their areas were pooled with normal random effects on the logit scale, by restricted maximum "
-    "likelihood, with the adjusted profile interval."
+    f"likelihood, with the adjusted profile interval{interval_meaning('adjusted')}"
 )
+_AS_ONE_SAMPLE = " They take all subjects as one sample, so their areas are not the pooled ones."
 _INTERVALS = {
     "score": "score interval, in a form that is pydta's own",
     "wald": "Wald interval, with DeLong's variance",
@@ -63,7 +71,10 @@ class CurveViews(Views[Cutoff | RocComparison | Subgroups | AddedValue]):
             drawn = Section("Figures", figures(result.curve, result))
             text = fill("{text}", text=paragraph(*_cutoff_method(result)))
             return Document(short.title, [*short.sections, drawn, Section("Methods", [text])])
-        drawn = Section("Curves", [_figure(result.plot.roc, "The ROC curves, with their areas.")])
+        caption = "The ROC curves, with their areas."
+        if isinstance(result, PooledComparison):
+            caption += _AS_ONE_SAMPLE
+        drawn = Section("Curves", [_figure(result.plot.roc, caption)])
         return result._with_methods(Document(short.title, [*short.sections, drawn]))
 
 
@@ -97,7 +108,8 @@ def _methods(curve: Roc) -> str:
     text = paragraph(
         "The ROC curve is the empirical one. Its area is the probability that a subject with the "
         "condition has a more positive value than one without, with ties counted as one half. The "
-        f"area has the {_INTERVALS[ci]}.",
+        f"area has the {_INTERVALS[ci]}. Standard errors are by two published methods (DeLong "
+        "1988; Hanley and McNeil 1982).",
         *_cutoff_method(curve.cutoff()),
         _SUBGROUPS * (curve.subgroups is not None),
     )
@@ -106,7 +118,7 @@ def _methods(curve: Roc) -> str:
 
 def _cutoff_method(cutoff: Cutoff) -> tuple[str, str]:
     is_chosen = bool(cutoff.table.settings.get("chosen"))
-    return f"The cut-off is set by {cutoff.rule}.", _WIDENED * is_chosen
+    return f"The cut-off is set by {cutoff.rule}. {_AT_CUTOFF}", _WIDENED * is_chosen
 
 
 def figures(curve: Roc, cutoff: Cutoff) -> list[Block]:
@@ -153,7 +165,7 @@ def _cutoffs(curve: Roc) -> Table:
     exact = [_in_full(value) for value in shown["threshold"].tolist()[1:]]
     shown = shown.assign(threshold=pd.Series(["none positive", *exact], shown.index, object))
     header = ["Threshold", "TP", "FP", "FN", "TN", *_COLUMNS.values()]
-    return records_table(shown, header, "table", caption)
+    return replace(records_table(shown, header, "table", caption), decimals={"LR+": 2, "LR−": 2})
 
 
 def _in_full(threshold: float) -> Text:

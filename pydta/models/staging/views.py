@@ -71,11 +71,10 @@ class StagingViews(PlainViews[StagingFit]):
             _headline(fit),
             replace(logits, frame=logits.frame.assign(Term=list(map(_worded, fit.params.index)))),
             Table(spread, "Between-study standard deviations", "sd.{row}"),
-            Table(
-                fit.integration.rename(columns=str.capitalize),
-                "Integration, with the error of the log-likelihood",
-            ),
         ]
+        if fit.integration["error"].notna().any():
+            caption = "Integration, with the error of the log-likelihood"
+            model.append(Table(fit.integration.rename(columns=str.capitalize), caption))
         listed = "typical" if levels_of(fit) and not fit.tables.scale.matched else ""
         drawn = [studies] * (len(fit.tables) <= _MOST_STUDIES_DRAWN)
         sections = [
@@ -85,7 +84,7 @@ class StagingViews(PlainViews[StagingFit]):
             Section("Sensitivity and specificity", _cuts(fit)),
             Section(
                 "The true stage after each result",
-                titled([stages], "The probability of each true stage"),
+                titled([stages], "The probability of each true stage, given the result"),
             ),
             Section("A new study", [prediction]),
             *notes_section(fit.notes),
@@ -193,7 +192,9 @@ def _main_section(fit: StagingFit, bars: Figure) -> Section:
             caption = "For a typical study" + _at(point) + size
             tables.append(_cells(point, point.intervals(), caption, join(key, "intervals")))
     if not fit.tables.scale.matched:
-        return Section("Each level", titled(tables, "The probability of each result"))
+        return Section(
+            "Each level", titled(tables, "The probability of each result, given the true stage")
+        )
     return Section(_MISSTAGING, [*(tables or [_outcomes(fit)]), bars])
 
 
@@ -208,7 +209,7 @@ def _matrices(fit: StagingFit, without: str = "") -> list[Block]:
         for index, (kind, text) in enumerate(KINDS.items())
         if kind != without
     )
-    return titled(tables, "The probability of each result")
+    return titled(tables, "The probability of each result, given the true stage")
 
 
 def _finding(fit: StagingFit) -> str:
@@ -228,6 +229,7 @@ def _finding(fit: StagingFit) -> str:
             join("accuracy.typical", name),
             **overall,
         )
+        text += " That is at " + _weights(fit) + "."
     return text + brackets_hold(fit.level, fit.inference().is_posterior)
 
 
@@ -263,7 +265,7 @@ def _headline(fit: StagingFit) -> str:
 
 def _shown(estimate: Estimate, key: str, centre: str = "estimate") -> Text:
     """`centre` is what `to_dict` calls the first number."""
-    text = format(estimate, ".3f").replace(" to ", "–")
+    text = estimate.to_decimals(3).replace(" to ", "–")
     parts = zip((centre, "lower", "upper"), numbers_in(estimate, key, text), strict=True)
     return Text.of(text, (number._replace(key=join(key, name)) for name, number in parts))
 
@@ -335,7 +337,7 @@ def _cuts(fit: StagingFit) -> list[Block]:
                 {"Diseased from": cut.stage, "Positive from": cut.result, "Model": model, **margins}
             )
     caption = "The typical study's matrix" + _at(fit) + ", weighted by " + _weights(fit)
-    caption += ", beside a separate bivariate fit of each cut."
+    caption += ", beside a separate bivariate fit of each cut (Chu and Cole 2006)."
     if not fit.tables.scale.graded.all():
         caption += " A result that is no stage counts as wrong."
     title = "Accuracy at each cut of the stages"

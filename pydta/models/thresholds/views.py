@@ -214,7 +214,7 @@ def _finding(fit: ThresholdFit) -> str:
         text += start + fill(rates, key, **{name: getattr(point, name) for name in MARGINS})
         text += " That is beyond the studies' thresholds." * point.extrapolated
         if key == "optimal" and _is_unbounded(fit):
-            text += " The threshold's interval is cut off at the end of the studies' range."
+            text += " The threshold's interval is cut off at the studies' range."
     return text + brackets_hold(fit.level, fit.curve.inference.is_posterior)
 
 
@@ -286,7 +286,9 @@ def _listed(
 ) -> Table:
     """`rows` has each key's name and value."""
     frame = pd.DataFrame(rows.values(), list(rows), ["Measure", interval_heading(fit)])
-    return Table(frame, caption, "{row}", title=title)
+    note = f"For a new study, brackets hold {100 * fit.level:g}% prediction intervals."
+    note *= any("prediction" in key for key in rows)
+    return Table(frame, caption, "{row}", note, title=title)
 
 
 def _results(fit: ThresholdFit, detailed: bool) -> list[Section]:
@@ -421,7 +423,10 @@ def _across(fit: ThresholdFit, detailed: bool) -> list[Block]:
     )
     areas = {"auc": (MEASURES["auc"], fit.auc)}
     if detailed:
-        areas["partial_auc"] = "Mean sensitivity over the observed thresholds", fit.partial_auc
+        areas["partial_auc"] = (
+            "Mean sensitivity over the observed range of the curve",
+            fit.partial_auc,
+        )
     keys = {heading: f"accuracy.{{row}}.{heading.lower()}" for heading in frame}
     return [
         Table(frame, "Accuracy along the curve" + _at(fit) + ".", keys),
@@ -518,11 +523,13 @@ def model_text(fit: ThresholdFit) -> str:
         f"{interval_meaning(settings['ci'])} {tails}"
         "Accuracy at a chosen threshold takes that threshold as fixed."
         + _REPAIRED * any(note.startswith("Changed FN or TN") for note in fit.notes)
-        + _PRESPECIFIED * (settings["prespecified"] is not True and design.markers is None)
-        + "".join(
-            f" That left out {found[1]}." for found in map(_SCREENED.match, fit.notes) if found
-        )
+        + _screening(fit) * (settings["prespecified"] is not True and design.markers is None)
     )
+
+
+def _screening(fit: ThresholdFit) -> str:
+    lost = [found[1] for found in map(_SCREENED.match, fit.notes) if found]
+    return f"{_PRESPECIFIED} That left out {in_words(lost or ['no table'])}."
 
 
 def _fitted(fit: ThresholdFit) -> Table:

@@ -166,7 +166,7 @@ def _sentences(checks: Sequence[Check], figures: int, unread: int) -> tuple[tupl
     """What was checked, and what was not."""
     drawn = f", and {figures - unread} of the figures," if figures > unread else ""
     verb = "do NOT show" if overall(checks) == FAIL else "show"
-    checked = f"The text, HTML, Word, Excel and CSV files{drawn} {verb} these numbers and labels."
+    checked = f"The text, HTML, Word, Excel and CSV files{drawn} {verb} pydta's numbers and labels."
     left = f"What {unread} of the report's {figures} figures draw; the appendix names them."
     return (checked,), (left,) * bool(unread)
 

@@ -68,7 +68,7 @@ def test_a_report_of_one_perfect_study_says_what_is_undefined(tmp_path):
     one = pydta.Studies.from_counts([9], [0], [0], [12], covariates={"rob_IT": ["maybe"]})
     fit = pydta.bivariate(one, covariance="zero", link="probit")
     text = " ".join(Page(fit.report(tmp_path / "review.html")).text)
-    assert "not used: 'rob_IT'" in text
+    assert "not used: rob_IT" in text
     for part in ("Threshold effect", "These parameters"):
         assert f"{part}: not available." in text
     assert "a funnel plot needs 10 studies" in text

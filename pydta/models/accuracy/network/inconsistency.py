@@ -11,6 +11,8 @@ import pandas as pd
 
 from pydta.arrays import Array
 from pydta.document.blocks import Document, Section, Table
+from pydta.document.lists import in_words
+from pydta.document.numbers import fill
 from pydta.engine.basis import orthogonal
 from pydta.engine.families import binomial
 from pydta.engine.optimise import Optima, maximise
@@ -18,9 +20,10 @@ from pydta.errors import FitError, check_whole
 from pydta.inference.model import Model
 from pydta.inference.replicates import MOST_CELLS
 from pydta.models.accuracy.graph import Network
-from pydta.models.calls import Call, made_by
+from pydta.models.calls import Call, call_for, made_by
 from pydta.models.result import Result
 from pydta.progress import progress_bar
+from pydta.report.methods import paragraph
 
 if TYPE_CHECKING:
     from pydta.models.accuracy.fit import AccuracyFit
@@ -31,10 +34,11 @@ EXCEEDANCES = 20
 MOST_PARAMETERS = 300
 _BATCH = 50
 _HEADINGS = {"statistic": "Statistic", "mcse": "Monte Carlo error", "replicates": "Replicates"}
-_MEANING = (
-    "A design is the set of tests that a study reports. The statistic is twice the gain in "
-    "log-likelihood from an effect of each test in each design; df, degrees of freedom. p is from "
-    "a parametric bootstrap, with this Monte Carlo error."
+_MEANING = "The statistic is twice the gain in log-likelihood. The error is that of p."
+METHOD = (
+    "To test for inconsistency, we took each set of tests that a study gave as a design, and added "
+    "design-by-test terms to a binomial model with effects of design and test, fitted by the "
+    "Laplace approximation. Their likelihood ratio was referred to a parametric bootstrap"
 )
 
 
@@ -60,7 +64,14 @@ class InconsistencyTest(Result):
     def _report(self) -> Document:
         title = "The test that the differences between tests are the same in every design"
         table = Table(self.tidy().rename(columns=_HEADINGS), title=title, note=_MEANING)
-        return Document("Test of inconsistency", [Section("", [table])])
+        fit: Any = call_for(self).inputs[0]
+        opening = fill(
+            "We compared {tests} in {studies:,} studies.",
+            tests=in_words(fit.network.labels),
+            studies=fit.layout.study_count,
+        )
+        methods = Section("Methods", [paragraph(f"{METHOD}.")])
+        return Document("Test of inconsistency", [Section("", [opening, table]), methods])
 
 
 def inconsistency(
@@ -126,10 +137,7 @@ def _models(fit: AccuracyFit, network: Network) -> tuple[Model, Model]:
         raise FitError(f"The test would need more than {MOST_PARAMETERS} parameters, the limit.")
     consistent, free = model(design, network.test), model(cell)
     if free.size == consistent.size:
-        raise FitError(
-            "Inconsistency cannot be tested: no comparison is informed by studies of more than one "
-            "set of tests."
-        )
+        raise FitError("No comparison is informed by studies of more than one set of tests.")
     if (rows.n > 0).sum() - free.fixed < 2 + 2 * (len(network.reports) - design.max() - 1):
         raise FitError(
             "Inconsistency cannot be told from variation between studies: no two studies compare "

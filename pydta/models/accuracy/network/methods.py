@@ -6,7 +6,7 @@ from pydta.inference.methods import INTERVAL_NAMES
 from pydta.models.accuracy.fit import AccuracyFit
 from pydta.models.accuracy.graph import Network
 from pydta.models.accuracy.network.direct import FEWEST_STUDIES
-from pydta.models.accuracy.network.inconsistency import EXCEEDANCES, REPLICATES, is_testable
+from pydta.models.accuracy.network.inconsistency import EXCEEDANCES, METHOD, REPLICATES, is_testable
 from pydta.models.accuracy.network.ranking import DRAWS
 from pydta.report.methods import interval_meaning
 
@@ -36,12 +36,7 @@ def _ranking(fit: AccuracyFit) -> str:
 def _inconsistency(fit: AccuracyFit, network: Network) -> str:
     if not is_testable(fit, network):
         return ""
-    return (
-        "To test for inconsistency, we took each set of tests that a study gave as a design, and "
-        "added design-by-test terms to a binomial model with effects of design and test, fitted "
-        "by the Laplace approximation. Their likelihood ratio was referred to a parametric "
-        f"bootstrap, which stopped at {REPLICATES} replicates or once {EXCEEDANCES} exceeded it."
-    )
+    return f"{METHOD}, which stopped at {REPLICATES} replicates or once {EXCEEDANCES} exceeded it."
 
 
 def _direct(fit: AccuracyFit) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from itertools import product
 from typing import Any
@@ -22,7 +22,7 @@ from pydta.models.accuracy.network.pairs import MOST_TESTS_IN_FULL, between
 from pydta.report.league import league_tables
 from pydta.report.parts import attempt, figure, wide_keys, with_limits
 
-_FROM_ALL = "Differences between each test and the most studied one, from all studies."
+_FROM_ALL = "Differences between each test and {reference}, from all studies."
 
 
 def sections(fit: AccuracyFit, report: bool = False) -> list[Section]:
@@ -68,7 +68,7 @@ def comparison_sections(fit: AccuracyFit) -> list[Section]:
     caption = f"League table of the differences between tests, with {100 * fit.level:g}% intervals."
     own: list[Block] = [
         *league_tables([network.labels[test] for test in order], difference, caption),
-        figure(differences, _FROM_ALL, fit=fit),
+        figure(differences, fill(_FROM_ALL, reference=network.labels[order[0]]), fit=fit),
     ]
     # The table of accuracy has each test's studies.
     alone = len(fit.layout.levels) == 1
@@ -91,7 +91,7 @@ def content(fit: AccuracyFit) -> dict[str, Any]:
     with suppress(FitError):
         found["ranking"] = {row["test"]: row for row in _nested(_ranking(fit))}
     with suppress(FitError):
-        found["inconsistency"] = vars(fit.inconsistency())
+        found["inconsistency"] = asdict(fit.inconsistency())
     with suppress(FitError):
         found["direct_evidence"] = _nested(fit.direct_evidence())
     return {"network": found}
@@ -161,8 +161,9 @@ def _ranking_table(fit: AccuracyFit) -> Table:
     keys = {heading: f"network.ranking.{{row}}.{name}" for name, heading in names.items()}
     keys["Its rank"] = "network.ranking.{row}"
     caption = (
-        "Ranking: medians and limits. The Youden index weighs both errors equally. A test with few "
-        "studies can come first by chance, so read the limits and the counts."
+        f"Ranking: medians and {100 * fit.level:g}% limits over draws, so an index can differ from "
+        "that of the estimates. The Youden index weighs both errors equally. A test with few "
+        "studies can come first by chance."
     )
     note = (
         "The superiority index is (2a + 1)/(2b + 1), where a counts the tests that are worse in "
@@ -177,7 +178,7 @@ def _inconsistency_text(fit: AccuracyFit) -> str:
         "Test of inconsistency between studies of different sets of tests: likelihood ratio "
         "{statistic:.1f} on {df} degrees of freedom, p = {p:.3f} by parametric bootstrap.",
         "network.inconsistency",
-        **vars(fit.inconsistency()),
+        **asdict(fit.inconsistency()),
     )
 
 
@@ -202,6 +203,7 @@ def _direct_table(fit: AccuracyFit, whole: bool) -> Table | str:
     frame = pd.DataFrame(lines, columns=["Tests", "Studies", *headings], dtype=object)
     caption = "Differences from the studies that gave both tests, beside those from all studies."
     note = f"Direct evidence needs {FEWEST_STUDIES} such studies."
+    note += " A pair with fewer has no row." * (not whole)
     if not lines:
         return f"No pair has a direct estimate, which needs {FEWEST_STUDIES} studies of both tests."
     return Table(frame, caption, note=note, shares=headings)

@@ -98,7 +98,7 @@ class ParticipantPlots(FitPlots[ParticipantFit]):
             held = groups.point_name(base, without=[name])
             notes = [f"With pointwise {groups.interval_name(base)}."]
             if held:
-                notes.append(f"Unless a curve moves them: {held}.")
+                notes.append(f"Other values are held at {held}.")
             style.footnote(axes[0], notes, width=100)
         return style.figure_of(axes[0])
 

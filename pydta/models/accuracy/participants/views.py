@@ -125,6 +125,10 @@ class ParticipantViews(AccuracyViews[ParticipantFit]):
         # Each level of a category has a summary.
         if held := point_name(fit.point, design.levels):
             text += f" Summaries are at {held}, unless stated."
+            if any(name.startswith("mean_") for name in fit.point.values):
+                text += (
+                    " The means there are a study's own; by default, the average of the studies'."
+                )
         return text
 
 

@@ -30,6 +30,7 @@ from pydta.plots.style import Panels
 
 # The label and the cells of each refit that is drawn, by its row in the table of refits.
 _Steps = dict[int, tuple[str, list[str]]]
+_LACKING = ", as where another level has none"
 
 
 def forest(
@@ -167,13 +168,16 @@ def _refits(
             table.append(Row(label, values[place], cells))
             failed += [label] * ("converge" in frame["note"][place])
         table += _summaries([point], "All studies", list(point.values) if several else _held(fit))
-    notes = ["Not estimable: the model cannot be fitted to those studies."]
+    notes = [
+        "Not estimable: the model cannot be fitted to those studies" + _LACKING * several + "."
+    ]
     notes *= bool(np.isnan([row.values for row in table if row.kind == "study"]).any())
     if failed:
         notes.append(f"Did not converge: {listing(list(dict.fromkeys(failed)), 10)}.")
     scales = _scales(fit)
     if rates.any_informed:
-        notes.append(f"Intervals are informed{' where studies are few' * (fit.ci != 'informed')}.")
+        where = "Where studies are few, intervals" if fit.ci != "informed" else "Intervals"
+        notes.append(f"{where} are informed by the variation between studies in earlier reviews.")
         scales = [replace(scale, title=scale.title.replace(" CI", " interval")) for scale in scales]
     return rows.draw(table, header, scales, notes, ax, groups.fit_decimals(fit) + 1)
 

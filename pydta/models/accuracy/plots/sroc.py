@@ -300,7 +300,8 @@ def _draw_curves(
     for name, dashes in zip(lines, _DASHES, strict=False):
         reason = point.why_no_curve(name)
         if not (reason or whole) and point.fpr_range[0] == point.fpr_range[1]:
-            reason = "every study has the same specificity"
+            gaps.append("No curve is drawn, as every study has the same specificity")
+            continue
         if reason:
             gaps.append(f"No {_LINE_NAMES[name].replace(':', ' line,')}: {reason}")
             continue

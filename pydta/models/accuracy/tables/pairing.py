@@ -78,7 +78,7 @@ def unequal_total_notes(studies: Studies, pair: Array) -> list[str]:
     if not len(uneven):
         return []
     return [
-        f"The totals differ between the rows of {len(uneven)} of the studies, so not everyone "
+        f"The totals differ between the tests in {len(uneven)} of the studies, so not everyone "
         f"there had every test: {_names(studies, first[uneven])}."
     ]
 

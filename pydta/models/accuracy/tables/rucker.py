@@ -19,6 +19,10 @@ from pydta.models.accuracy.tables.reitsma import reitsma
 from pydta.models.classical.result import ReviewResult, curve_frame, curve_rates, terms_table
 from pydta.models.classical.selection import corrected_counts, studies_for
 
+_DEFAULT_WEIGHT = (
+    " λ was chosen to give a slope of 1 at the summary point of the bivariate normal model "
+    "(Reitsma 2005)."
+)
 _VALUES = ("weight", "intercept", "slope")
 
 
@@ -56,7 +60,7 @@ class RuckerSchumacher(ReviewResult):
             "(1 − λ) × specificity, which gives the slope of its ROC curve on the logit scale "
             "(Rücker and Schumacher 2010). The studies' intercepts and log slopes were averaged, "
             "weighted by the precision of their log diagnostic odds ratios."
-        )
+        ) + _DEFAULT_WEIGHT * (self._settings["weight"] is None)
 
 
 def rucker_schumacher(

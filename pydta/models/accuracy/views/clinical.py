@@ -17,12 +17,12 @@ from pydta.report.parts import figure
 
 _FROM_STUDIES = (
     "The prevalences below are the median and quartiles of the studies' own. They are "
-    "illustrations: a case-control study fixes its prevalence by design, and that in practice "
-    "may differ."
+    "illustrations: a case-control study fixes its prevalence by design, and the prevalence in "
+    "practice may differ."
 )
 _MEDIAN = (
-    "The prevalence is the median of the studies' own. It is an illustration, and that in practice "
-    "may differ."
+    "The prevalence is the median of the studies' own. It is an illustration: the prevalence in "
+    "practice may differ."
 )
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from pydta.data.groups import group_name, heading_of
 from pydta.document.blocks import Table
-from pydta.document.numbers import fill, join
+from pydta.document.numbers import column_decimals, fill, in_column, join
 from pydta.errors import PydtaError
 from pydta.measures.clinical import OUTCOMES, complement, counts_per_1000
 from pydta.measures.estimate import Estimate
@@ -30,11 +30,18 @@ def has_many_points(fit: AccuracyFit) -> bool:
 
 
 def accuracy_table(fit: AccuracyFit) -> Table:
+    decimals = {n: column_decimals(getattr(point, n) for point in fit.points) for n in _MEASURES}
+
     def lines(point: OperatingPoint, key: str) -> list[Line]:
         size = fill(
             "{studies:,} ({participants:,})", join(key, "evidence"), **fit.evidence(point.values)
         )
-        values = {heading: _cell(getattr(point, n), key, n) for n, heading in _MEASURES.items()}
+        values = {
+            heading: in_column(value, join(key, name), decimals[name])
+            if (value := getattr(point, name)).defined
+            else "–"
+            for name, heading in _MEASURES.items()
+        }
         return [{"Studies (participants)": size, **values}]
 
     return _table(
@@ -78,7 +85,17 @@ def heterogeneity_table(fit: AccuracyFit) -> Table:
         return [line | {"Deeks' p": _deeks(fit, point, key)}]
 
     note = f"Deeks' test of funnel plot asymmetry (Deeks 2005) needs {FEWEST_FOR_PATTERNS} studies."
+    note = f"{heterogeneity_note(fit)} {note}"
     return _table(fit, lines, "Prediction intervals, I² and funnel plot asymmetry", note)
+
+
+def heterogeneity_note(fit: AccuracyFit, with_bivariate: bool = False) -> str:
+    note = f"For a new study, brackets hold {100 * fit.level:g}% prediction intervals."
+    if with_bivariate:
+        note += " Bivariate I² falls to 0 as the correlation nears ±1, however much studies vary."
+    if fit.ci == "informed":
+        note += " A limit that equals its estimate was moved out to hold it."
+    return note
 
 
 def _deeks(fit: AccuracyFit, point: OperatingPoint, key: str) -> str:

@@ -21,10 +21,8 @@ from pydta.report.data import data_text, threshold_text
 from pydta.report.methods import ADJUSTED_LIMITS, ADJUSTED_SOURCE
 from pydta.report.words import within_sentence
 
-CURVE = (
-    "The summary ROC curve is the hierarchical one (Rutter and Gatsonis 2001), drawn within the "
-    "observed sensitivities and specificities"
-)
+_HIERARCHICAL = "The summary ROC curve is the hierarchical one (Rutter and Gatsonis 2001)"
+CURVE = f"{_HIERARCHICAL}, drawn within the observed sensitivities and specificities"
 _COVARIANCES = {
     "unstructured": "were bivariate normal across studies, with an unstructured covariance",
     "diagonal": "were independent and normal across studies",
@@ -205,8 +203,6 @@ def interval_phrase(fit: AccuracyFit) -> str:
         text += ", formed on the link scale for proportions and the log scale for ratios"
     if fit.ci == "adjusted":
         text += f": {ADJUSTED_LIMITS}"
-    if fit.ci in PROFILED and fit.estimation.unrestricted is not fit.estimation:
-        text += ", from the full likelihood"
     if fit.ci == "bootstrap":
         replicates, seed = fit.options.get("replicates", 2000), fit.options.get("seed", 0)
         text += f" (percentiles of {replicates:,} parametric replicates, seed {seed})"
@@ -216,6 +212,8 @@ def interval_phrase(fit: AccuracyFit) -> str:
 def interval_sentence(fit: AccuracyFit) -> str:
     """With the prior, if any number drew on it."""
     text = interval_phrase(fit) + "."
+    if fit.ci in PROFILED and fit.estimation.unrestricted is not fit.estimation:
+        text += " The limits use the full likelihood, and not the restricted one."
     if fit.ci == "adjusted":
         text += f" {ADJUSTED_SOURCE}"
     supplied = any(point.curve_is_informed for point in fit.points)
@@ -233,22 +231,35 @@ def interval_sentence(fit: AccuracyFit) -> str:
 def interval_text(fit: AccuracyFit) -> str:
     text = interval_sentence(fit)
     if fit.ci == "informed":
-        text += " Tests, prediction intervals and joint regions use the same posterior."
+        text += (
+            " The model's tests, prediction intervals and joint regions use the same posterior"
+            + "; p is twice its smaller share on either side of no difference"
+            * bool(fit.layout.levels)
+            + "."
+        )
     elif any(p.exact == (None, None) and p.study_count >= 3 for p in fit.points):
         if fit.ci in PROFILED:
-            text += " Tests, prediction intervals and joint regions use the same likelihood ratio."
+            text += (
+                " The model's tests, prediction intervals and joint regions use the same "
+                "likelihood ratio."
+            )
         else:
             text += " Joint regions for k studies use the 2·F(2, k − 2) quantile."
     text += " Each study's own sensitivity and specificity have Wilson intervals (Wilson 1927)."
     text = f"{text} {_curve_text(fit)}".rstrip()
-    if any(point.heterogeneity.i2_bivariate.defined for point in fit.points):
+    spreads = [point.heterogeneity for point in fit.points]
+    if any(each.i2_sensitivity.defined or each.i2_specificity.defined for each in spreads):
         text += " I² is for binomial data (Zhou and Dendukuri 2014)."
     return text
 
 
 def _curve_text(fit: AccuracyFit) -> str:
-    has_curve = any(not point.why_no_curve() for point in fit.points)
-    return f"{CURVE}; its area is taken over the whole range from 0 to 1." * has_curve
+    curves = [point for point in fit.points if not point.why_no_curve()]
+    is_drawn = any(point.fpr_range[0] < point.fpr_range[1] for point in curves)
+    text = CURVE if is_drawn else _HIERARCHICAL
+    # The report of many tests prints no area.
+    area = "; its area is taken over the whole range from 0 to 1" * (len(fit.points) <= 2)
+    return f"{text}{area}." * bool(curves)
 
 
 def _correction_text(fit: AccuracyFit) -> str:

@@ -44,7 +44,8 @@ def quality_figures(studies: Studies, columns: Columns = None) -> list[Block]:
     blocks: list[Block] = [
         figure(
             studies.take(distinct).plot.quadas,
-            f"The studies at each judgement, in each domain of {QUADAS.get(tool, tool)}.",
+            f"The studies at each judgement, in the domains of {QUADAS.get(tool, tool)} that "
+            "were assessed.",
             columns=columns,
         )
     ]

@@ -16,8 +16,8 @@ from pydta.models.views import interval_heading
 
 _TITLE = "Accuracy by the bivariate binomial model"
 _WHY = (
-    "Small counts pull the normal approximation towards one half. The binomial model does not need "
-    "that approximation, and gives:"
+    "Small counts pull the normal approximation towards one half. The binomial model (Chu and Cole "
+    "2006) does not need that approximation."
 )
 
 

@@ -12,6 +12,7 @@ from pydta.data.cells import as_text
 from pydta.data.formula.terms import level_name
 from pydta.data.groups import heading_of
 from pydta.data.names import CELLS, is_year
+from pydta.data.pooling import MIXED
 from pydta.data.studies import threshold_of
 from pydta.document.blocks import Block, Bullets, Document, Section, Table, notes_section
 from pydta.document.lists import in_words
@@ -63,6 +64,17 @@ COVERAGE_REPLICATES = 400
 MOST_COVERAGE_TABLES = 120
 MOST_COVERAGE_WORK = 6_000  # Tables times the square of the number of parameters.
 _MARGINS = {name: MEASURES[name] for name in ("sensitivity", "specificity")}
+_FENCE = (
+    "The fence lies about three fifths further from the medians than the inner contour. Some "
+    "studies are beyond it by chance."
+)
+_CHECKS = (
+    "Model checks. Dotted lines mark equality, residuals of ±2, and a Cook's distance of four "
+    "times the parameters over the studies. Deviance residuals are about each study's own "
+    "shrunken estimates, so they are expected to lie flatter than the line."
+)
+# The methods say these things in their own words.
+_IN_THE_METHODS = ("Chose the ", "Rows with the same ")
 
 
 def report(
@@ -71,11 +83,11 @@ def report(
     """The findings, the methods, then details and listings. A part that is undefined says so."""
     fit = views.result
     several, slow = many.has_many_points(fit), views.is_slow_to_refit()
+    said = (*_IN_THE_METHODS, f"{MIXED} {threshold_of(fit.studies)!r}")
     findings = [
         Section("", [opening(fit)]),
         accuracy_section(fit),
-        # The methods say which rows were chosen.
-        *notes_section([note for note in fit.notes if not note.startswith("Chose the ")]),
+        *notes_section([note for note in fit.notes if not note.startswith(said)]),
         *network.comparison_sections(fit),
         *network.sections(fit, report=True),
         *views.covariate_sections(),
@@ -263,7 +275,8 @@ def quality_sections(fit: AccuracyFit) -> list[Section]:
 
     def build() -> list[Block]:
         counts = quadas_summary(fit.studies).rename(columns=str.capitalize)
-        caption = "The number of tables at each judgement."
+        unit = "studies" if fit.layout.study_count == len(fit.studies) else "tables"
+        caption = f"The number of {unit} at each judgement."
         note = "Judgements given as numbers are read as MetaDTA's: 1 low, 2 high and 3 unclear."
         given = fit.studies.covariates[list(quadas_columns(fit.studies))]
         note *= bool(given.map(as_text).isin(["1", "2", "3"]).any(axis=None))
@@ -298,17 +311,20 @@ def heterogeneity_section(fit: AccuracyFit, whole_tables: bool) -> Section:
     if whole_tables:
         # The test uses whole studies, so it belongs to no participant's values.
         tests = attempt("Threshold effect", of_whole_tables)
-        caption = "Bivariate boxplot of the whole tables."
+        caption = f"Bivariate boxplot of the whole tables. {_FENCE}"
     else:
         tests = []
         for point, place in by_studies(fit):
             tests += attempt(f"Threshold effect{place}", partial(threshold, point, place))
-        caption = "Bivariate boxplot. Studies beyond the fence are unusual."
+        together = ", all levels together" * (len(fit.points) > 1)
+        caption = f"Bivariate boxplot of the observed logits{together}. {_FENCE}"
     short = fit_summary.heterogeneity_section(fit)
     plots = [figure(fit.plot.boxplot, caption)] if len(fit.studies) >= FEWEST_FOR_PATTERNS else []
     title = "I², prediction intervals for a new study, and accuracy averaged over studies"
     title += f" ({interval_name(fit.point)})" * (len(fit.points) > 1)
-    return Section(short.heading, [*titled(_placed(fit, short.blocks), title), *tests, *plots])
+    note = many.heterogeneity_note(fit, with_bivariate=True)
+    own = [replace(b, note=note) if isinstance(b, Table) else b for b in _placed(fit, short.blocks)]
+    return Section(short.heading, [*titled(own, title), *tests, *plots])
 
 
 def diagnostics_section(fit: AccuracyFit, slow: bool) -> Section:
@@ -344,7 +360,7 @@ def residual_blocks(fit: AccuracyFit) -> list[Block]:
     keys = {heading: f"diagnostics.{{row}}.{name}" for name, heading in names.items()}
     limit = number(4 * fit.df_model / fit.layout.study_count)
     rule = f"a standardised residual beyond ±2 or a Cook's distance above {limit}"
-    plot = figure(fit.plot.diagnostics, "Model checks. Dotted lines mark equality and the limits.")
+    plot = figure(fit.plot.diagnostics, _CHECKS)
     return [
         *([plot] if len(fit.studies) >= FEWEST_FOR_PATTERNS else []),
         replace(long_table(flagged, f"Studies with {rule}.", keys), note=note)

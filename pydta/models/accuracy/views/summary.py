@@ -265,8 +265,8 @@ def _accuracy_table(fit: AccuracyFit, point: OperatingPoint) -> Table:
     frame = pd.DataFrame({"Measure": MEASURES | marked, interval_heading(fit): point.estimates()})
     keys = {interval_heading(fit): f"{key_of(fit, point)}.{{row}}"}
     if (rates := _wald_rates(fit, point)) and not all(point.exact):
-        peers = "mada prints" if "method" in fit.settings else "lme4 and Stata print"
-        heading, limits = f"Wald, as {peers}", dict.fromkeys(MEASURES, "")
+        peers = "mada" if "method" in fit.settings else "lme4 and Stata"
+        heading, limits = f"Wald, the method of {peers}", dict.fromkeys(MEASURES, "")
         for (name, value), exact in zip(rates.items(), point.exact, strict=True):
             if not exact:
                 limits[name] = fill("{lower} to {upper}", name, **value.to_dict())

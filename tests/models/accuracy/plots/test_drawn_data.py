@@ -202,7 +202,7 @@ def test_refits_of_few_studies_are_not_headed_as_confidence_intervals():
     fit = pydta.bivariate(studies)
     texts = [text.get_text() for text in fit.plot.cumulative().axes[0].texts]
     assert fit.ci == "adjusted" and "Sensitivity (95% interval)" in texts
-    assert "Intervals are informed where studies are few." in texts
+    assert "Where studies are few, intervals are informed" in " ".join(texts)
 
 
 @pytest.mark.parametrize("measure", ["sensitivity", "dor"])

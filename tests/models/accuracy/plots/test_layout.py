@@ -52,7 +52,7 @@ def test_awkward_reviews(case, legible):
         ("no false positive", "No joint region", "confidence", "summary-limits"),
         ("perfect", "No SROC curve", "rutter_gatsonis", "summary"),
         ("no variation", "between-study variances are zero", "prediction", "confidence"),
-        ("correlation", "correlation is estimated at -1", "summary-limits", "prediction"),
+        ("correlation", "correlation is estimated at −1", "summary-limits", "prediction"),
         ("empty group", "Not shown: 2 studies", "pairs", "studies"),
     ],
 )

@@ -1,0 +1,73 @@
+"""The abbreviations that a report uses, spelled out once."""
+
+import re
+from collections.abc import Iterator
+
+from pydta.document.blocks import Block, Bullets, Document, Figure, Section, Table
+
+ABBREVIATIONS = {
+    "AIC": "Akaike's information criterion",
+    "AUC": "area under the curve",
+    "BIC": "Bayesian information criterion",
+    "CI": "confidence interval",
+    "CrI": "credible interval",
+    "df": "degrees of freedom",
+    "DOR": "diagnostic odds ratio",
+    "FN": "false negatives",
+    "FP": "false positives",
+    "GRADE": "Grading of Recommendations Assessment, Development and Evaluation",
+    "HSROC": "hierarchical summary receiver operating characteristic",
+    "LKJ": "Lewandowski–Kurowicka–Joe distribution",
+    "LR": "likelihood ratio",
+    "ML": "maximum likelihood",
+    "NPV": "negative predictive value",
+    "NUTS": "no-U-turn sampler",
+    "PPV": "positive predictive value",
+    "QUADAS": "Quality Assessment of Diagnostic Accuracy Studies",
+    "REML": "restricted maximum likelihood",
+    "ROC": "receiver operating characteristic",
+    "SD": "standard deviation",
+    "SE": "standard error",
+    "Se": "sensitivity",
+    "Sp": "specificity",
+    "SROC": "summary receiver operating characteristic",
+    "TN": "true negatives",
+    "TP": "true positives",
+}
+# A figure is not drawn until it is needed, so its caption must show what is written within it.
+_WITHIN_FIGURES = {
+    "forest plot": "TP FP FN TN CI",
+    "summary in roc space": "SROC",
+    "summary roc curve": "SROC",
+    "nomogram": "LR",
+    "predictive values": "PPV NPV",
+    "roc curve": "AUC",
+    "pooled estimates": "TP FP FN TN CI df",
+}
+
+
+def with_abbreviations(document: Document) -> Document:
+    texts = (text for each in document.sections for block in each.blocks for text in _texts(block))
+    words = set(re.findall(r"\w+", " ".join([document.title, *texts])))
+    words |= {word.removesuffix("s") for word in words if word[:-1].isupper()}
+    used = [f"{short}, {long}" for short, long in ABBREVIATIONS.items() if short in words]
+    listed = [Section("Abbreviations", [f"{'; '.join(used)}."])] if used else []
+    return Document(document.title, [*document.sections, *listed])
+
+
+def _texts(block: Block) -> Iterator[str]:
+    match block:
+        case Table():
+            yield from (block.title, block.caption, block.note, *block.header)
+            # Other cells are numbers or the user's own.
+            if block.header[0] != "Study":
+                yield from (row[0] for row in block.rows)
+        case Figure():
+            yield block.caption
+            yield from (
+                own for kind, own in _WITHIN_FIGURES.items() if kind in block.caption.lower()
+            )
+        case Bullets():
+            yield from block.items
+        case str():
+            yield block

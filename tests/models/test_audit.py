@@ -89,6 +89,12 @@ def curve(marker="x", **options):
     return pydta.roc("truth", marker, "rows.csv", **options)
 
 
+def gappy(marker):
+    rows = pd.read_csv("rows.csv")
+    rows.assign(y=(rows["x"] % 7).mask(rows.index < 9)).to_csv("gaps.csv", index=False)
+    return pydta.roc("truth", marker, "gaps.csv")
+
+
 def network():
     hits = [[20 + 3 * i % 7, 4 + i % 3, 3 + i % 4, 40 + i] for i in range(18)]
     frame = pd.DataFrame(hits, columns=["TP", "FP", "FN", "TN"])
@@ -105,6 +111,8 @@ MADE_FROM_OTHERS = {
     "curve of a subgroup": lambda: curve(by="study").subgroups.curves["S2"],
     "comparison": lambda: curve().compare(curve("result"), paired=False, ci="wald"),
     "pooled": lambda: curve(by="study").compare(curve("result", by="study"), paired=True),
+    "one of the pooled": lambda: MADE_FROM_OTHERS["pooled"]().groups["S1"],
+    "comparison with a gap": lambda: gappy("x").compare(gappy("y"), paired=True),
     "quantiles": lambda: pydta.added_value("truth", "x", "rows.csv").quantiles,
     "lrtest": lambda: pydta.lrtest(
         *(pydta.bivariate(studies(), covariance=each) for each in ("zero", "diagonal"))

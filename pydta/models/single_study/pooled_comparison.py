@@ -13,6 +13,7 @@ from pydta.document.blocks import Document, Section, Table, notes_section
 from pydta.document.numbers import fill
 from pydta.errors import FitError
 from pydta.measures.estimate import Estimate, critical_value
+from pydta.models.calls import Call, made_by
 from pydta.models.single_study.named import wide_frame
 from pydta.models.single_study.pooled_auc import pooled_auc, pooled_inference
 from pydta.models.single_study.roc_comparison import RocComparison, compare, shared_rows
@@ -115,7 +116,7 @@ def compare_within(first: Roc, second: Roc, grouping: Grouping, ci: str) -> Pool
     inference = pooled_inference(seen, (widths / (2 * critical_value(level))) ** 2, level)
     found = inference.estimate(lambda params: params[:, 0])
     areas = [[each._curves[i]._area for each in groups.values()] for i in (0, 1)]
-    return PooledComparison(
+    pooled = PooledComparison(
         pooled_auc(areas[0], level),
         pooled_auc(areas[1], level),
         Estimate(found.estimate, found.se, max(found.lower, -1.0), min(found.upper, 1.0)),
@@ -125,8 +126,10 @@ def compare_within(first: Roc, second: Roc, grouping: Grouping, ci: str) -> Pool
         by=grouping.name,
         as_one_sample=whole,
         notes=tuple(notes),
-        _given=whole._given,
         _settings={**whole.settings, "model": "pooled_comparison"},
         _curves=whole._curves,
         _groups=groups,
     )
+    for label, each in groups.items():
+        made_by(each, Call(f".groups[{label!r}]", (pooled,)))
+    return made_by(pooled, Call(".compare", (first, second), {"paired": True, "ci": ci}))

@@ -23,7 +23,6 @@ from pydta.measures.cutoff_rule import Rule
 from pydta.measures.empirical import Tally
 from pydta.measures.estimate import Estimate, estimates_frame
 from pydta.measures.roc_score import Area, height_interval
-from pydta.models.calls import Call, made_by
 from pydta.models.result import Result, Views
 from pydta.models.single_study.cutoff import Cutoff, choose, cutoff_table
 from pydta.models.single_study.named import NamedResult
@@ -194,8 +193,7 @@ class Roc(NamedResult):
         check_choice("ci", ci, get_args(AreaDifferenceCi))
         own, others = self._grouping, other._grouping
         if paired and within and own and others and own.name == others.name and own.labels[1:]:
-            call = Call(".compare", (self, other), {"paired": True, "ci": ci})
-            return made_by(compare_within(self, other, own, ci), call)
+            return compare_within(self, other, own, ci)
         return compare(self, other, paired, ci)
 
     def views(self) -> Views[Result]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from pydta.errors import FitError, InputError
 from pydta.measures.empirical import z_test
 from pydta.measures.estimate import Estimate, wald
 from pydta.measures.roc_score import area_difference
-from pydta.models.calls import Call, made_by
+from pydta.models.calls import Call, call_for, made_by
 from pydta.models.result import Result, Views
 from pydta.models.single_study.named import NamedResult
 
@@ -59,7 +59,8 @@ class RocComparison(NamedResult):
 
     def _accounts(self) -> list[Account]:
         """Curves of the same subjects have one, in which both markers are used."""
-        first, second = self._curves
+        curves: Any = call_for(self).inputs
+        first, second = curves if len(curves) == 2 else self._curves
         if not self._settings["paired"] or first.account is None:
             return []
         account = first.account.with_roles({second.name: Role("marker", "named in the call")})
@@ -105,6 +106,7 @@ class RocComparison(NamedResult):
 
 
 def compare(first: Roc, second: Roc, paired: bool, ci: str) -> RocComparison:
+    call = Call(".compare", (first, second), {"paired": paired, "ci": ci, "within": False})
     level = first.settings["level"]
     if second.settings["level"] != level:
         raise InputError("The two curves have different levels. Give both the same level.")
@@ -144,12 +146,10 @@ def compare(first: Roc, second: Roc, paired: bool, ci: str) -> RocComparison:
         df=df,
         p=p,
         notes=tuple(notes),
-        _given={"first": first._given.get("data"), "second": second._given.get("data")},
         _settings={"model": "roc_comparison", "paired": paired, "ci": ci, "level": level},
         _curves=(first, second),
     )
-    options = {"paired": paired, "ci": ci, "within": False}
-    return made_by(found, Call(".compare", (first, second), options))
+    return made_by(found, call)
 
 
 def _delong(

@@ -24,6 +24,7 @@ class Role(NamedTuple):
     matters: bool = False
 
 
+CHOOSES = "chooses rows"
 UNUSED = Role(NOT_USED, "no option or known heading gives it a role")
 
 
@@ -147,8 +148,8 @@ class Account:
         return replace(self, _roles={**self._roles, **given}) if given else self
 
     def filling(self, roles: Mapping[str, Role]) -> "Account":
-        """Give these roles to the columns that have none."""
-        free = set(self.having(NOT_USED))
+        """Give these roles to the columns that have none, or that only chose rows."""
+        free = set(self.having(NOT_USED, CHOOSES))
         return self.with_roles(
             {n: r for n, r in roles.items() if free & {*self._aliases.get(n, (n,))}}
         )

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from pydta.arrays import Array, frozen
 from pydta.choices import Rounding
 from pydta.data import layout
-from pydta.data.account import NOT_CHOSEN, UNUSED, Account, Role
+from pydta.data.account import CHOOSES, NOT_CHOSEN, UNUSED, Account, Role
 from pydta.data.cells import as_text
 from pydta.data.clean_frames import from_clean_frame
 from pydta.data.formula.terms import Formula
@@ -23,7 +23,7 @@ from pydta.data.pooling import Pooled, repeat_notes, total_notes
 from pydta.data.reading import Data, Reading, any_table, frame_of, only_where, unpacked
 from pydta.data.study_rows import MAX_STUDIES as MAX_STUDIES
 from pydta.data.study_rows import account_notes, study_rows
-from pydta.data.table import CHOOSES, Table, choose_rows, is_text, split_condition
+from pydta.data.table import Table, choose_rows, is_text, split_condition
 from pydta.data.typed_thresholds import one_unit, read_thresholds, threshold_columns, unit_columns
 from pydta.errors import InputError, check_choice
 

@@ -10,13 +10,13 @@ import pandas as pd
 
 from pydta.arrays import Array
 from pydta.choices import Conditions
-from pydta.data.account import NOT_USED, UNUSED, Account, Role
+from pydta.data.account import CHOOSES, NOT_USED, UNUSED, Account, Role
 from pydta.data.cells import MISSING_TEXT, as_text, fold, parse_numbers
 from pydta.data.names import find_name, listing, matching
 from pydta.data.origin import after, after_take
 from pydta.errors import InputError
 
-CHOOSES, IGNORED = "chooses rows", "ignored on request"
+IGNORED = "ignored on request"
 MAX_COUNT = 1_000_000_000
 _COMPARISONS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
 

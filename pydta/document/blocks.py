@@ -168,11 +168,15 @@ Block = str | Table | Figure | Bullets | Code
 
 @dataclass(frozen=True)
 class Section:
-    """A report puts an `appendix`, such as a listing of data, after all else."""
+    """A report puts an `appendix`, such as a listing of data, after all else.
+
+    References and the like are in `fine_print`.
+    """
 
     heading: str
     blocks: Sequence[Block]
     appendix: bool = False
+    fine_print: bool = False
 
 
 @dataclass(frozen=True)

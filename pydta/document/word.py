@@ -59,10 +59,13 @@ def write_word(document: Document, path: PathLike) -> None:
         if section.heading:
             look = writer.file.add_heading(in_xml(section.heading), 1).paragraph_format
             look.page_break_before = (same_page and section is first_appendix) or None
+        start = len(writer.file.paragraphs) if section.fine_print else None
         for place, (block, turned) in enumerate(zip(section.blocks, landscape, strict=True)):
             writer.orient(turned)
             after = section.blocks[place + 1 : place + 3]
             writer.add(block, leads=place == 0 and bool(after), held=_introduces_code(after))
+        for paragraph in writer.file.paragraphs[start:] if section.fine_print else ():
+            paragraph.runs[0].font.size = Pt(_TABLE_POINTS)
     with replacing(path) as scratch:
         writer.file.save(str(scratch))
 

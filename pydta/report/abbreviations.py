@@ -51,7 +51,7 @@ def with_abbreviations(document: Document) -> Document:
     words = set(re.findall(r"\w+", " ".join([document.title, *texts])))
     words |= {word.removesuffix("s") for word in words if word[:-1].isupper()}
     used = [f"{short}, {long}" for short, long in ABBREVIATIONS.items() if short in words]
-    listed = [Section("Abbreviations", [f"{'; '.join(used)}."])] if used else []
+    listed = [Section("Abbreviations", [f"{'; '.join(used)}."], fine_print=True)] if used else []
     return Document(document.title, [*document.sections, *listed])
 
 

@@ -93,7 +93,7 @@ def with_references(document: Document) -> Document:
     )
     text = " ".join(texts)
     cited = sorted(REFERENCES[name] for name in citations(text) if name in REFERENCES)
-    listed = [Section("References", [Bullets(cited)])] if cited else []
+    listed = [Section("References", [Bullets(cited)], fine_print=True)] if cited else []
     return Document(document.title, [*with_abbreviations(document).sections, *listed])
 
 

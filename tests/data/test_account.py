@@ -109,6 +109,12 @@ def test_a_fit_keeps_its_account_in_its_report_and_when_saved(tmp_path):
     assert "Account of the data" in page and "missing age" in page
 
 
+def test_a_covariate_that_also_chose_rows_is_shown_as_a_covariate():
+    data = pydta.example("coeliac").where(test="IgA-EMA", age_group=["Adults", "Children"])
+    fit = pydta.reitsma(data, "~ age_group", ci="wald")
+    assert fit.account.columns.set_index("column").loc["age_group", "role"] == "covariate"
+
+
 def test_inspect_prints_the_account(tmp_path):
     path = str(messy(tmp_path / "data.csv"))
     text = CliRunner().invoke(main, ["inspect", path, "--ignore", "age"]).stdout

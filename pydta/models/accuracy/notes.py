@@ -115,5 +115,6 @@ def _boundary_notes(estimation: Estimation) -> list[str]:
     return [
         f"The estimate lies on a boundary: between studies, {', and '.join(found)}. That is "
         "common with few studies, and does not show that the truth is there. The standard errors "
-        f"hold the covariance on that boundary, and so does any interval made from them.{added}"
+        f"hold the covariance on that boundary, and so do Wald and t intervals, but no others."
+        f"{added}"
     ]

@@ -94,7 +94,7 @@ def heterogeneity_note(fit: AccuracyFit, with_bivariate: bool = False) -> str:
     if with_bivariate:
         note += " Bivariate I² falls to 0 as the correlation nears ±1, however much studies vary."
     if fit.ci == "informed":
-        note += " A limit that equals its estimate was moved out to hold it."
+        note += " A limit is moved out if need be to hold its estimate, and then equals it."
     return note
 
 

@@ -26,7 +26,8 @@ def together(values: Sequence[float], decimals: int | None = None) -> list[str]:
         if 0 < widest < 10.0 ** (1 - _MOST_DECIMALS) or _LARGEST <= abs(values[0]) < math.inf:
             return [f"{v:.2e}" if math.isfinite(v) else _fixed(v, 0) for v in values]
         decimals = _decimals(values[0], widest)
-    return [_fixed(value, decimals) for value in values]
+    # Only a proportion must not seem to reach 1.
+    return [_fixed(value, decimals, max(finite, default=0) <= 1) for value in values]
 
 
 def common_decimals(estimates: Sequence[float]) -> int | None:
@@ -73,7 +74,7 @@ def _decimals(estimate: float, widest: float) -> int:
     return DECIMALS
 
 
-def _fixed(value: float, decimals: int) -> str:
+def _fixed(value: float, decimals: int, ends_at_one: bool = True) -> str:
     if math.isnan(value):
         return "n/a"
     if math.isinf(value):
@@ -83,6 +84,6 @@ def _fixed(value: float, decimals: int) -> str:
     unit, rounded = 10.0**-decimals, round(value, decimals)
     if value > 0 and rounded == 0:
         return f"<{unit:.{decimals}f}"
-    if value < 1 and rounded == 1 and decimals > 1:
+    if ends_at_one and value < 1 and rounded == 1 and decimals > 1:
         return f">{1 - unit:.{decimals}f}"
     return f"{rounded + 0.0:.{decimals}f}"

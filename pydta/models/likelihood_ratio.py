@@ -11,12 +11,13 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from pydta.arrays import Array
+from pydta.data.account import Account
 from pydta.document.blocks import Document, Section, Table, notes_section
 from pydta.document.numbers import fill
 from pydta.errors import FitError, InputError
 from pydta.inference.estimation import Estimation
 from pydta.inference.profile import Profile
-from pydta.models.calls import Call, call_for, made_by
+from pydta.models.calls import Call, made_by, recorded_call
 from pydta.models.result import Result
 from pydta.report.terms import spaced, term_words
 from pydta.report.words import counted
@@ -74,12 +75,20 @@ class LikelihoodRatioTest(Result):
         sections = [Section("", [Table(self.tidy())]), *notes_section(self.notes)]
         return Document("Likelihood-ratio test", sections)
 
+    def _accounts(self) -> list[Account]:
+        return list(self._fits[1].provenance.accounts)
+
+    @property
+    def _fits(self) -> list[Any]:
+        """The smaller and the larger, as they were given."""
+        fits: Any = recorded_call(self)
+        return sorted(fits.inputs, key=lambda fit: fit.df_model)
+
     def _report(self) -> Document:
         title = "The test of the smaller model against the larger"
         note = _MEANING + _ADJUSTED * bool(self.p != chdtrc(self.df, self.statistic)) + "."
         table = Table(self.tidy().rename(columns=_HEADINGS), title=title, note=note)
-        fits: Any = call_for(self).inputs
-        small, large = sorted(fits, key=lambda fit: fit.df_model)
+        small, large = self._fits
         first = Section("", [_opening(small, large, self.df), table])
         return Document("Likelihood-ratio test", [first, *notes_section(self.notes)])
 

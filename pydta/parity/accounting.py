@@ -14,7 +14,8 @@ _SHORT_LIST = 3
 _CONFIRMED = (
     "A package confirms a number only if its own fit of the same model gives that very number. "
     "Agreement on another approximation of the model, such as Laplace's, is not counted here. A "
-    "replay can confirm fewer than a live run, as not every recording has these numbers."
+    "replay can confirm fewer than a live run, as not every recording has these numbers. "
+    "Shares are rounded down."
 )
 
 

@@ -36,7 +36,10 @@ def summary(check: Crosscheck) -> Document:
 def report(check: Crosscheck) -> Document:
     tables = headline.summary_tables(check.fit, check.checks)
     rows = [row for table in tables for row in table]
-    listed = "Every estimate in the summary's tables."
+    listed = (
+        "Every estimate in the summary's tables. A printed number can agree here and fail the "
+        "tighter limit of a stage."
+    )
     appendices = [
         Section("From the file to the page", [*check.reading.blocks, *check.pages.blocks]),
         *_oracles(check),
@@ -174,8 +177,10 @@ def _stages(check: Crosscheck) -> Iterator[Table]:
             del shown["Difference"], shown["Relative"], shown["Digits"]
             rows.append({"Oracle": oracle, "Stage": f"{stage} ({len(own):,})", **shown})
     if rows:
-        caption = "The worst of each stage's comparisons, and every failure. Brackets hold the "
-        caption += "stage's number of comparisons, which the JSON lists."
+        caption = (
+            "The worst of each stage's comparisons, and every failure. Brackets hold the stage's "
+            "number of comparisons, which the JSON lists. The design is shown only if it fails."
+        )
         yield replace(display.table(rows, caption), note=display.VERDICTS_MEAN)
 
 

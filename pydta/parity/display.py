@@ -52,7 +52,7 @@ LAPLACE_REFIT = (
     "A package that uses Laplace's approximation is compared with pydta's refit by that same "
     "approximation, so pydta's value of one quantity can differ between oracles."
 )
-VERDICT_KEY = f"{VERDICTS_MEAN} Digits are minus log10 of the relative difference."
+VERDICT_KEY = f"{VERDICTS_MEAN} Digits are minus log10 of the relative difference, from 0 to 15."
 
 
 def row(check: Check) -> RArguments:

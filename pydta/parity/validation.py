@@ -28,10 +28,9 @@ _ALL_VERDICTS = (*VERDICTS, NOT_REPRODUCED)
 _MOST_LINES = 40
 _SCOPE = (
     "pydta is intended for meta-analysis of diagnostic test accuracy. The full suite compares it "
-    "with R, with published figures and with independent calculations. The requirements below "
-    "show which of them this run tested. It does not show that a model suits your data, and it "
-    "has the known deviations that are listed. "
-    "To check one analysis, use pydta crosscheck."
+    "with R, with published figures and with independent calculations. The table of requirements "
+    "shows which ones this run tested. No run shows that a model suits your data, and pydta has "
+    "the known deviations that are listed. To check one analysis, use pydta crosscheck."
 )
 
 

@@ -38,10 +38,11 @@ ABBREVIATIONS = {
 _WITHIN_FIGURES = {
     "forest plot": "TP FP FN TN CI",
     "summary in roc space": "SROC",
-    "summary roc curve": "SROC",
     "nomogram": "LR",
     "predictive values": "PPV NPV",
-    "roc curve": "AUC",
+    "empirical roc curve": "AUC",
+    "with their areas": "AUC",
+    "against the true state": "SROC CrI",
     "pooled estimates": "TP FP FN TN CI df",
 }
 
@@ -60,8 +61,9 @@ def _texts(block: Block) -> Iterator[str]:
         case Table():
             yield from (block.title, block.caption, block.note, *block.header)
             # Other cells are numbers or the user's own.
-            if block.header[0] != "Study":
-                yield from (row[0] for row in block.rows)
+            for place, heading in enumerate(block.header):
+                if heading == "Measure" or (place == 0 and heading != "Study"):
+                    yield from (row[place] for row in block.rows)
         case Figure():
             yield block.caption
             yield from (

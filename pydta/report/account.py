@@ -41,7 +41,7 @@ def account_blocks(account: Account, most: int | None = None) -> list[Block]:
         columns.loc[columns["why"] == UNUSED.why, "why"] = ""
         alike = columns.groupby(["role", "why"], sort=False, as_index=False)
         columns = alike.agg(lambda names: abridged(list(names), most))[["column", "role", "why"]]
-    blocks.append(_table(columns, "The role of each column."))
+    blocks.append(_table(columns, f"The role of each column{' in the fit' * (most is not None)}."))
     switched = [
         f"{'Assumed' if on else 'Not assumed'}: {RULES[rule]}."
         for rule, on in account.assume.items()

@@ -12,7 +12,7 @@ from pydta.report.terms import spaced, term_words
 HEADING = "Advice to the analyst"
 _CODE = re.compile(r"""\bpydta\.[a-z]|\w\(\)|\b[a-z_]+=(?:["'{ ]|True|False)|[ (]--[a-z]""")
 _PARAMETER = re.compile(r"\b(?:(?:sd|cor)\([^()]*\)|(?:logit|probit|cloglog)_(?:sens|spec)\b)")
-_QUOTED = re.compile(r"""(?<=[:,] )(['"])([^:]+?)\1(?=[,.]| and \d| at \d| \()""")
+_QUOTED = re.compile(r"""(?:(?<=[:,] )|(?<= \())(['"])([^:]+?)\1(?=[,.)]| and \d| at \d| \()""")
 _CLAUSE_END = re.compile(r"[.;] ")
 
 
@@ -50,7 +50,7 @@ def with_advice_apart(document: Document) -> Document:
 
 
 def without_quotes(document: Document) -> Document:
-    """A message quotes the names in a list, and a manuscript does not.
+    """A message quotes the names in a list, and a manuscript does not, unless one has a comma.
 
     >>> note = "A zero cell: 'Ito', 'Rahat' and 2 more."
     >>> without_quotes(Document("", [Section("", [note])])).sections[0].blocks
@@ -58,7 +58,8 @@ def without_quotes(document: Document) -> Document:
     """
 
     def change(text: str) -> str:
-        return _QUOTED.sub(r"\2", text)
+        has_commas = any("," in name for _, name in _QUOTED.findall(text))
+        return text if has_commas else _QUOTED.sub(r"\2", text)
 
     def plain(block: Block) -> Block:
         if isinstance(block, Bullets):

@@ -45,6 +45,9 @@ REFERENCES = {
     "Pencina 2008": "Pencina MJ, D'Agostino RB Sr, D'Agostino RB Jr, Vasan RS. Evaluating the "
     "added predictive ability of a new marker: from area under the ROC curve to reclassification "
     "and beyond. Stat Med 2008;27:157-72.",
+    "Pencina 2011": "Pencina MJ, D'Agostino RB Sr, Steyerberg EW. Extensions of net "
+    "reclassification improvement calculations to measure usefulness of new biomarkers. Stat Med "
+    "2011;30:11-21.",
     "Reitsma 2005": "Reitsma JB, Glas AS, Rutjes AWS, Scholten RJPM, Bossuyt PM, Zwinderman AH. "
     "Bivariate analysis of sensitivity and specificity produces informative summary measures in "
     "diagnostic reviews. J Clin Epidemiol 2005;58:982-90.",

@@ -34,7 +34,7 @@ from pydta.parity.ends import page
 from pydta.parity.ends.finished import read_html
 from pydta.plots.rows import interval_text
 from pydta.report.methods import ADJUSTED_SOURCE, methods
-from pydta.report.readers import HEADING, with_advice_apart, without_advice
+from pydta.report.readers import HEADING, with_advice_apart, without_advice, without_quotes
 from pydta.report.references import citations, with_references
 from pydta.report.terms import term_words
 from pydta.simulation.participants import simulate_participants
@@ -637,6 +637,11 @@ def test_a_short_report_opens_without_its_file_and_quotes_no_study(tmp_path):
     assert sections[0].blocks[0].startswith("We analysed 43 studies.")
     (notes,) = (each.blocks[0].items for each in sections if each.heading == "Notes")
     assert "Tse, " in notes[0] and "'" not in notes[0]
+
+
+def test_names_with_commas_keep_their_quotes():
+    note = "Some lack a test: 'Alameda, 2011', 'Halfon'."
+    assert without_quotes(Document("", [Section("", [note])])).sections[0].blocks == [note]
 
 
 def test_a_paired_comparison_has_one_account_with_both_markers():

@@ -167,6 +167,7 @@ def test_the_report_of_lrtest_does_not_say_that_variances_were_tested_if_both_fi
     data = pydta.read(FRAME.assign(age_group=["Young", "Old"] * 4))
     test = pydta.lrtest(*(pydta.bivariate(data, mods, nagq=1) for mods in ("~ age_group", None)))
     opening = test.views().report().sections[0].blocks[0]
+    assert len(test.provenance.accounts) == 1
     assert test.df == 2 and "was refitted" in opening and "parameter" not in opening
 
 

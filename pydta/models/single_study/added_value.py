@@ -167,8 +167,9 @@ class AddedValue(NamedResult):
         return (
             "We fitted logistic regressions for the condition with and without the marker, to the "
             "same subjects, and compared them by the likelihood-ratio test. The measures of "
-            "discrimination and reclassification (Pencina 2008) are from those subjects, so they "
-            "are optimistic. The c-statistic is the AUC. In the figure, each area has the Wald "
+            "discrimination and reclassification (Pencina 2008; Pencina 2011) are from those "
+            "subjects, so they are optimistic. "
+            "The c-statistic is the AUC. In the figure, each area has the Wald "
             "interval with DeLong's variance (DeLong 1988)."
         )
 

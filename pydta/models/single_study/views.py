@@ -31,8 +31,8 @@ _METHODS = {
 }
 _WIDENED = (
     "Since it was chosen on these data, each interval at the cut-off was widened, by a rule of "
-    "pydta's own, to span that of a worse table. In each class, that table has as many more "
-    "errors as half the cube root of the class's size."
+    "pydta's own, to span that of a worse table. In each class, that table has more errors: "
+    "half the cube root of the class's size, to the nearest whole number."
 )
 _AT_CUTOFF = (
     "There, proportions have Wilson intervals (Wilson 1927), ratios have score intervals, and "
@@ -108,8 +108,8 @@ def _methods(curve: Roc) -> str:
     text = paragraph(
         "The ROC curve is the empirical one. Its area is the probability that a subject with the "
         "condition has a more positive value than one without, with ties counted as one half. The "
-        f"area has the {_INTERVALS[ci]}. Standard errors are by two published methods (DeLong "
-        "1988; Hanley and McNeil 1982).",
+        f"area has the {_INTERVALS[ci]}. Wald intervals and tests use published standard errors "
+        "(DeLong 1988; Hanley and McNeil 1982).",
         *_cutoff_method(curve.cutoff()),
         _SUBGROUPS * (curve.subgroups is not None),
     )

@@ -137,7 +137,10 @@ def _models(fit: AccuracyFit, network: Network) -> tuple[Model, Model]:
         raise FitError(f"The test would need more than {MOST_PARAMETERS} parameters, the limit.")
     consistent, free = model(design, network.test), model(cell)
     if free.size == consistent.size:
-        raise FitError("No comparison is informed by studies of more than one set of tests.")
+        raise FitError(
+            "The studies that compare tests form no loop, and no pair is compared in more than "
+            "one set of tests."
+        )
     if (rows.n > 0).sum() - free.fixed < 2 + 2 * (len(network.reports) - design.max() - 1):
         raise FitError(
             "Inconsistency cannot be told from variation between studies: no two studies compare "

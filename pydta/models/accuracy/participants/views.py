@@ -127,7 +127,7 @@ class ParticipantViews(AccuracyViews[ParticipantFit]):
             text += f" Summaries are at {held}, unless stated."
             if any(name.startswith("mean_") for name in fit.point.values):
                 text += (
-                    " The means there are a study's own; by default, the average of the studies'."
+                    " Unless given, a disease group's mean is the average of the studies' means."
                 )
         return text
 

@@ -23,6 +23,10 @@ from pydta.report.words import within_sentence
 
 _HIERARCHICAL = "The summary ROC curve is the hierarchical one (Rutter and Gatsonis 2001)"
 CURVE = f"{_HIERARCHICAL}, drawn within the observed sensitivities and specificities"
+_POSTERIOR_P = (
+    " For one difference, p is twice the smaller share on either side of zero; for several, it is "
+    "the share that lies further from the posterior mean than zero does."
+)
 _COVARIANCES = {
     "unstructured": "were bivariate normal across studies, with an unstructured covariance",
     "diagonal": "were independent and normal across studies",
@@ -231,12 +235,8 @@ def interval_sentence(fit: AccuracyFit) -> str:
 def interval_text(fit: AccuracyFit) -> str:
     text = interval_sentence(fit)
     if fit.ci == "informed":
-        text += (
-            " The model's tests, prediction intervals and joint regions use the same posterior"
-            + "; p is twice its smaller share on either side of no difference"
-            * bool(fit.layout.levels)
-            + "."
-        )
+        text += " The model's tests, prediction intervals and joint regions use the same posterior."
+        text += _POSTERIOR_P * bool(fit.layout.levels)
     elif any(p.exact == (None, None) and p.study_count >= 3 for p in fit.points):
         if fit.ci in PROFILED:
             text += (

@@ -115,6 +115,6 @@ def _boundary_notes(estimation: Estimation) -> list[str]:
     return [
         f"The estimate lies on a boundary: between studies, {', and '.join(found)}. That is "
         "common with few studies, and does not show that the truth is there. The standard errors "
-        f"hold the covariance on that boundary, and so do Wald intervals and empirical Bayes "
-        f"limits. Likelihood-ratio and posterior intervals do not.{added}"
+        "and empirical Bayes limits hold the covariance on that boundary; likelihood-ratio and "
+        f"posterior intervals do not.{added}"
     ]

@@ -159,7 +159,7 @@ class SlowProfile(Profile):
         ends = [furthest(start, fine) for start in (best, *hints)]
         distance, params = max(ends, key=lambda each: each[0])
         # As in pydta, a limit is open beyond `end`, or at a spread that is too wide to integrate.
-        # This search can end just outside the region, so at a tie it gives the number it found.
         there, estimated = (np.abs(x[~full.is_mean]).max(initial=0) for x in (params, full.params))
-        is_open = distance > end or there > 1.001 * (20 + 3 * estimated)
-        return centre + side * (np.inf if is_open else distance)
+        return centre + side * (
+            np.inf if distance > end or there > 20 + 3 * estimated else distance
+        )
